@@ -1,0 +1,1 @@
+"""The step protocol, and the dense slots that adapters read. Nothing here knows any task."""

@@ -1,0 +1,136 @@
+"""Dense slots: the form in which adapters see every environment.
+
+The protocol reports only the agents that have something to say, in any order. Slots give each
+agent a fixed row instead. The suite's engine keeps its agents that way to begin with; for any other
+environment the slot tracker does the bookkeeping.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from .arrays import Array
+from .specs import BehaviorName, BehaviorSpec
+
+# A value per slot. With few agents it is a list, which Python reads much faster than an array.
+Column: TypeAlias = "list[Any] | Array"
+
+# The continuous and the discrete actions of all slots of a block, already checked. Each part is a
+# (slots, size) array or a flat list in the same order; a part of size 0 may be `None`.
+Actions: TypeAlias = "tuple[Column | None, Column | None]"
+
+Seeds: TypeAlias = "int | Sequence[int | None] | None"
+
+
+class Block(NamedTuple):
+    """The slots of one behavior."""
+
+    behavior: BehaviorName
+    spec: BehaviorSpec
+    size: int
+
+
+class Frame(NamedTuple):
+    """One block after one step. It is the receiver's to keep or change.
+
+    Attributes:
+        obs: Each slot's latest observation, the terminal one if it has ended. Arrays keep their own
+            dtype: float32, or uint8 for an image whose protocol values are these over 255.
+        reward: The own reward reported in this step.
+        terminated: Who reached a terminal state in this step.
+        truncated: Who was cut short in this step.
+        allowed: (slots, options) bools, or `None` if nothing is ever masked.
+        group_reward: The group reward reported in this step, or `None` if there never is any.
+        live: Whose episode goes on. `None` in lock step, where it is all who have not just ended.
+        acting: Who asks for a decision. `None` in lock step, where all the live do.
+    """
+
+    obs: list[Array]
+    reward: Column
+    terminated: Column
+    truncated: Column
+    allowed: Array | None
+    group_reward: Column | None
+    live: Column | None
+    acting: Column | None
+
+
+class Slots(ABC):
+    """An environment as blocks of slots. No slot restarts until `restart` or `reset` asks it to."""
+
+    blocks: list[Block]
+
+    #: Whether every slot decides in every step, and can be reset and limited on its own.
+    independent = False
+
+    @abstractmethod
+    def reset(self, seed: Seeds, options: Mapping[str, Any]) -> list[Frame]:
+        """Start new episodes in all blocks."""
+
+    @abstractmethod
+    def step(self, actions: Sequence[Actions]) -> list[Frame]:
+        """Advance one step. The actions of slots that are not acting are ignored."""
+
+    @abstractmethod
+    def restart(self, rows: Array) -> Frame:
+        """Seat new agents in these ended rows of the only block, and return just those rows."""
+
+    @abstractmethod
+    def groups(self, block: int) -> list[int]:
+        """The group id of the agent that is, or last was, in each slot."""
+
+    def has_arrivals(self) -> bool:
+        """Whether new agents are waiting for `restart` to seat them."""
+        return False
+
+
+class IndependentSlots(Slots):
+    """Slots with extra controls that hold when `independent` is true."""
+
+    @abstractmethod
+    def reset_rows(self, rows: Array, seed: Seeds, options: Mapping[str, Any]) -> Frame:
+        """Start new episodes in these rows only, and return all rows."""
+
+    @abstractmethod
+    def impose_time_limit(self, steps: int | None) -> None:
+        """Limit episodes as Gymnasium's `TimeLimit` does: the last step may set both flags."""
+
+
+class SlotSource(ABC):
+    """An environment that offers the adapters more than the protocol does."""
+
+    #: The length at which episodes are interrupted. Adapters that own the limit set it.
+    max_steps: int | None
+    strict_masks: bool
+
+    @abstractmethod
+    def _slots(self, behavior: BehaviorName | None, max_agents: int | None) -> Slots | None:
+        """Hand over dense slots, or `None` if the caller must go through the protocol.
+
+        With a `behavior` they hold all its copies. Without, they hold every behavior, in slots that
+        no later agent uses again and of which each behavior has at most `max_agents`.
+        """
+
+    @abstractmethod
+    def state(self) -> Array:
+        """The true state of all agents, as one float32 vector within [-1, 1]."""
+
+    @abstractmethod
+    def render(
+        self, mode: str = "ansi", behavior: BehaviorName | None = None, copy: int | None = None
+    ) -> str | Array:
+        """Draw the agents as text (`"ansi"`) or as a picture (`"rgb_array"`)."""
+
+
+def as_list(column: Column) -> list[Any]:
+    """A column as Python numbers."""
+    return column if isinstance(column, list) else column.tolist()  # type: ignore[no-any-return]
+
+
+def as_float_observation(obs: Array) -> Array:
+    """A slot's observation as the protocol gives it."""
+    return obs / np.float32(255) if obs.dtype == np.uint8 else obs
