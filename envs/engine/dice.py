@@ -1,0 +1,89 @@
+"""Counter-based randomness.
+
+A draw is a hash of (seed + copy, behavior, member, episode, step, draw). There is no generator to
+share, so a copy's episodes depend neither on the batch size nor on what other copies do.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import count
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ..protocol.arrays import Array
+from .values import Operand, Value, cast, value
+
+Integers = TypeVar("Integers", int, Value, Array)
+
+_LOW_BITS = 2**32 - 1
+
+# Odd strides that spread the coordinates of a draw over the 32-bit circle: the fractional parts
+# of the square roots of 2, 3, 5 and 7.
+EPISODE_STRIDE = 0x6A09E667
+_MEMBER_STRIDE = 0xBB67AE85
+_STEP_STRIDE = 0x3C6EF373
+_DRAW_STRIDE = 0xA54FF53B
+
+
+def mix(key: Integers) -> Integers:
+    """Hash the low 32 bits of `key` to 32 bits.
+
+    The multipliers, found by Chris Wellons' hash-prospector project, are under 2**31. No product
+    overflows an int64, so Python, NumPy and Numba agree.
+    """
+    x: Any = key & _LOW_BITS
+    x = ((x ^ (x >> 16)) * 0x21F0AAAD) & _LOW_BITS
+    x = ((x ^ (x >> 15)) * 0x735A2D97) & _LOW_BITS
+    mixed: Integers = x ^ (x >> 15)
+    return mixed
+
+
+def copy_keys(seed: int, copies: int, behavior: int) -> Array:
+    """The keys of copies seeded `seed`, `seed + 1`, ... for the behavior with this index."""
+    low = (seed & _LOW_BITS) + np.arange(copies, dtype=np.int64)
+    high = np.array([_fold((seed >> 32) + carry, behavior) for carry in (0, 1)], np.int64)
+    return mix(mix(low) ^ high[low >> 32])
+
+
+def _fold(number: int, behavior: int) -> int:
+    folded = mix(behavior + 1)
+    while number:
+        folded, number = mix(folded + mix(number) + 1), number >> 32
+    return folded
+
+
+class Dice:
+    """The random numbers of one agent. Every call is a new, independent draw."""
+
+    def __init__(
+        self, key: Value, member: Operand, step: Operand, draws: Iterator[int] | None = None
+    ) -> None:
+        self._key, self._member, self._step = key, value(member), value(step)
+        self._draws = draws or count()
+
+    @property
+    def shared(self) -> Dice:
+        """Dice that fall the same way for all members of a copy."""
+        return Dice(self._key, -1, self._step, self._draws)
+
+    def previous_episode(self) -> Dice:
+        """Dice that repeat, in order, the draws with which the episode before this one started."""
+        return Dice(self._key - EPISODE_STRIDE, self._member, 0)
+
+    def below(self, bound: Operand) -> Value:
+        """An integer from 0 to `bound` - 1."""
+        return (self._bits() * bound) >> 32
+
+    def uniform(self) -> Value:
+        """A float in [0, 1)."""
+        return cast(self._bits(), float) / 2.0**32
+
+    def sign(self) -> Value:
+        """-1.0 or +1.0."""
+        return (self._bits() >> 31) * 2.0 - 1.0
+
+    def _bits(self) -> Value:
+        draw = next(self._draws) * _DRAW_STRIDE
+        return mix(self._key + (self._member * _MEMBER_STRIDE + self._step * _STEP_STRIDE + draw))

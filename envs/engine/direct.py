@@ -1,0 +1,126 @@
+"""Presents a game to the adapters as dense slots, without the detour through the protocol."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from itertools import accumulate, pairwise
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..protocol.arrays import Array
+from ..protocol.slots import Actions, Block, Frame, IndependentSlots, Seeds, Slots
+from .game import Game, Result
+
+if TYPE_CHECKING:
+    from ..environment import TaskEnvironment
+
+_ALL = slice(None)
+_new_frame = tuple.__new__  # Twice as quick as Frame(...), which counts with a single agent.
+
+
+class GameSlots(IndependentSlots):
+    """All slots of one game as one block. Any other games of the environment get empty actions."""
+
+    def __init__(self, env: TaskEnvironment, games: list[Game], chosen: int, behavior: str) -> None:
+        self._env, self._games, self._game = env, games, games[chosen]
+        self._others = [game for game in games if game is not self._game]
+        self._paint = self._game.task.paint
+        self.blocks = [Block(behavior, self._game.task.spec, self._game.size)]
+        self.independent = self._game.lock_step
+
+    def reset(self, seed: Seeds, options: Mapping[str, Any]) -> list[Frame]:
+        return [self._reset(_ALL, seed, options)]
+
+    def reset_rows(self, rows: Array, seed: Seeds, options: Mapping[str, Any]) -> Frame:
+        return self._reset(rows, seed, options)
+
+    def step(self, actions: Sequence[Actions]) -> list[Frame]:
+        for game in self._others:
+            idle = game.task.spec.action_spec.empty_action(game.size)
+            game.step(idle.continuous, idle.discrete)
+            game.restart()
+        continuous, discrete = actions[0]
+        signals, reward, terminated, truncated, allowed, shared, live, acting = self._game.step(
+            continuous, discrete
+        )
+        obs = self._paint(signals)
+        return [
+            _new_frame(Frame, (obs, reward, terminated, truncated, allowed, shared, live, acting))
+        ]
+
+    def restart(self, rows: Array) -> Frame:
+        return self._first_frame(self._game.restart(), rows)
+
+    def groups(self, block: int) -> list[int]:
+        return [int(group) for group in self._game.group_ids()]
+
+    def impose_time_limit(self, steps: int | None) -> None:
+        self._env.max_steps = steps
+        self._game.set_limit(steps, both_flags=True)
+
+    def _reset(self, rows: Array | slice, seed: Seeds, options: Mapping[str, Any]) -> Frame:
+        presets = self._env._take_over(options)
+        if options:
+            # Through the protocol, those episodes have begun and are now thrown away.
+            self._game.skip_episode_where_over()
+        for game, own in zip(self._games, presets, strict=True):
+            if game is self._game:
+                result = game.reset(seed, own, rows)
+            elif rows is _ALL:
+                game.reset(seed, own)
+        return self._first_frame(result, _ALL)
+
+    def _first_frame(self, result: Result, rows: Array | slice) -> Frame:
+        def pick(column: Any) -> Any:
+            return column if column is None or rows is _ALL else np.asarray(column)[rows]
+
+        signals = pick(result.signals)
+        count = len(signals)
+        return Frame(
+            self._paint(signals),
+            np.zeros(count),
+            np.zeros(count, bool),
+            np.zeros(count, bool),
+            pick(result.allowed),
+            None,
+            pick(result.live),
+            pick(result.acting),
+        )
+
+
+class TeamSlots(Slots):
+    """One copy of a game between teams, as a block for each team."""
+
+    def __init__(self, whole: GameSlots, behaviors: Sequence[str], teams: Sequence[int]) -> None:
+        self._whole = whole
+        self._rows = [slice(*ends) for ends in pairwise([0, *accumulate(teams)])]
+        spec = whole.blocks[0].spec
+        self.blocks = [Block(name, spec, n) for name, n in zip(behaviors, teams, strict=True)]
+
+    def reset(self, seed: Seeds, options: Mapping[str, Any]) -> list[Frame]:
+        return self._split(*self._whole.reset(seed, options))
+
+    def step(self, actions: Sequence[Actions]) -> list[Frame]:
+        continuous, discrete = (
+            None if parts[0] is None else np.concatenate([np.ravel(part) for part in parts])
+            for parts in zip(*actions, strict=True)
+        )
+        return self._split(*self._whole.step([(continuous, discrete)]))
+
+    def restart(self, rows: Array) -> Frame:
+        raise NotImplementedError("Teams restart together, through reset.")
+
+    def groups(self, block: int) -> list[int]:
+        return self._whole.groups(0)[self._rows[block]]
+
+    def _split(self, frame: Frame) -> list[Frame]:
+        return [
+            Frame._make(
+                [
+                    [obs[rows] for obs in frame.obs],
+                    *(c if c is None else c[rows] for c in frame[1:]),
+                ]
+            )
+            for rows in self._rows
+        ]

@@ -1,0 +1,243 @@
+"""The state of many copies of one task, and the compiled rules that advance it."""
+
+from __future__ import annotations
+
+import importlib.util
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..errors import MissingExtraError
+from ..protocol.arrays import Array
+from ..protocol.slots import Column, Seeds
+from ..task import Agent, Task
+from .backends import import_numba
+from .dice import EPISODE_STRIDE, copy_keys
+from .lifecycle import trace
+from .program import LOG_LENGTH, STORES, Cell
+
+BACKENDS = ("auto", "numpy", "numba")
+
+# Up to this many slots, a loop over Python numbers beats NumPy's cost per call.
+FEW_SLOTS = 20
+
+# `auto` turns to Numba only after so much work that importing and compiling, a second or two, is
+# the smaller part. Work is counted in slot-steps; a step's fixed cost is worth about 2,000 of them.
+WORK_BEFORE_COMPILING = 400_000_000
+_FIXED_WORK = 2_000
+_FEWEST_SLOTS_TO_COMPILE = 8
+
+_NO_LIMIT = 2**62
+_FLOAT32, _INT64 = np.dtype(np.float32), np.dtype(np.int64)
+
+
+class Result(NamedTuple):
+    """What the compiled rules return: a `Frame` whose observations are still bare signals."""
+
+    signals: Array
+    reward: Column
+    terminated: Column
+    truncated: Column
+    allowed: Array | None
+    group_reward: Column | None
+    live: Column | None
+    acting: Column | None
+
+
+class Game:
+    """Independent copies of a task. Slot `copy * members + member` holds one agent.
+
+    A copy that is over stays as it ended until the next `restart` or `step`.
+    """
+
+    def __init__(self, task: Task, copies: int, index: int, seed: int, backend: str) -> None:
+        self.task, self.copies = task, copies
+        self.size = copies * task.members
+        self.clock = 0
+        self.limit = _NO_LIMIT
+        self._index = index
+        self._both_flags = False
+        self._target = "python" if self.size <= FEW_SLOTS else "numpy"
+        self._compile_at = -1
+        if backend == "numba":
+            self._target = backend
+        elif backend == "auto" and self.size >= _FEWEST_SLOTS_TO_COMPILE:
+            self._compile_at = WORK_BEFORE_COMPILING // (_FIXED_WORK + self.size) + 1
+        self._bind()
+        arrays = [
+            np.zeros((sum(cell.kind is kind for cell in self._rules.cells), self.size), dtype)
+            for kind, dtype in zip(STORES, (np.float64, np.int64, np.bool_), strict=True)
+        ]
+        self._floats, self._ints, self._flags = map(self._native, arrays)
+        self._logs = self._native(np.zeros((len(task.teams), LOG_LENGTH + 1)))
+        self.retune(task)
+        self._write(self._rules.absent, slice(None), True)
+        self._seed(seed, slice(None))
+
+    @property
+    def lock_step(self) -> bool:
+        """Whether each copy is one agent that decides in every step."""
+        return self._rules.lock_step
+
+    def set_limit(self, steps: int | None, *, both_flags: bool = False) -> None:
+        """Interrupt episodes at this length. See `trace` for `both_flags`."""
+        self.limit = _NO_LIMIT if steps is None else min(steps, _NO_LIMIT)
+        if both_flags != self._both_flags:
+            self._both_flags = both_flags
+            self._bind()
+
+    def retune(self, task: Task) -> None:
+        """Start later episodes with the tunable options of `task`."""
+        self._settings = self._native(np.array([getattr(task, n) for n in task.tunable], float))
+
+    def reset(
+        self, seed: Seeds, presets: Mapping[str, Array], rows: Array | slice = slice(None)
+    ) -> Result:
+        """Start new episodes in `rows`, which must be whole copies, and leave the others alone."""
+        self._seed(seed, rows)
+        absent = self._read(self._rules.absent).copy()
+        self._write(self._rules.absent, slice(None), False)
+        self._write(self._rules.absent, rows, True)
+        result = self.restart()
+        for name, column in presets.items():
+            cell = self._rules.fields[name]
+            assert isinstance(cell, Cell)
+            self._write(cell, rows, column[rows])
+        if presets:
+            result = self.restart()  # Nothing is over, so this only observes.
+        if not isinstance(rows, slice):
+            absent[rows] = False
+            self._write(self._rules.absent, slice(None), absent)
+        return result
+
+    def skip_episode_where_over(self) -> None:
+        """Pass over the episodes that an automatic restart would have begun by now."""
+        over = self._read(self._rules.absent).reshape(self.copies, -1).all(axis=1)
+        rows = np.flatnonzero(over.repeat(self.task.members))
+        self._write(self._rules.key, rows, self._read(self._rules.key)[rows] + EPISODE_STRIDE)
+
+    def restart(self) -> Result:
+        """Start the copies that are over. The result has no rewards and no flags."""
+        state = (self._floats, self._ints, self._flags, self._logs, self._settings)
+        return Result(*self._restart(self.size, *state, self.clock, 0, None, None))
+
+    def step(self, continuous: Any, discrete: Any) -> tuple[Any, ...]:
+        """Advance, and return the fields of a `Result`. A copy that is over restarts instead."""
+        self.clock = clock = self.clock + 1
+        if clock == self._compile_at:
+            self._turn_to_numba()
+        if self._target == "python":
+            if continuous is not None and type(continuous) is not list:
+                continuous = continuous.ravel().tolist()
+            if discrete is not None and type(discrete) is not list:
+                discrete = discrete.ravel().tolist()
+        else:
+            if continuous is not None:
+                continuous = np.asarray(continuous, _FLOAT32).ravel()
+            if discrete is not None:
+                discrete = np.asarray(discrete, _INT64).ravel()
+        return self._step(  # type: ignore[no-any-return]
+            self.size,
+            self._floats,
+            self._ints,
+            self._flags,
+            self._logs,
+            self._settings,
+            clock,
+            clock - self.limit,
+            continuous,
+            discrete,
+        )
+
+    def returns(self, team: int) -> list[float]:
+        """The team's latest returns, oldest first."""
+        log = np.asarray(self._logs[team])
+        written = int(log[LOG_LENGTH])
+        places = np.arange(max(0, written - LOG_LENGTH), written) % LOG_LENGTH
+        return [float(entry) for entry in log[places]]
+
+    def group_ids(self) -> Array:
+        """Each slot's group: one for each team of each copy, or 0 in a task without groups."""
+        teams = self.task.teams
+        if not self.task.grouped:
+            return np.zeros(self.size, np.int32)
+        groups = self.copies * len(teams)
+        ids = np.arange(groups, dtype=np.int32) + (1 + self._index * groups)
+        return ids.repeat(np.tile(teams, self.copies))
+
+    def state(self) -> Array:
+        """For each slot, the task's `revealed` fields and then whether the agent is live."""
+        fields = [self._rules.fields[name] for name in self.task.revealed]
+        cells = [cell for held in fields for cell in (held if isinstance(held, list) else [held])]
+        columns = [*map(self._read, cells), ~self._read(self._rules.absent)]
+        return np.stack(columns, axis=1).astype(np.float32).ravel()
+
+    def agent(self, slot: int) -> Agent:
+        """One agent's fields as plain numbers."""
+
+        def read(cell: Cell) -> Any:
+            return cell.kind(self._row(cell)[slot])
+
+        member = slot % self.task.members
+        return Agent(
+            member=member,
+            age=self.clock - read(self._rules.born) - self.task.delays[member],
+            playing=not read(self._rules.absent),
+            **{
+                name: [*map(read, held)] if isinstance(held, list) else read(held)
+                for name, held in self._rules.fields.items()
+            },
+        )
+
+    def _seed(self, seed: Seeds, rows: Array | slice) -> None:
+        if seed is None:
+            return
+        if isinstance(seed, Sequence):
+            keys = self._read(self._rules.key).reshape(self.copies, -1)[:, 0].copy()
+            for copy, own in enumerate(seed):
+                if own is not None:
+                    keys[copy] = copy_keys(own, 1, self._index)[0]
+        else:
+            keys = copy_keys(seed, self.copies, self._index)
+        self._write(self._rules.key, rows, keys.repeat(self.task.members)[rows])
+
+    def _row(self, cell: Cell) -> Any:
+        return {float: self._floats, int: self._ints, bool: self._flags}[cell.kind][cell.row]
+
+    def _read(self, cell: Cell) -> Array:
+        return np.asarray(self._row(cell), _INT64 if cell.kind is int else cell.kind)
+
+    def _write(self, cell: Cell, rows: Array | slice, new: Any) -> None:
+        column = self._read(cell)
+        column[rows] = new
+        if self._target == "python":
+            self._row(cell)[:] = column.tolist()
+
+    def _native(self, array: Array) -> Any:
+        return array.tolist() if self._target == "python" else array
+
+    def _bind(self) -> None:
+        self._rules = trace(self.task, self._both_flags)
+        self._step, self._restart, _ = self._rules.kernels(self._target)
+
+    def _turn_to_numba(self) -> None:
+        if importlib.util.find_spec("numba") is None:
+            return
+        with suppress(MissingExtraError):  # Installed but broken, as beside too new a NumPy.
+            import_numba()
+            self._target = "numba"
+            self._floats = np.asarray(self._floats, np.float64)
+            self._ints = np.asarray(self._ints, np.int64)
+            self._flags = np.asarray(self._flags, np.bool_)
+            self._logs = np.asarray(self._logs, np.float64)
+            self._settings = np.asarray(self._settings, np.float64)
+            self._bind()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {k: v for k, v in vars(self).items() if k not in ("_rules", "_step", "_restart")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._bind()

@@ -1,0 +1,217 @@
+"""What happens around every task's rules: starts, time limits, ends and rewards that wait.
+
+It is written once, on symbolic values like the rules themselves, and so holds on every backend.
+"""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from typing import Any
+
+from ..errors import InvalidValueError
+from ..task import Action, Agent, Task
+from .backends import Kernels, compile_programs
+from .dice import EPISODE_STRIDE, Dice
+from .program import Cell, Program, action_column, argument
+from .values import (
+    Kind,
+    Operand,
+    Value,
+    group_sum,
+    lookup,
+    through_float32,
+    value,
+    where,
+)
+
+_PROVIDED = ("member", "age", "playing")
+
+
+@lru_cache(maxsize=256)
+def trace(task: Task, both_flags: bool) -> Lifecycle:
+    """The task's programs. With `both_flags`, a terminal last step counts as truncated too."""
+    return Lifecycle(task, both_flags)
+
+
+class Lifecycle:
+    """The two programs that run a task, and the layout of the state that they work on.
+
+    `step` advances every copy, except that a copy which is over restarts in its place. `restart`
+    only restarts those. Both return what every slot observes.
+    """
+
+    def __init__(self, task: Task, both_flags: bool) -> None:
+        self._task, self._both_flags = task, both_flags
+        self._kernels: dict[str, Kernels] = {}
+        self._clock = argument("clock", int)  # Steps so far, the current one included.
+        self._member = Value("member", int) if task.members > 1 else value(0)
+        self._delay = lookup(task.delays, self._member)
+
+        self.cells: list[Cell] = []
+        self.absent = self._cell("absent", bool)  # Has left, or is yet to enter.
+        self.born = self._cell("born", int)  # The clock when the copy's episode began.
+        self.key = self._cell("key", int)  # From which the episode's dice are hashed.
+        self._earned = self._cell("earned", float)
+        self.fields: dict[str, Cell | list[Cell]] = {
+            name: [self._cell(name, value(x).kind) for x in first]
+            if isinstance(first, list)
+            else self._cell(name, value(first).kind)
+            for name, first in vars(self._new_agent(argument("key", int))).items()
+            if name not in _PROVIDED
+        }
+
+        sample = self._load_agent(Program("sample", task.members), self._clock)
+        always_deciding = value(task.deciding(sample)).is_constant(True)
+        self.lock_step = task.members == 1 and always_deciding
+        # Rewards wait while an agent is silent, and it goes on showing what it last reported.
+        self._owed = [] if always_deciding else [self._cell("owed", float) for _ in range(2)]
+        self._shown = (
+            [] if self.lock_step else [self._cell("shown", float) for _ in task.observe(sample)]
+        )
+        self._programs = [self._step(), self._restart()]
+
+    def kernels(self, target: str) -> Kernels:
+        """The programs, compiled for `"python"`, `"numpy"` or `"numba"`."""
+        if target not in self._kernels:
+            self._kernels[target] = compile_programs(self._programs, target)
+        return self._kernels[target]
+
+    def _step(self) -> Program:
+        task, program = self._task, Program("step", self._task.members)
+        over = self._over(program)
+        # A lone agent that is not playing restarts below, so what its rules do is of no account.
+        playing = ~program.load(self.absent) if task.members > 1 else value(True)
+        agent = self._load_agent(program, self._clock - 1, playing)
+        before = self._flatten(agent)
+        outcome = task.step(
+            agent, self._action(), Dice(program.load(self.key), self._member, agent.age + 1)
+        )
+
+        finished = playing & outcome.finished
+        out_of_time = program.load(self.born) <= argument("horizon", int)
+        cut = playing & (out_of_time | outcome.interrupted)
+        truncated = cut & ~finished
+        if self._both_flags:
+            truncated = playing & (out_of_time | (outcome.interrupted & ~finished))
+        flags = [program.output("terminated", bool, finished)]
+        flags.append(program.output("truncated", bool, truncated))
+        pay = {"reward": outcome.reward}
+        if not value(outcome.group_reward).is_constant(0):
+            pay["group_reward"] = outcome.group_reward
+        rewards = [
+            program.output(name, float, where(playing, through_float32(amount), 0.0))
+            for name, amount in pay.items()
+        ]
+        for (cell, old), (_, new) in zip(before, self._flatten(agent), strict=True):
+            if new is not old:
+                program.store(cell, where(playing, new, old))
+
+        self._start(program, over, clearing=[*flags, *rewards])
+        terminated, truncated = map(program.load, flags)
+        ended = self._leave_and_enter(program, terminated | truncated)
+        self._keep_score(program, rewards, ended)
+        acting = self._report(program, ended, terminated)
+        self._hold_back(program, rewards, reporting=acting | ended)
+        return program
+
+    def _restart(self) -> Program:
+        program = Program("restart", self._task.members)
+        self._start(program, self._over(program), clearing=[])
+        self._report(program, ended=value(False), terminated=value(False))
+        return program
+
+    def _over(self, program: Program) -> Value:
+        absent = program.load(self.absent)
+        return group_sum(~absent) == 0 if self._task.members > 1 else absent
+
+    def _start(self, program: Program, over: Value, clearing: list[Cell]) -> None:
+        with program.when(over):
+            key = program.load(self.key) + EPISODE_STRIDE
+            program.store(self.key, key)
+            program.store(self.born, self._clock)
+            program.store(self.absent, self._delay > 0)
+            for cell, first in self._flatten(self._new_agent(key)):
+                program.store(cell, first)
+            for cell in (self._earned, *self._owed, *self._shown, *clearing):
+                program.store(cell, cell.kind(0))
+
+    def _leave_and_enter(self, program: Program, ending: Value) -> Value:
+        """Update who is absent, and return who has just ended."""
+        if self._task.members == 1:
+            program.store(self.absent, ending)
+            return program.load(self.absent)
+        absent = program.load(self.absent) | ending
+        due = (self._delay > 0) & (self._clock - program.load(self.born) == self._delay)
+        program.store(self.absent, absent & ~(due & (group_sum(~absent) > 0)))
+        return ending
+
+    def _keep_score(self, program: Program, rewards: list[Cell], ended: Value) -> None:
+        program.store(self._earned, sum(map(program.load, rewards), program.load(self._earned)))
+        teams = [team for team, size in enumerate(self._task.teams) for _ in range(size)]
+        for team in range(len(self._task.teams)):
+            with program.when(ended & (lookup(teams, self._member) == team)):
+                program.log(team, program.load(self._earned))
+
+    def _report(self, program: Program, ended: Value, terminated: Value) -> Value:
+        """Return observations, masks and who is live and acting. The last is also the result."""
+        live = ~program.load(self.absent)
+        agent = self._load_agent(program, self._clock, live)
+        acting = live & self._task.deciding(agent)
+        signals = list(self._task.observe(agent))
+        if not self.lock_step:
+            program.output("live", bool, live)
+            program.output("acting", bool, acting)
+            for i, cell in enumerate(self._shown):
+                signals[i] = where(acting | ended, signals[i], program.load(cell))
+                program.store(cell, signals[i])
+        program.output_matrix("signals", float, signals)
+        legal = self._task.legal(agent)
+        if legal is not None:
+            # A truncated agent keeps its mask, which a learner needs to bootstrap from there.
+            unmasked = terminated | ~(acting | ended)
+            program.output_matrix("allowed", bool, [unmasked | option for option in legal])
+        return acting
+
+    def _hold_back(self, program: Program, rewards: list[Cell], reporting: Value) -> None:
+        for reward, owed in zip(rewards, self._owed, strict=False):
+            total = program.load(owed) + program.load(reward)
+            program.store(reward, where(reporting, through_float32(total), 0.0))
+            program.store(owed, where(reporting, 0.0, total))
+
+    def _action(self) -> Action:
+        spec = self._task.spec.action_spec
+        sizes = {"continuous": spec.continuous_size, "discrete": spec.discrete_size}
+        return Action(
+            *([action_column(part, i, size) for i in range(size)] for part, size in sizes.items())
+        )
+
+    def _new_agent(self, key: Value) -> Agent:
+        agent = Agent(member=self._member, age=value(0), playing=value(True))
+        for i, name in enumerate(self._task.tunable):
+            setting = argument(f"settings[{i}]", float)
+            whole = isinstance(getattr(self._task, name), int)
+            setattr(agent, name, argument(f"int(settings[{i}])", int) if whole else setting)
+        self._task.start(agent, Dice(key, self._member, 0))
+        return agent
+
+    def _load_agent(self, program: Program, clock: Value, playing: Operand = True) -> Agent:
+        fields = {
+            name: [*map(program.load, cells)] if isinstance(cells, list) else program.load(cells)
+            for name, cells in self.fields.items()
+        }
+        age = clock - program.load(self.born) - self._delay
+        return Agent(member=self._member, age=age, playing=value(playing), **fields)
+
+    def _flatten(self, agent: Agent) -> list[tuple[Cell, Any]]:
+        for name in vars(agent).keys() - self.fields.keys() - set(_PROVIDED):
+            raise InvalidValueError(f"agent.{name} would be forgotten: set it in start() first.")
+        pairs: list[tuple[Cell, Any]] = []
+        for name, cells in self.fields.items():
+            held = getattr(agent, name)
+            pairs += zip(cells, held, strict=True) if isinstance(cells, list) else [(cells, held)]
+        return pairs
+
+    def _cell(self, name: str, kind: Kind) -> Cell:
+        row = sum(cell.kind is kind for cell in self.cells)
+        self.cells.append(Cell(f"{name}_{len(self.cells)}_", kind, row))
+        return self.cells[-1]

@@ -1,0 +1,102 @@
+"""What the writers of loop code and of array code have in common."""
+
+from __future__ import annotations
+
+import math
+
+from .program import STORES, Output
+from .schedule import Line, Schedule
+
+#: What every compiled function returns, in order. `None` stands for an output that it lacks.
+RESULTS = (
+    "signals",
+    "reward",
+    "terminated",
+    "truncated",
+    "allowed",
+    "group_reward",
+    "live",
+    "acting",
+)
+
+DTYPES = {bool: "np.bool_", int: "np.int64", float: "np.float64"}
+
+_SCALAR_FORMS = {
+    "neg": "(-{0})",
+    "not": "(not {0})",
+    "abs": "abs({0})",
+    "int": "(1 if {0} else 0)",
+    "float": "({0} * 1.0)",
+    "float32": "through_float32({0})",
+    "where": "({1} if {0} else {2})",
+    "min": "({0} if {0} < {1} else {1})",
+    "max": "({0} if {0} > {1} else {1})",
+}
+
+
+def literal(number: float) -> str:
+    """Source that evaluates to exactly this number."""
+    return f"({number!r})" if math.isfinite(number) else f"np.float64('{number}')"
+
+
+def indent(lines: list[str]) -> list[str]:
+    """The lines, one level deeper."""
+    return ["    " + line for line in lines]
+
+
+class Writer:
+    """Writes one schedule as a Python function."""
+
+    def __init__(self, schedule: Schedule) -> None:
+        self.schedule = schedule
+        self.program = schedule.program
+        self.constants: dict[str, str] = {}  # Source to module-level name.
+
+    def source(self) -> str:
+        """The function, after the constants that it uses."""
+        function = self.function()
+        constants = [f"{name} = {source}" for source, name in self.constants.items()]
+        return "\n".join([*constants, "", *function, ""])
+
+    def function(self) -> list[str]:
+        raise NotImplementedError
+
+    def constant(self, source: str) -> str:
+        """A name for something that is built once, when the module loads."""
+        return self.constants.setdefault(source, f"{self.program.name}_{len(self.constants)}")
+
+    def table(self, line: Line) -> str:
+        return self.constant(f"np.array({self.entries(line)}, {DTYPES[line.kind]})")
+
+    def entries(self, line: Line) -> str:
+        return "(" + "".join(f"{literal(entry)}, " for entry in line.detail) + ")"
+
+    def scalar(self, line: Line, args: list[str]) -> str:
+        """The line as an expression on single numbers."""
+        if line.op == "argument":
+            return str(line.detail)
+        if line.op == "lookup":
+            return f"{self.table(line)}[{args[0]}]"
+        return _SCALAR_FORMS.get(line.op, f"({{0}} {line.op} {{1}})").format(*args)
+
+    def uniform(self, line: Line) -> str:
+        """How to refer to a value that is the same in all slots."""
+        if line.op == "constant":
+            return literal(line.detail)
+        return line.detail if line.op == "argument" and line.detail.isidentifier() else line.name
+
+    def prologue(self) -> list[str]:
+        """Name the rows of state, and compute what is the same in all slots."""
+        rows = [f"{c.name} = {STORES[c.kind]}[{c.row}]" for c in self.schedule.cells()]
+        return rows + [
+            f"{line.name} = {self.scalar(line, [self.uniform(arg) for arg in line.args])}"
+            for line in self.schedule.prologue
+            if self.uniform(line) == line.name
+        ]
+
+    def allocate(self, output: Output) -> str:
+        shape = "n" if output.width is None else f"(n, {output.width})"
+        return f"{output.name} = empty({shape}, {self.constant(f'np.dtype(np.{output.dtype})')})"
+
+    def result(self) -> str:
+        return "return " + ", ".join(r if r in self.program.outputs else "None" for r in RESULTS)

@@ -1,0 +1,272 @@
+"""The environment that runs a task."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from . import validation
+from .engine.backends import import_numba
+from .engine.direct import GameSlots, TeamSlots
+from .engine.game import BACKENDS, Game
+from .engine.reporter import AgentIds, Reporter
+from .errors import InvalidTypeError, InvalidValueError, StateError
+from .protocol.actions import ActionTuple
+from .protocol.arrays import Array, numeric_array
+from .protocol.base import BaseEnv
+from .protocol.guarded import NOT_RESET, GuardedEnv
+from .protocol.masks import refuse_illegal
+from .protocol.slots import Slots, SlotSource
+from .protocol.specs import BehaviorName
+from .protocol.steps import DecisionSteps, TerminalSteps
+from .rendering import render
+from .task import Task
+
+DEFAULT_MAX_STEPS = 100
+
+_MAX_BYTES_PER_STEP = 4 * 2**30
+_ENGINE_OPTIONS = ("brain_names", "num_envs", "max_steps", "seed", "backend", "strict_masks")
+_ADAPTED = "An adapter is driving this environment: call reset() to use the protocol again."
+
+
+class TaskEnvironment(GuardedEnv, SlotSource):
+    """Any number of copies of a task, behind the step protocol.
+
+    Args:
+        task: The rules.
+        brain_names: Each name is an independent behavior. A game between teams takes one name per
+            team. The default is the name of the task's class.
+        num_envs: How many independent copies each behavior has.
+        max_steps: The length at which an episode is interrupted, or `None` for no limit.
+        seed: Copy `i` plays the episodes of `seed + i`. The default is a fresh random seed.
+        backend: `"numpy"`, `"numba"`, or `"auto"`, which turns to Numba in long runs if it is
+            installed. Results are the same on all.
+        strict_masks: Refuse a masked action, where it would otherwise be wasted.
+        **options: Fields of `task` to replace.
+    """
+
+    def __init__(
+        self,
+        task: Task,
+        brain_names: Sequence[str] | None = None,
+        *,
+        num_envs: int = 1,
+        max_steps: int | None = DEFAULT_MAX_STEPS,
+        seed: int | None = None,
+        backend: str = "auto",
+        strict_masks: bool = False,
+        **options: Any,
+    ) -> None:
+        if not isinstance(task, Task):
+            raise InvalidTypeError(f"task must be an instance of a Task, got {task!r}.")
+        self._task = task
+        validation.refuse_unknown_options(options, self.option_names)
+        self._task = task = dataclasses.replace(task, **options) if options else task
+        self._num_envs = validation.integer("num_envs", num_envs, minimum=1)
+        self._max_steps = validation.optional_integer("max_steps", max_steps, minimum=1)
+        seed = validation.optional_integer("seed", seed)
+        self._seed = int.from_bytes(os.urandom(8), "little") if seed is None else seed
+        self._backend = validation.choice("backend", backend, BACKENDS)
+        self.strict_masks = validation.flag("strict_masks", strict_masks)
+        names, teams = _behavior_names(task, brain_names), len(task.teams)
+        self._places = {name: divmod(i, teams) for i, name in enumerate(names)}  # Game and team.
+        self._refuse_oversize(len(names) // teams * self._num_envs * task.members)
+        if backend == "numba":
+            import_numba()
+        self._ids = AgentIds()
+        super().__init__(dict.fromkeys(names, task.spec))
+
+    @property
+    def task(self) -> Task:
+        """The rules, with the options under which new episodes start."""
+        return self._task
+
+    @property
+    def option_names(self) -> list[str]:
+        """The keyword arguments that this kind of environment takes."""
+        return [*(field.name for field in dataclasses.fields(self._task)), *_ENGINE_OPTIONS]
+
+    @property
+    def max_steps(self) -> int | None:
+        """The length at which an episode is interrupted. A change applies at once."""
+        return self._max_steps
+
+    @max_steps.setter
+    def max_steps(self, steps: int | None) -> None:
+        self._max_steps = validation.optional_integer("max_steps", steps, minimum=1)
+        for game in self._games:
+            game.set_limit(self._max_steps)
+
+    @property
+    def final_rewards(self) -> dict[BehaviorName, list[float]]:
+        """Each behavior's latest 1,000 returns, oldest first: an agent's own plus group reward."""
+        return {name: self._games[g].returns(team) for name, (g, team) in self._places.items()}
+
+    def set_parameters(self, **parameters: float) -> None:
+        """Change the task's tunable options, for each agent from its next episode on."""
+        self._require_open()
+        validation.refuse_unknown_options(parameters, self._task.tunable)
+        self._task = dataclasses.replace(self._task, **parameters)
+        for game in self._games:
+            game.retune(self._task)
+
+    def state(self) -> Array:
+        return np.concatenate([game.state() for game in self._games])
+
+    def render(
+        self, mode: str = "ansi", behavior: BehaviorName | None = None, copy: int | None = None
+    ) -> str | Array:
+        """Draw the agents as text (`"ansi"`) or as a picture (`"rgb_array"`).
+
+        `behavior` and `copy` narrow the choice. Of many agents, the first few are drawn.
+        """
+        self._require_open()
+        if self._not_ready == NOT_RESET:
+            raise StateError(NOT_RESET)
+        games = self._games
+        if behavior is not None:
+            self._specs[behavior]
+            games = [games[self._places[behavior][0]]]
+        members = self._task.members
+        slots = range(self._num_envs * members)
+        if copy is not None:
+            if validation.integer("copy", copy) >= self._num_envs:
+                raise InvalidValueError(f"copy must be below {self._num_envs}, got {copy}.")
+            slots = slots[copy * members : (copy + 1) * members]
+        agents = (game.agent(slot) for game in games for slot in slots)
+        return render(mode, self._task, agents, len(games) * len(slots))
+
+    # Built on first use, so that asking for specs or known returns allocates and compiles nothing.
+    @cached_property
+    def _games(self) -> list[Game]:
+        count = len(self._places) // len(self._task.teams)
+        games = [
+            Game(self._task, self._num_envs, i, self._seed, self._backend) for i in range(count)
+        ]
+        for game in games:
+            game.set_limit(self._max_steps)
+        return games
+
+    @cached_property
+    def _reporters(self) -> list[Reporter]:
+        return [Reporter(game, self._new_ids) for game in self._games]
+
+    def _new_ids(self, count: int) -> Array:
+        return self._ids.take(
+            count, lambda: np.concatenate([reporter.held_ids() for reporter in self._reporters])
+        )
+
+    def _reset(self, seed: int | None, options: Mapping[str, Any]) -> None:
+        presets = self._apply(options)
+        if seed is not None:
+            self._ids = AgentIds()  # The same seed gives the same steps, ids included.
+        for reporter, own in zip(self._reporters, presets, strict=True):
+            reporter.reset(seed, own)
+
+    def _step(self, actions: Mapping[BehaviorName, ActionTuple]) -> None:
+        ordered, teams = [actions.get(name) for name in self._places], len(self._task.teams)
+        for i, reporter in enumerate(self._reporters):
+            reporter.step(ordered[i * teams : (i + 1) * teams])
+
+    def _steps(self, behavior: BehaviorName) -> tuple[DecisionSteps, TerminalSteps]:
+        reporter, team = self._reporter(behavior)
+        return reporter.decision_steps(team), reporter.terminal_steps(team)
+
+    def _deciding(self, behavior: BehaviorName) -> Array:
+        reporter, team = self._reporter(behavior)
+        return reporter.ids[reporter.deciding(team)]
+
+    def _vet(self, behavior: BehaviorName, action: ActionTuple, rows: slice) -> None:
+        reporter, team = self._reporter(behavior)
+        if self.strict_masks and (allowed := reporter.allowed(team)) is not None:
+            branches = self._specs[behavior].action_spec.discrete_branches
+            refuse_illegal(action.discrete, allowed[rows], branches)
+
+    def _reporter(self, behavior: BehaviorName) -> tuple[Reporter, int]:
+        game, team = self._places[behavior]
+        return self._reporters[game], team
+
+    def _slots(self, behavior: BehaviorName | None, max_agents: int | None) -> Slots | None:
+        self._require_open()
+        names, teams = list(self._places), self._task.teams
+        if self._overrides_protocol():
+            return None
+        if behavior is not None:
+            chosen = self._places[behavior][0]
+            return GameSlots(self, self._games, chosen, behavior) if len(teams) == 1 else None
+        late = any(self._task.delays)
+        all_named = not late if max_agents is None else set(teams) == {max_agents}
+        if len(names) > len(teams) or self._num_envs > 1 or not all_named:
+            return None
+        whole = GameSlots(self, self._games, 0, names[0])
+        return whole if len(teams) == 1 else TeamSlots(whole, names, teams)
+
+    def _overrides_protocol(self) -> bool:
+        """Whether a subclass or a patch has changed a method that dense slots would bypass."""
+        return any(
+            name in vars(self) or getattr(type(self), name) is not getattr(TaskEnvironment, name)
+            for name in BaseEnv.__abstractmethods__ - {"close"}
+        )
+
+    def _take_over(self, options: Mapping[str, Any]) -> list[dict[str, Array]]:
+        """Begin a reset that an adapter makes through dense slots."""
+        self._require_open()
+        presets = self._apply(options)
+        self._not_ready = _ADAPTED
+        return presets
+
+    def _apply(self, options: Mapping[str, Any]) -> list[dict[str, Array]]:
+        """Check `reset`'s options, set the tunable ones, and return each game's presets."""
+        presets: list[dict[str, Array]] = [{} for _ in self._games]
+        if not options:
+            return presets
+        for name, choices in self._task.presets.items():
+            if options.get(name) is not None:
+                columns = self._preset(f"options[{name!r}]", options[name], choices)
+                for own, column in zip(presets, columns, strict=True):
+                    own[name] = column
+        self.set_parameters(**{n: options[n] for n in self._task.tunable if n in options})
+        return presets
+
+    def _preset(self, name: str, given: object, choices: tuple[float, ...]) -> Array:
+        array, shape = numeric_array(name, given), (len(self._games), self._games[0].size)
+        if not np.isin(array, choices).all():
+            raise InvalidValueError(f"{name} must be one of {choices}, got {given!r}.")
+        if array.shape == (math.prod(shape),):
+            return array.reshape(shape)
+        if array.shape not in ((), shape[1:]):
+            raise InvalidValueError(
+                f"{name} must be one value, or one for each of {shape[1]} agents, "
+                f"got shape {array.shape}."
+            )
+        return np.broadcast_to(array, shape)
+
+    def _refuse_oversize(self, agents: int) -> None:
+        shapes = [spec.shape for spec in self._task.spec.observation_specs]
+        size = 4 * agents * sum(map(math.prod, shapes))
+        if size > _MAX_BYTES_PER_STEP:
+            raise InvalidValueError(
+                f"Observations of {agents} agents would take {size / 2**30:.1f} GiB a step, and at "
+                "most 4 GiB is allowed. Lower num_envs, or use fewer or smaller observations."
+            )
+
+
+def _behavior_names(task: Task, given: Iterable[str] | None) -> list[str]:
+    teams = len(task.teams)
+    if given is None:
+        name = type(task).__name__
+        return [name] if teams == 1 else [f"{name}?team={team}" for team in range(teams)]
+    names = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    if not all(isinstance(name, str) for name in names):
+        raise InvalidTypeError(f"brain_names must be a sequence of strings, got {given!r}.")
+    if not names or "" in names or len(set(names)) < len(names):
+        raise InvalidValueError(f"brain_names must be distinct, non-empty names, got {given!r}.")
+    if teams > 1 and len(names) != teams:
+        raise InvalidValueError(f"brain_names must name {teams} teams, got {given!r}.")
+    return names
