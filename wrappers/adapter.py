@@ -1,0 +1,102 @@
+"""What all adapters from the protocol share: the connection, call order, rendering and closing."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from ..envs.errors import InvalidTypeError, InvalidValueError, StateError, UnknownNameError, unknown
+from ..envs.protocol.guarded import CLOSED, NOT_RESET
+from ..envs.protocol.slots import Frame, Seeds, Slots, SlotSource
+from .options import RENDER_MODES, AdapterOptions
+from .tracker import RowTracker, only_behavior
+from .turns import Turns
+from .window import FRAMES_PER_SECOND, Window
+
+ENDED = "The episode has ended: call reset() before stepping again."
+FAILED = "The last call failed part-way, inside the environment: call reset() to go on."
+
+METADATA = {"render_modes": list(RENDER_MODES), "render_fps": FRAMES_PER_SECOND}
+
+_NEEDED = ("behavior_specs", "reset", "step", "get_steps", "set_actions")
+
+
+def require_protocol(env: Any) -> None:
+    """Raise unless `env` looks like a `BaseEnv`."""
+    missing = [name for name in _NEEDED if not (hasattr(type(env), name) or hasattr(env, name))]
+    if missing:
+        raise InvalidTypeError(
+            f"env must behave like a BaseEnv, but {type(env).__name__} has no {missing[0]}. For a "
+            "Gymnasium or PettingZoo environment, use FromGymnasium or FromPettingZoo."
+        )
+
+
+class Adapter:
+    """The base of every adapter.
+
+    Attributes:
+        base_env: The environment that is being adapted.
+    """
+
+    render_mode: str | None
+    _slots: Slots
+
+    def _attach(self, env: Any, options: Mapping[str, Any], own_options: Iterable[str]) -> None:
+        self._options = AdapterOptions.read(options, own_options)
+        require_protocol(env)
+        self.base_env = env
+        self.render_mode = self._options.render_mode
+        self._not_ready: str | None = NOT_RESET
+        self._behavior: str | None = None
+        self._suite = env if isinstance(env, SlotSource) else None
+        if self._suite and self._suite.strict_masks:
+            self._options = dataclasses.replace(self._options, strict_masks=True)
+        if self.render_mode and not self._suite:
+            raise InvalidValueError(
+                f"render_mode={self.render_mode!r} needs one of the suite's environments; "
+                f"{type(env).__name__} draws itself."
+            )
+        self._window = Window() if self.render_mode == "human" else None
+
+    def _connect_rows(self, behavior: str | None, *, hold: bool = False) -> None:
+        """Take one behavior as a fixed number of rows."""
+        slots, patience = None, self._options.max_empty_steps
+        if self._suite:
+            specs = self.base_env.behavior_specs
+            behavior = only_behavior(specs) if behavior is None else behavior
+            if behavior not in specs:
+                raise UnknownNameError(unknown("behavior", behavior, specs))
+            slots = self._suite._slots(behavior, None)
+        slots = slots or RowTracker(self.base_env, behavior, patience)
+        self._slots = slots if slots.independent else Turns(slots, patience, hold=hold)
+        self._behavior = slots.blocks[0].behavior
+
+    def _reset_slots(self, seed: Seeds, options: Mapping[str, Any]) -> list[Frame]:
+        if self._not_ready == CLOSED:
+            raise StateError(CLOSED)
+        frames = self._slots.reset(seed, options)
+        self._not_ready = None
+        return frames
+
+    def set_parameters(self, **parameters: float) -> None:
+        """Change the environment's difficulty, for each agent from its next episode on."""
+        if not hasattr(self.base_env, "set_parameters"):
+            raise InvalidTypeError(f"{type(self.base_env).__name__} has no set_parameters.")
+        self.base_env.set_parameters(**parameters)
+
+    def _draw(self, copy: int | None = None) -> Any:
+        if self._suite is None or self.render_mode is None:
+            return None
+        if self._window is None:
+            return self._suite.render(self.render_mode, self._behavior, copy)
+        self._window.show(self._suite.render("rgb_array", self._behavior))  # type: ignore[arg-type]
+        return None
+
+    def _close(self) -> None:
+        if self._not_ready != CLOSED:
+            self._not_ready = CLOSED
+            if self._window:
+                self._window.close()
+            if hasattr(self.base_env, "close"):
+                self.base_env.close()

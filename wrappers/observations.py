@@ -1,0 +1,108 @@
+"""Maps a behavior's observations to a Gymnasium space."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from ..envs.errors import InvalidValueError
+from ..envs.protocol.arrays import Array
+from ..envs.protocol.slots import as_float_observation
+from ..envs.protocol.specs import ObservationSpec
+
+_KINDS = {1: "vector", 2: "var_len", 3: "visual"}
+
+
+def observation_bounds(spec: ObservationSpec) -> tuple[Array, Array]:
+    """The spec's bounds. Without any, an image is in [0, 1], as in Unity, and the rest unbounded."""
+    low, high = (0.0, 1.0) if len(spec.shape) == 3 else (-np.inf, np.inf)
+    return (
+        np.asarray(low if spec.low is None else spec.low, np.float32),
+        np.asarray(high if spec.high is None else spec.high, np.float32),
+    )
+
+
+def observation_names(specs: Sequence[ObservationSpec]) -> list[str]:
+    """A distinct key for each observation: its name, with its index if it is empty or repeated."""
+    uses = Counter(spec.name for spec in specs)
+    names: list[str] = []
+    for index, spec in enumerate(specs):
+        name = spec.name
+        if not name or uses[name] > 1:
+            name = f"{name or _KINDS.get(len(spec.shape), 'observation')}_{index}"
+            while name in uses or name in names:
+                name += "_"
+        names.append(name)
+    return names
+
+
+class _Part:
+    """One observation: its `Box`, and the way from a slot's array into it and back."""
+
+    def __init__(self, spec: ObservationSpec, uint8_visual: bool) -> None:
+        self.low, self.high = observation_bounds(spec)
+        self.as_bytes = uint8_visual and len(spec.shape) == 3
+        if not self.as_bytes:
+            low, high = (np.broadcast_to(bound, spec.shape) for bound in (self.low, self.high))
+            self.space = spaces.Box(low, high, dtype=np.float32)
+            return
+        if not np.isfinite(self.high - self.low).all():
+            raise InvalidValueError(f"uint8_visual needs finite bounds, which {spec.name!r} lacks.")
+        self.space = spaces.Box(0, 255, spec.shape, np.uint8)
+        self.unit = np.where(self.high > self.low, self.high - self.low, 1) / np.float32(255)
+
+    def encode(self, batch: Array) -> Array:
+        if not self.as_bytes:
+            return as_float_observation(batch)
+        if batch.dtype == np.uint8:
+            return batch
+        levels: Array = np.rint((batch - self.low) / self.unit).clip(0, 255).astype(np.uint8)
+        return levels
+
+    def decode(self, observation: Any) -> Array:
+        array = np.asarray(observation, np.float32)
+        return self.low + array * self.unit if self.as_bytes else array
+
+
+class ObservationCodec:
+    """One observation is a `Box`, and several are a `Dict` by name."""
+
+    def __init__(self, specs: Sequence[ObservationSpec], uint8_visual: bool) -> None:
+        if not specs:
+            raise InvalidValueError("The behavior has no observations.")
+        parts = [_Part(spec, uint8_visual) for spec in specs]
+        self._parts = dict(zip(observation_names(specs), parts, strict=True))
+        self._only = parts[0] if len(parts) == 1 else None
+        #: Whether the slots' only array is a batch of this space as it is.
+        self.plain = len(specs) == 1 and len(specs[0].shape) != 3
+        self.space: spaces.Space[Any] = (
+            self._only.space
+            if self._only
+            else spaces.Dict({name: part.space for name, part in self._parts.items()})
+        )
+
+    def batch(self, obs: list[Array]) -> Any:
+        """The observations of all slots, as a vector environment gives them."""
+        if self._only:
+            return self._only.encode(obs[0])
+        parts = zip(self._parts.items(), obs, strict=True)
+        return {name: part.encode(array) for (name, part), array in parts}
+
+    def each(self, obs: list[Array]) -> list[Any]:
+        """The observation of each slot."""
+        if self.plain:
+            return list(obs[0])
+        batch = self.batch(obs)
+        if self._only:
+            return list(batch)
+        return [dict(zip(batch, row, strict=True)) for row in zip(*batch.values(), strict=True)]
+
+    def decode(self, observation: Any) -> list[Array]:
+        """One agent's observation, as the protocol would give it."""
+        if self._only:
+            return [self._only.decode(observation)]
+        return [part.decode(observation[name]) for name, part in self._parts.items()]

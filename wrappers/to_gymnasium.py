@@ -1,0 +1,115 @@
+"""One agent as a Gymnasium environment."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import gymnasium
+
+from ..envs import validation
+from ..envs.errors import InvalidValueError, StateError
+from ..envs.protocol.arrays import Array
+from ..envs.protocol.slots import Frame
+from .adapter import ENDED, FAILED, METADATA, Adapter
+from .port import Port
+
+_MORE_AGENTS = (
+    "ToGymnasium takes one agent, and behavior {!r} has {}. Use ToGymnasiumVector for independent "
+    "agents, or ToPettingZooParallel."
+)
+
+
+class ToGymnasium(Adapter, gymnasium.Env[Any, Any]):
+    """A `BaseEnv` with one agent, as a `gymnasium.Env`.
+
+    Args:
+        env: Anything that behaves like a `BaseEnv`.
+        behavior: Which behavior to drive, if there are several. The others get empty actions.
+        max_episode_steps: Truncate as `TimeLimit` does. It replaces a suite environment's own limit.
+        **options: See `AdapterOptions`.
+    """
+
+    metadata = METADATA
+
+    def __init__(
+        self,
+        env: Any,
+        *,
+        behavior: str | None = None,
+        max_episode_steps: int | None = None,
+        **options: Any,
+    ) -> None:
+        self._attach(env, options, ("behavior", "max_episode_steps"))
+        self._limit = validation.optional_integer("max_episode_steps", max_episode_steps, 1)
+        self._connect_rows(behavior)
+        (block,) = self._slots.blocks
+        if block.size != 1:
+            raise InvalidValueError(_MORE_AGENTS.format(block.behavior, block.size))
+        self._port = Port(block, self._options)
+        self.observation_space = self._port.observations.space
+        self.action_space = self._port.actions.space
+        self._steps = 0
+        if self._suite and self._limit:
+            self._suite.max_steps = None
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        """Start an episode. Without arguments, straight after an end, that is the one now due."""
+        seed = validation.optional_integer("seed", seed)
+        (frame,) = self._reset_slots(seed, validation.reset_options(options))
+        super().reset(seed=seed)
+        self._steps = 0
+        self._require_one_agent()
+        if self._window:
+            self._draw()
+        return self._port.observations.each(frame.obs)[0], self._info(frame, None)
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        """Act, and run on to the agent's next decision or its end."""
+        if self._not_ready:
+            raise StateError(self._not_ready)
+        port = self._port
+        actions = port.actions.one(action, port.allowed)
+        illegal = None if port.allowed is None else port.vet(actions)
+
+        self._not_ready = FAILED
+        frame = self._slots.step((actions,))[0]
+        obs, rewards, terminations, truncations, allowed, shared, live, _ = frame
+        self._steps += 1
+        terminated = bool(terminations[0])
+        truncated = bool(truncations[0]) or self._steps == self._limit
+        self._not_ready = ENDED if terminated or truncated else None
+        if live and live[0]:
+            self._require_one_agent()
+        if self._window:
+            self._draw()
+        return (
+            obs[0][0] if port.observations.plain else port.observations.each(obs)[0],
+            float((rewards if shared is None else port.rewards(frame))[0]),
+            terminated,
+            truncated,
+            {} if allowed is None and not port.separate else self._info(frame, illegal),
+        )
+
+    def action_masks(self) -> Array:
+        """The mask with its branches concatenated, 1 where allowed, as MaskablePPO wants it."""
+        mask: Array = self._port.masks()[0]
+        return mask
+
+    def render(self) -> Any:
+        """Draw the agent in `render_mode`."""
+        return self._draw()
+
+    def close(self) -> None:
+        """Close the window, if any, and the adapted environment."""
+        self._close()
+
+    def _info(self, frame: Frame, illegal: Array | None) -> dict[str, Any]:
+        self._port.remember_masks(frame)
+        return self._port.fill_infos([{}], frame, illegal)[0]
+
+    def _require_one_agent(self) -> None:
+        if self._slots.has_arrivals():
+            self._not_ready = FAILED
+            raise StateError(_MORE_AGENTS.format(self._behavior, "just gained another"))

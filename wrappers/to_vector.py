@@ -1,0 +1,198 @@
+"""Independent agents as a Gymnasium vector environment."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+
+from ..envs import validation
+from ..envs.errors import InvalidTypeError, InvalidValueError, StateError, unknown
+from ..envs.protocol.arrays import Array, numeric_array, require_shape
+from ..envs.protocol.slots import Frame, IndependentSlots, Seeds
+from .adapter import FAILED, METADATA
+from .rows import RowAdapter
+
+
+class ToGymnasiumVector(RowAdapter, VectorEnv[Any, Any, Any]):
+    """A `BaseEnv` of independent agents, as a `gymnasium.vector.VectorEnv` with a row for each.
+
+    Args:
+        env: Anything that behaves like a `BaseEnv`, with agents that all decide together.
+        behavior: Which behavior to drive, if there are several. The others get empty actions.
+        autoreset_mode: An `AutoresetMode`. The suite's environments offer all three, and default to
+            next-step. Others cannot pause one agent, so they offer same-step only.
+        max_episode_steps: Truncate as `TimeLimit` does. For the suite's environments only.
+        **options: See `AdapterOptions`. Masks are always flat here.
+    """
+
+    metadata = METADATA
+    _alternatives = "ToPettingZooParallel, or wrappers.sb3.ToVecEnv for groups"
+
+    def __init__(
+        self,
+        env: Any,
+        *,
+        behavior: str | None = None,
+        autoreset_mode: AutoresetMode | str | None = None,
+        max_episode_steps: int | None = None,
+        **options: Any,
+    ) -> None:
+        self._attach(env, options, ("behavior", "autoreset_mode", "max_episode_steps"))
+        mode = _read_mode(autoreset_mode)
+        limit = validation.optional_integer("max_episode_steps", max_episode_steps, 1)
+        self._open_rows(behavior, limit, hold=False)
+        if not self._slots.independent:
+            if mode not in (None, AutoresetMode.SAME_STEP):
+                raise InvalidValueError(
+                    f"autoreset_mode={mode} must pause one agent while others play, which this "
+                    f"environment cannot do. Use AutoresetMode.SAME_STEP, or {self._alternatives}."
+                )
+            mode = AutoresetMode.SAME_STEP
+        self.autoreset_mode = mode or AutoresetMode.NEXT_STEP
+        self.metadata = {**METADATA, "autoreset_mode": self.autoreset_mode}
+        self.num_envs = self._port.size
+        self.single_observation_space = self._port.observations.space
+        self.single_action_space = self._port.actions.space
+        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
+        self.action_space = batch_space(self.single_action_space, self.num_envs)
+        self._next_step = self.autoreset_mode is AutoresetMode.NEXT_STEP
+        self._unreset = np.zeros(self.num_envs, bool)  # Rows that ended while autoreset is off.
+
+    def reset(
+        self, *, seed: Seeds = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        """Start new episodes, in all rows or in those that `options["reset_mask"]` marks.
+
+        An integer seed gives row `i` the seed `seed + i`; a list gives each row its own.
+        """
+        seed, rest = self._read_seed(seed), dict(validation.reset_options(options))
+        if "reset_mask" in rest:
+            mask = self._read_mask(rest.pop("reset_mask"))
+            frame = self._reset_rows(mask, seed, rest)
+        else:
+            mask = np.ones(self.num_envs, bool)
+            (frame,) = self._reset_slots(seed, rest)
+            self._require_full(frame)
+            self._port.remember_masks(frame)
+        super().reset(seed=seed if isinstance(seed, int) else None)
+        self._unreset &= ~mask
+        if self._window:
+            self._draw()
+        return self._port.observations.batch(frame.obs), _infos(
+            self._port.info_columns(frame), mask
+        )
+
+    def step(self, actions: Any) -> tuple[Any, Array, Array, Array, dict[str, Any]]:
+        """Act in every row. Rewards are float64, as in `SyncVectorEnv`."""
+        if self._not_ready:
+            raise StateError(self._not_ready)
+        port = self._port
+        decoded = port.actions.batch(actions, self.num_envs, port.allowed)
+        illegal = None if port.allowed is None else port.vet(decoded)
+        if self.autoreset_mode is AutoresetMode.DISABLED and self._unreset.any():
+            raise StateError(
+                f"Rows {np.flatnonzero(self._unreset).tolist()} have ended and autoreset is off: "
+                "call reset(options={'reset_mask': ...}) first."
+            )
+
+        self._not_ready = FAILED
+        frame = self._slots.step((decoded,))[0]
+        obs, reward, terminated, truncated, allowed, shared, _, _ = frame
+        plain = self._next_step and allowed is None and not port.separate
+        infos = {} if plain else self._finish_step(frame, illegal)
+        self._not_ready = None
+        if shared is not None:
+            reward = port.rewards(frame)
+        if type(terminated) is list:
+            reward = np.array(reward, np.float64)
+            terminated, truncated = np.array(terminated, bool), np.array(truncated, bool)
+        if self._window:
+            self._draw()
+        observations = obs[0] if port.observations.plain else port.observations.batch(obs)
+        return observations, reward, terminated, truncated, infos  # type: ignore[return-value]
+
+    def action_masks(self) -> Array:
+        """A flat mask per row, 1 where allowed."""
+        return self._port.masks()
+
+    def render(self) -> Any:
+        """A frame per row; or with `"human"`, one window that shows the first few."""
+        if self._window or not self.render_mode:
+            return self._draw()
+        return tuple(self._draw(copy) for copy in range(self.num_envs))
+
+    def close_extras(self, **kwargs: Any) -> None:
+        """Close the window, if any, and the adapted environment."""
+        if hasattr(self, "num_envs"):  # Some Gymnasium versions also close a half-built object.
+            self._close()
+
+    def _finish_step(self, frame: Frame, illegal: Array | None) -> dict[str, Any]:
+        """Restart rows or note that they wait, as the mode demands, and build the infos."""
+        columns, everyone = self._port.info_columns(frame, illegal), np.ones(self.num_envs, bool)
+        if self.autoreset_mode is not AutoresetMode.SAME_STEP:
+            self._unreset = np.logical_or(frame.terminated, frame.truncated)
+            self._port.remember_masks(frame)
+            return _infos(columns, everyone)
+        rows, final_observations, first = self._restart_ended(frame)
+        if first is None:
+            return _infos(columns, everyone)
+        ended, final_obs = ~everyone, np.full(self.num_envs, None, object)
+        ended[rows] = True
+        for row, observation in zip(rows.tolist(), final_observations, strict=True):
+            final_obs[row] = observation
+        final = {"final_obs": final_obs, "final_info": _infos(columns, ended)}
+        for key, column in self._port.info_columns(first).items():
+            if key in columns:
+                columns[key][rows] = column
+        masks = {"_final_obs": ended, "_final_info": ended.copy()}
+        return {**_infos(columns, everyone), **final, **masks}
+
+    def _reset_rows(self, mask: Array, seed: Seeds, options: Mapping[str, Any]) -> Frame:
+        if not (self._slots.independent and isinstance(self._slots, IndependentSlots)):
+            raise InvalidValueError(
+                "reset_mask must restart one agent while others play, which this environment cannot "
+                "do. Its rows restart by themselves, under AutoresetMode.SAME_STEP."
+            )
+        if self._not_ready:
+            raise StateError(self._not_ready)
+        frame = self._slots.reset_rows(np.flatnonzero(mask), seed, options)
+        if frame.allowed is not None and self._port.allowed is not None:
+            self._port.allowed[mask] = frame.allowed[mask]
+        return frame
+
+    def _read_mask(self, given: Any) -> Array:
+        mask = numeric_array("options['reset_mask']", given)
+        if mask.dtype != bool:
+            raise InvalidTypeError(f"options['reset_mask'] must hold bools, got {mask.dtype}.")
+        require_shape("options['reset_mask']", mask, (self.num_envs,))
+        return mask
+
+    def _read_seed(self, seed: Any) -> Seeds:
+        if isinstance(seed, np.ndarray):
+            seed = seed.tolist()
+        if isinstance(seed, str) or not isinstance(seed, Sequence):
+            return validation.optional_integer("seed", seed)
+        if len(seed) != self.num_envs:
+            raise InvalidValueError(f"seed must hold {self.num_envs} seeds, got {len(seed)}.")
+        return [validation.optional_integer(f"seed[{i}]", own) for i, own in enumerate(seed)]
+
+
+def _read_mode(mode: AutoresetMode | str | None) -> AutoresetMode | None:
+    try:
+        return None if mode is None else AutoresetMode(mode)
+    except ValueError:
+        known = [known.value for known in AutoresetMode]
+        raise InvalidValueError(unknown("autoreset_mode", mode, known)) from None
+
+
+def _infos(columns: Mapping[str, Array], rows: Array) -> dict[str, Any]:
+    """Gymnasium's layout: each key is zero outside `rows`, and has a `_key` that marks them."""
+    infos = {}
+    for key, column in columns.items():
+        infos[key], infos[f"_{key}"] = column.copy(), rows.copy()
+        infos[key][~rows] = 0
+    return infos
