@@ -1,0 +1,24 @@
+"""The test suite for reinforcement-learning trainers. Importing it registers the `SimpleRL` ids."""
+
+from simple_rl_envs import envs, wrappers
+from simple_rl_envs.envs import SimpleRLError
+from simple_rl_envs.evaluation import Score, evaluate
+from simple_rl_envs.known import Reference, reference
+from simple_rl_envs.making import make
+from simple_rl_envs.registration import register_all as _register_all
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Reference",
+    "Score",
+    "SimpleRLError",
+    "__version__",
+    "envs",
+    "evaluate",
+    "make",
+    "reference",
+    "wrappers",
+]
+
+_register_all()

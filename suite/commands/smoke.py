@@ -1,0 +1,68 @@
+"""`simple-rl smoke`: every id through every API, held against its known optimum."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import statistics
+from dataclasses import asdict, dataclass
+
+from simple_rl_envs.catalogue import CATALOGUE, Entry, find
+from simple_rl_envs.commands.common import Commands, table
+from simple_rl_envs.evaluation import TOLERANCE
+from simple_rl_envs.known import reference
+from simple_rl_envs.rollouts import apis, play
+
+FORMAT_VERSION = 1
+_EPISODES = 8
+
+
+@dataclass(frozen=True)
+class Row:
+    """One id through one API. `problem` is `None` if all is well."""
+
+    id: str
+    api: str
+    optimal_return: float
+    expert_return: float
+    random_return: float
+    problem: str | None
+
+
+def add_parser(commands: Commands) -> None:
+    summary = "play every id through every API, with the expert and at random"
+    parser = commands.add_parser("smoke", help=summary, description=summary)
+    parser.add_argument("ids", metavar="ID", nargs="*", help="the ids to play (default: all)")
+    parser.add_argument("--seed", type=int, default=0, help="the seed (default: %(default)s)")
+    parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
+    parser.set_defaults(run=run)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    entries = [find(env_id) for env_id in arguments.ids] or CATALOGUE
+    rows = [_try(entry, api, arguments.seed) for entry in entries for api in apis(entry)]
+    failed = sum(row.problem is not None for row in rows)
+    if arguments.json:
+        results = [asdict(row) for row in rows]
+        report = {"version": FORMAT_VERSION, "passed": not failed, "results": results}
+        print(json.dumps(report, indent=2))
+    else:
+        cells: list[list[str | float]] = [
+            [r.id, r.api, r.optimal_return, r.expert_return, r.random_return, r.problem or "ok"]
+            for r in rows
+        ]
+        print(table(["id", "api", "optimal", "expert", "random", "result"], cells))
+        print(f"\n{len(rows) - failed} of {len(rows)} runs are as they should be.")
+    return 1 if failed else 0
+
+
+def _try(entry: Entry, api: str, seed: int) -> Row:
+    best = reference(entry.id).optimal_return
+    expert = play(entry, api, "expert", _EPISODES, seed)
+    random = play(entry, api, "random", _EPISODES, seed)
+    problem = None
+    if not max(expert + random) <= best + TOLERANCE:
+        problem = f"an episode beat the optimum with {max(expert + random):.6f}"
+    elif not min(expert) >= best - TOLERANCE:
+        problem = f"the expert missed the optimum with {min(expert):.6f}"
+    return Row(entry.id, api, best, statistics.fmean(expert), statistics.fmean(random), problem)

@@ -1,0 +1,177 @@
+"""Scores a policy on an id."""
+
+from __future__ import annotations
+
+import statistics
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from simple_rl_envs.catalogue import Entry, find
+from simple_rl_envs.envs import validation
+from simple_rl_envs.envs.errors import InvalidTypeError
+from simple_rl_envs.known import reference, with_one_limit
+from simple_rl_envs.making import GYMNASIUM_OPTIONS, make_parallel, split_options
+from simple_rl_envs.policies import takes_mask
+from simple_rl_envs.wrappers import ToGymnasium, ToPettingZooParallel
+
+# Rewards pass through float32, so a sum can fall this far short of the exact figure.
+TOLERANCE = 1e-5
+
+
+@dataclass(frozen=True)
+class Score:
+    """How a policy did.
+
+    Attributes:
+        mean_return: The mean of `returns`.
+        solved: Whether that reaches `threshold`.
+        threshold: The id's threshold under the given options.
+        returns: Each episode's return. With several agents: their mean own return, plus the
+            group's reward.
+    """
+
+    mean_return: float
+    solved: bool
+    threshold: float
+    returns: tuple[float, ...] = field(repr=False)
+
+
+def evaluate(
+    policy: Callable[..., Any], env_id: str, episodes: int = 100, seed: int = 0, **options: Any
+) -> Score:
+    """Play `episodes` episodes, seeded `seed`, `seed + 1`, and so on.
+
+    `policy(observation)` returns an action; for PettingZoo ids both are dicts by agent name. If it
+    has `reset()`, that is called before each episode. If it has a parameter `action_mask`, it is
+    given `info["action_mask"]`. In a game between teams it plays each episode once on every side,
+    against the expert. Other keyword arguments are those of `gym.make` or `pettingzoo.make`.
+    """
+    if not callable(policy):
+        raise InvalidTypeError(
+            f"policy must be callable as policy(observation), got {type(policy).__name__}."
+        )
+    first = validation.integer("seed", seed)
+    seeds = range(first, first + validation.integer("episodes", episodes, minimum=1))
+    entry, known, actor = find(env_id), reference(env_id, **options), Actor(policy)
+    env = make_for_scoring(entry, options)
+    try:
+        if isinstance(env, ToGymnasium):
+            returns = [play_alone(env, actor, own) for own in seeds]
+        else:
+            rival = Actor(known.expert())
+            returns = [
+                statistics.fmean(play_team(env, actor, own, side, rival) for side in sides(env))
+                for own in seeds
+            ]
+    finally:
+        env.close()
+    mean = statistics.fmean(returns)
+    return Score(mean, mean >= known.threshold - TOLERANCE, known.threshold, tuple(returns))
+
+
+def make_for_scoring(entry: Entry, options: dict[str, Any]) -> ToGymnasium | ToPettingZooParallel:
+    """The id's environment with its time limit, and with group rewards kept apart."""
+    options = with_one_limit(options, "max_steps")
+    if options.get("flatten_hybrid"):  # A Box has no mask in the default format.
+        options.setdefault("mask_format", "flat")
+    if entry.api == "pettingzoo":
+        return make_parallel(entry.id, **{**options, "group_reward": "separate"})
+    env, adapter = split_options(entry, options, GYMNASIUM_OPTIONS)
+    return ToGymnasium(env, **adapter)
+
+
+class Actor:
+    """Calls a policy in the way that it asks for."""
+
+    def __init__(self, policy: Callable[..., Any]) -> None:
+        self._policy, self._takes_mask = policy, takes_mask(policy)
+
+    def reset(self) -> None:
+        """Tell the policy, if it cares, that an episode begins."""
+        getattr(self._policy, "reset", lambda: None)()
+
+    def act(self, observation: Any, mask: Any) -> Any:
+        """The policy's action."""
+        if self._takes_mask:
+            return self._policy(observation, action_mask=mask)
+        return self._policy(observation)
+
+    def act_for(self, agents: list[str], observations: Any, infos: Any) -> dict[str, Any]:
+        """The policy's actions for these agents, and for no others."""
+        if not agents:
+            return {}
+        masks = {agent: infos[agent].get("action_mask") for agent in agents}
+        actions = self.act({agent: observations[agent] for agent in agents}, masks)
+        if not isinstance(actions, Mapping):
+            raise InvalidTypeError(
+                f"For a PettingZoo id the policy must return a dict by agent name, got {actions!r}."
+            )
+        return dict(actions)
+
+
+def play_alone(env: Any, actor: Actor, seed: int, watch: Callable[[], Any] = lambda: None) -> float:
+    """The return of one Gymnasium episode. `watch` is called at every state."""
+    actor.reset()
+    observation, info = env.reset(seed=seed)
+    total, ended = 0.0, False
+    watch()
+    while not ended:
+        action = actor.act(observation, info.get("action_mask"))
+        observation, reward, terminated, truncated, info = env.step(action)
+        total, ended = total + reward, terminated or truncated
+        watch()
+    return total
+
+
+def sides(env: Any) -> list[set[str]]:
+    """The agents that a policy plays at a time: one team in a game between teams, or else all."""
+    if len(env.base_env.task.teams) == 1:
+        return [set(env.possible_agents)]
+    teams = defaultdict(set)
+    for agent in env.possible_agents:
+        teams[agent.rpartition("_")[0]].add(agent)
+    return list(teams.values())
+
+
+class TeamReturn:
+    """Adds up a team's return: the mean own return, plus the group's reward."""
+
+    def __init__(self) -> None:
+        self._own: dict[Any, float] = defaultdict(float)
+        self._shared: dict[Any, float] = defaultdict(float)
+
+    def add(self, agent: Any, reward: float, group_reward: float) -> None:
+        """Count one report. Reports must come in the order of time."""
+        self._own[agent] += reward
+        self._shared[agent] += group_reward
+        self._last = agent  # Whoever stays to the end has seen all of the group's reward.
+
+    def total(self) -> float:
+        """The return so far."""
+        return statistics.fmean(self._own.values()) + self._shared[self._last]
+
+
+def play_team(
+    env: Any,
+    actor: Actor,
+    seed: int,
+    side: set[str],
+    rival: Actor,
+    watch: Callable[[], Any] = lambda: None,
+) -> float:
+    """The return of `side` in one PettingZoo episode, in which `rival` plays all others."""
+    actor.reset()
+    rival.reset()
+    observations, infos = env.reset(seed=seed)
+    score = TeamReturn()
+    watch()
+    while env.agents:
+        actions = actor.act_for([a for a in env.agents if a in side], observations, infos)
+        actions |= rival.act_for([a for a in env.agents if a not in side], observations, infos)
+        observations, rewards, _, _, infos = env.step(actions)
+        for agent in filter(side.__contains__, rewards):
+            score.add(agent, rewards[agent], infos[agent]["group_reward"])
+        watch()
+    return score.total()

@@ -1,0 +1,91 @@
+"""Makes an id's environment, bare or behind an adapter, from one set of keyword arguments."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from simple_rl_envs.catalogue import Entry, find
+from simple_rl_envs.envs import TaskEnvironment, validation
+from simple_rl_envs.envs.environment import DEFAULT_MAX_STEPS
+from simple_rl_envs.envs.errors import InvalidValueError
+from simple_rl_envs.wrappers import (
+    ToGymnasium,
+    ToGymnasiumVector,
+    ToPettingZooAEC,
+    ToPettingZooParallel,
+)
+from simple_rl_envs.wrappers.options import SHARED_OPTIONS
+
+GYMNASIUM_OPTIONS = ("behavior",)
+VECTOR_OPTIONS = ("behavior", "autoreset_mode")
+PETTINGZOO_OPTIONS = ("hold_finished", "max_agents")
+
+
+def make(env_id: str, **options: Any) -> TaskEnvironment:
+    """The id's `BaseEnv`. Keyword arguments are those of its environment class."""
+    entry = find(env_id)
+    return entry.environment(**{**entry.options, **options})
+
+
+def split_options(
+    entry: Entry, given: Mapping[str, Any], own: Iterable[str]
+) -> tuple[TaskEnvironment, dict[str, Any]]:
+    """Make the environment from the options that are its, and return the adapter's beside it."""
+    adapters = [*SHARED_OPTIONS, *own]
+    if rest := given.keys() - {*adapters, "max_steps", "num_envs"}:
+        validation.refuse_unknown_options(sorted(rest), [*make(entry.id).option_names, *adapters])
+    env = make(entry.id, **{name: given[name] for name in given if name not in adapters})
+    return env, {**entry.adapter, **{name: given[name] for name in given if name in adapters}}
+
+
+def make_gymnasium(env_id: str, **options: Any) -> ToGymnasium:
+    """The entry point of `gym.make`, which adds the time limit itself."""
+    _refuse_max_steps(options)
+    env, adapter = split_options(find(env_id), {**options, "max_steps": None}, GYMNASIUM_OPTIONS)
+    return ToGymnasium(env, **adapter)
+
+
+make_gymnasium.metadata = ToGymnasium.metadata  # type: ignore[attr-defined]
+
+
+def make_vector(
+    env_id: str, max_episode_steps: int | None = None, **options: Any
+) -> ToGymnasiumVector:
+    """The entry point of `gym.make_vec`. As in `gym.make`, a limit of -1 means none."""
+    _refuse_max_steps(options)
+    env, adapter = split_options(find(env_id), {**options, "max_steps": None}, VECTOR_OPTIONS)
+    limit = DEFAULT_MAX_STEPS if max_episode_steps is None else max_episode_steps
+    return ToGymnasiumVector(env, max_episode_steps=None if limit == -1 else limit, **adapter)
+
+
+def make_parallel(env_id: str, **options: Any) -> ToPettingZooParallel:
+    """The entry point of `pettingzoo.make("parallel", ...)`."""
+    env, adapter = _for_pettingzoo(env_id, **options)
+    return ToPettingZooParallel(env, **adapter)
+
+
+def make_aec(env_id: str, **options: Any) -> ToPettingZooAEC:
+    """The entry point of `pettingzoo.make("aec", ...)`."""
+    env, adapter = _for_pettingzoo(env_id, **options)
+    return ToPettingZooAEC(env, **adapter)
+
+
+def _for_pettingzoo(
+    env_id: str, max_cycles: int | None = None, **options: Any
+) -> tuple[TaskEnvironment, dict[str, Any]]:
+    # `pettingzoo.make` passes the registered limit unasked, and none if it is given -1.
+    if "max_steps" in options and max_cycles not in (None, DEFAULT_MAX_STEPS):
+        raise InvalidValueError("max_cycles and max_steps set the same limit: give only one.")
+    limit = validation.optional_integer("max_cycles", max_cycles, minimum=1)
+    env, adapter = split_options(find(env_id), {"max_steps": limit, **options}, PETTINGZOO_OPTIONS)
+    if any(env.task.delays):  # Those who enter late need names too.
+        adapter.setdefault("max_agents", max(env.task.teams) * options.get("num_envs", 1))
+    return env, {**adapter, "max_cycles": env.max_steps}
+
+
+def _refuse_max_steps(options: Mapping[str, Any]) -> None:
+    if "max_steps" in options:
+        raise InvalidValueError(
+            "Gymnasium owns the time limit here, so max_steps is refused: pass max_episode_steps."
+        )

@@ -1,0 +1,76 @@
+"""Policies in an adapter's spaces, made from a task's players."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Any, Protocol
+
+from simple_rl_envs.envs import BehaviorSpec
+from simple_rl_envs.envs.task import Player
+from simple_rl_envs.wrappers.actions import ActionCodec
+from simple_rl_envs.wrappers.observations import ObservationCodec
+from simple_rl_envs.wrappers.options import AdapterOptions
+
+
+class Policy(Protocol):
+    """A policy that the suite provides. Call `reset` before each episode."""
+
+    def __call__(self, observation: Any, action_mask: Any = None) -> Any: ...
+
+    def reset(self) -> None: ...
+
+
+class TeamPolicy:
+    """Takes and returns dicts by agent name. Each agent has a player of its own."""
+
+    def __init__(
+        self, new_player: Callable[[int], Player], spec: BehaviorSpec, options: AdapterOptions
+    ) -> None:
+        self._new_player = new_player
+        self._observations = ObservationCodec(spec.observation_specs, options.uint8_visual)
+        self._actions = ActionCodec(spec.action_spec, options)
+        self._players: dict[Any, Player] = {}
+        self._players_made = 0
+
+    def reset(self) -> None:
+        """Forget the episode."""
+        self._players.clear()
+
+    def __call__(self, observation: Any, action_mask: Any = None) -> Any:
+        masks: Mapping[Any, Any] = action_mask or {}
+        return {name: self._act(name, own, masks.get(name)) for name, own in observation.items()}
+
+    def _act(self, name: Any, observation: Any, mask: Any) -> Any:
+        if name not in self._players:
+            self._players[name] = self._new_player(self._players_made)
+            self._players_made += 1
+        obs, allowed = self._observations.decode(observation), self._actions.read_mask(mask)
+        return self._actions.encode(*self._players[name](obs, allowed))
+
+
+class SoloPolicy(TeamPolicy):
+    """Takes one observation and returns one action."""
+
+    def __call__(self, observation: Any, action_mask: Any = None) -> Any:
+        return self._act(None, observation, action_mask)
+
+
+def takes_mask(policy: Callable[..., Any]) -> bool:
+    """Whether the policy, or the `forward` of a PyTorch module, has a parameter `action_mask`."""
+    try:
+        return "action_mask" in inspect.signature(getattr(policy, "forward", policy)).parameters
+    except (TypeError, ValueError):  # Some built-in callables have no signature.
+        return False
+
+
+def random_policy(env: Any, seed: int) -> Callable[..., Any]:
+    """Uniform allowed actions for a Gymnasium or PettingZoo environment, from its own spaces."""
+    if not hasattr(env, "possible_agents"):
+        env.action_space.seed(seed)
+        return lambda observation, action_mask=None: env.action_space.sample(action_mask)
+    for number, agent in enumerate(env.possible_agents):
+        env.action_space(agent).seed(seed + number)
+    return lambda observations, action_mask: {
+        agent: env.action_space(agent).sample(action_mask[agent]) for agent in observations
+    }

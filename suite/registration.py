@@ -1,0 +1,38 @@
+"""Registers every id with Gymnasium or PettingZoo."""
+
+from __future__ import annotations
+
+import gymnasium
+import pettingzoo
+
+from simple_rl_envs.catalogue import CATALOGUE
+from simple_rl_envs.envs.environment import DEFAULT_MAX_STEPS
+from simple_rl_envs.known import reference
+from simple_rl_envs.wrappers.pettingzoo_version import has_modern_pettingzoo
+
+_MAKING = "simple_rl_envs.making"
+
+
+def register_all() -> None:
+    """Register the ids that are not registered yet."""
+    for entry in CATALOGUE:
+        kwargs = {"env_id": entry.id}
+        if entry.api == "gymnasium" and entry.id not in gymnasium.registry:
+            gymnasium.register(
+                entry.id,
+                entry_point=f"{_MAKING}:make_gymnasium",
+                vector_entry_point=f"{_MAKING}:make_vector",
+                reward_threshold=reference(entry.id).threshold,
+                max_episode_steps=DEFAULT_MAX_STEPS,
+                kwargs=kwargs,
+            )
+        elif (
+            entry.api == "pettingzoo"
+            and has_modern_pettingzoo()
+            and entry.id not in pettingzoo.parallel_registry
+        ):
+            for api in ("parallel", "aec"):
+                maker = f"{_MAKING}:make_{api}"
+                pettingzoo.register(
+                    api, entry.id, maker, max_cycles=DEFAULT_MAX_STEPS, kwargs=kwargs
+                )
