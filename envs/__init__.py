@@ -1,10 +1,12 @@
 """The step protocol, and the tasks that speak it. To write a task, see `envs.rules`."""
 
+from .entities import Entities
 from .environment import TaskEnvironment
 from .errors import SimpleRLError
-from .goal import SimpleEnvironment
-from .group import MultiAgentEnvironment
-from .memory import MemoryEnvironment
+from .goal import Goal, SimpleEnvironment
+from .group import Group, MultiAgentEnvironment
+from .masked import Masked
+from .memory import Memory, MemoryEnvironment
 from .protocol.actions import ActionSpec, ActionTuple
 from .protocol.base import BaseEnv
 from .protocol.mock import create_mock_steps
@@ -21,6 +23,10 @@ from .protocol.specs import (
     parse_behavior_name,
 )
 from .protocol.steps import DecisionStep, DecisionSteps, TerminalStep, TerminalSteps
+from .sacrifice import Sacrifice
+from .staggered import Staggered
+from .versus import Versus
+from .visual import Visual
 
 __all__ = [
     "ActionSpec",
@@ -33,16 +39,25 @@ __all__ = [
     "DecisionStep",
     "DecisionSteps",
     "DimensionProperty",
+    "Entities",
+    "Goal",
+    "Group",
     "GroupId",
+    "Masked",
+    "Memory",
     "MemoryEnvironment",
     "MultiAgentEnvironment",
     "ObservationSpec",
     "ObservationType",
+    "Sacrifice",
     "SimpleEnvironment",
     "SimpleRLError",
+    "Staggered",
     "TaskEnvironment",
     "TerminalStep",
     "TerminalSteps",
+    "Versus",
+    "Visual",
     "create_mock_steps",
     "create_observation_specs_with_shapes",
     "parse_behavior_name",

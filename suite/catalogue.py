@@ -4,15 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Literal
 
+from simple_rl_envs.checks.probes import PROBES, Probe
 from simple_rl_envs.envs import (
+    Entities,
+    Masked,
     MemoryEnvironment,
     MultiAgentEnvironment,
+    Sacrifice,
     SimpleEnvironment,
+    Staggered,
     TaskEnvironment,
+    Versus,
+    Visual,
 )
 from simple_rl_envs.envs.errors import InvalidTypeError, UnknownNameError, unknown
+from simple_rl_envs.envs.task import Task
 
 NAMESPACE = "SimpleRL"
 
@@ -28,7 +37,7 @@ class Entry:
         environment: Makes the environment from keyword arguments.
         options: Arguments of `environment` that differ from its defaults.
         adapter: Arguments of the adapter that differ from its defaults.
-        exemptions: Checks of other libraries that the task cannot meet by its nature, and why.
+        exemptions: Checks, ours or other libraries', that the task cannot meet by its nature, and why.
     """
 
     name: str
@@ -43,6 +52,32 @@ class Entry:
     def id(self) -> str:
         """The id as it is registered."""
         return f"{NAMESPACE}/{self.name}"
+
+    @property
+    def scored_by_return(self) -> bool:
+        """Whether the expert earns `optimal_return` in every episode, and nothing earns more."""
+        return "optimal_return" not in self.exemptions
+
+
+def _of(task: Callable[[], Task]) -> Callable[..., TaskEnvironment]:
+    return partial(TaskEnvironment, task())
+
+
+def _probe_entry(probe: Probe) -> Entry:
+    def environment(**options: Any) -> TaskEnvironment:
+        from simple_rl_envs.checks.rules import probe_environment  # Most runs make no probe.
+
+        return probe_environment(probe.name, **options)
+
+    exemptions = {
+        "optimal_return": "A probe is judged by its actions. Its return depends on where an "
+        "episode starts, and only once discounted is the expert's the best."
+    }
+    if probe.agents > 1:
+        exemptions["max_cycles_test"] = "It wants episodes of more than four steps."
+    api: Literal["gymnasium", "pettingzoo"] = "pettingzoo" if probe.agents > 1 else "gymnasium"
+    name, skill = f"Probe{probe.name}-v0", f"the fault {probe.fault}"
+    return Entry(name, api, skill, environment, {}, probe.adapter_options, exemptions)
 
 
 _DISCRETE = {"action_sizes": (0, 1)}
@@ -60,6 +95,19 @@ CATALOGUE: tuple[Entry, ...] = (
         _DISCRETE,
         adapter={"hold_finished": True},
     ),
+    Entry("Masked-v0", "gymnasium", "action masks", _of(Masked)),
+    Entry("Visual-v0", "gymnasium", "images", _of(Visual), adapter={"uint8_visual": True}),
+    Entry("Entities-v0", "gymnasium", "sets of varying length", _of(Entities)),
+    Entry("Sacrifice-v0", "pettingzoo", "credit after leaving", _of(Sacrifice)),
+    Entry(
+        "Staggered-v0",
+        "pettingzoo",
+        "decisions at different rates",
+        _of(Staggered),
+        exemptions={"max_cycles_test": "It wants every agent to act in every cycle."},
+    ),
+    Entry("Versus-v0", "pettingzoo", "teams and self-play", _of(Versus)),
+    *map(_probe_entry, PROBES.values()),
 )
 
 

@@ -66,7 +66,7 @@ class Game:
         elif backend == "auto" and self.size >= _FEWEST_SLOTS_TO_COMPILE:
             self._compile_at = WORK_BEFORE_COMPILING // (_FIXED_WORK + self.size) + 1
         self._bind()
-        arrays = [
+        arrays: list[Array] = [
             np.zeros((sum(cell.kind is kind for cell in self._rules.cells), self.size), dtype)
             for kind, dtype in zip(STORES, (np.float64, np.int64, np.bool_), strict=True)
         ]
@@ -138,7 +138,7 @@ class Game:
                 continuous = np.asarray(continuous, _FLOAT32).ravel()
             if discrete is not None:
                 discrete = np.asarray(discrete, _INT64).ravel()
-        return self._step(  # type: ignore[no-any-return]
+        return self._step(
             self.size,
             self._floats,
             self._ints,

@@ -23,8 +23,7 @@ def split_branches(options: Array, branches: Sequence[int]) -> list[Array]:
 def illegal_choices(discrete: Array, allowed: Array, branches: Sequence[int]) -> Array:
     """For each row of `discrete`, whether any of its choices is masked."""
     offsets = np.array([0, *accumulate(branches)][:-1])
-    illegal: Array = ~np.take_along_axis(allowed, discrete + offsets, axis=1).all(axis=1)
-    return illegal
+    return np.logical_or.reduce(~np.take_along_axis(allowed, discrete + offsets, axis=1), axis=1)
 
 
 def refuse_illegal(discrete: Array, allowed: Array, branches: Sequence[int]) -> None:

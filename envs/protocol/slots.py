@@ -128,7 +128,7 @@ class SlotSource(ABC):
 
 def as_list(column: Column) -> list[Any]:
     """A column as Python numbers."""
-    return column if isinstance(column, list) else column.tolist()  # type: ignore[no-any-return]
+    return column if isinstance(column, list) else column.tolist()
 
 
 def as_float_observation(obs: Array) -> Array:
