@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import statistics
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,8 +13,8 @@ from simple_rl_envs.envs import validation
 from simple_rl_envs.envs.errors import InvalidTypeError
 from simple_rl_envs.known import reference, with_one_limit
 from simple_rl_envs.making import GYMNASIUM_OPTIONS, make_parallel, split_options
-from simple_rl_envs.policies import takes_mask
 from simple_rl_envs.wrappers import ToGymnasium, ToPettingZooParallel
+from simple_rl_envs.wrappers.actor import Actor
 
 # Rewards pass through float32, so a sum can fall this far short of the exact figure.
 TOLERANCE = 1e-5
@@ -80,35 +80,6 @@ def make_for_scoring(entry: Entry, options: dict[str, Any]) -> ToGymnasium | ToP
         return make_parallel(entry.id, **{**options, "group_reward": "separate"})
     env, adapter = split_options(entry, options, GYMNASIUM_OPTIONS)
     return ToGymnasium(env, **adapter)
-
-
-class Actor:
-    """Calls a policy in the way that it asks for."""
-
-    def __init__(self, policy: Callable[..., Any]) -> None:
-        self._policy, self._takes_mask = policy, takes_mask(policy)
-
-    def reset(self) -> None:
-        """Tell the policy, if it cares, that an episode begins."""
-        getattr(self._policy, "reset", lambda: None)()
-
-    def act(self, observation: Any, mask: Any) -> Any:
-        """The policy's action."""
-        if self._takes_mask:
-            return self._policy(observation, action_mask=mask)
-        return self._policy(observation)
-
-    def act_for(self, agents: list[str], observations: Any, infos: Any) -> dict[str, Any]:
-        """The policy's actions for these agents, and for no others."""
-        if not agents:
-            return {}
-        masks = {agent: infos[agent].get("action_mask") for agent in agents}
-        actions = self.act({agent: observations[agent] for agent in agents}, masks)
-        if not isinstance(actions, Mapping):
-            raise InvalidTypeError(
-                f"For a PettingZoo id the policy must return a dict by agent name, got {actions!r}."
-            )
-        return dict(actions)
 
 
 def play_alone(env: Any, actor: Actor, seed: int, watch: Callable[[], Any] = lambda: None) -> float:

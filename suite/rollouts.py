@@ -4,21 +4,23 @@ from __future__ import annotations
 
 import statistics
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from typing import Any
 
 import gymnasium
 import numpy as np
 import pettingzoo
-from gymnasium.vector.utils import concatenate, create_empty_array, iterate
+from gymnasium.vector.utils import concatenate, iterate
 
 from simple_rl_envs.catalogue import Entry
 from simple_rl_envs.envs import ActionTuple, TaskEnvironment, TerminalSteps
 from simple_rl_envs.envs.protocol.arrays import Array
 from simple_rl_envs.envs.task import Move, Player
-from simple_rl_envs.evaluation import Actor, TeamReturn, play_alone, play_team, sides
+from simple_rl_envs.evaluation import TeamReturn, play_alone, play_team, sides
 from simple_rl_envs.known import reference
 from simple_rl_envs.making import make
 from simple_rl_envs.policies import random_policy
+from simple_rl_envs.wrappers.actor import Actor
 from simple_rl_envs.wrappers.pettingzoo_version import has_modern_pettingzoo
 
 
@@ -39,7 +41,7 @@ def _actor(entry: Entry, expert: bool, env: Any, seed: int) -> Actor:
 
 
 def _gymnasium(entry: Entry, expert: bool, seeds: range) -> list[float]:
-    with gymnasium.make(entry.id) as env:
+    with closing(gymnasium.make(entry.id)) as env:
         actor = _actor(entry, expert, env, seeds[0])
         return [play_alone(env, actor, seed) for seed in seeds]
 
@@ -56,7 +58,7 @@ def _vector(entry: Entry, expert: bool, seeds: range) -> list[float]:
             masks = infos.get("action_mask", [None] * len(seeds))
             rows = zip(experts, iterate(env.observation_space, observations), masks, strict=True)
             each = [policy(observation, mask) for policy, observation, mask in rows]
-            actions = concatenate(space, each, create_empty_array(space, len(seeds)))
+            actions = concatenate(space, each, actions)
         observations, rewards, terminated, truncated, infos = env.step(actions)
         totals += rewards * playing
         playing &= ~(terminated | truncated)
@@ -84,16 +86,13 @@ def _aec_side(env: Any, actor: Actor, seed: int, side: set[str], rival: Actor) -
     env.reset(seed=seed)
     score = TeamReturn()
     for agent in env.agent_iter():
-        observation, _, terminated, truncated, info = env.last()
-        action = None
-        if not (terminated or truncated):
-            own = actor if agent in side else rival
-            action = own.act_for([agent], {agent: observation}, {agent: info})[agent]
-        infos = env.infos
-        env.step(action)
-        if env.infos is not infos:  # The simulation has moved.
-            for name in filter(side.__contains__, env.agents):
-                score.add(name, env.rewards[name], env.infos[name]["group_reward"])
+        observation, reward, terminated, truncated, info = env.last()
+        if agent in side:
+            score.add(agent, reward, info["group_reward"])
+        own, ended = actor if agent in side else rival, terminated or truncated
+        env.step(
+            None if ended else own.act_for([agent], {agent: observation}, {agent: info})[agent]
+        )
     return score.total()
 
 

@@ -3,12 +3,16 @@
 `wrappers.sb3` and `wrappers.mlagents` need those libraries, and are imported by name.
 """
 
+from .from_gymnasium import FromGymnasium
+from .from_pettingzoo import FromPettingZoo
 from .to_aec import ToPettingZooAEC
 from .to_gymnasium import ToGymnasium
 from .to_parallel import ToPettingZooParallel
 from .to_vector import ToGymnasiumVector
 
 __all__ = [
+    "FromGymnasium",
+    "FromPettingZoo",
     "ToGymnasium",
     "ToGymnasiumVector",
     "ToPettingZooAEC",

@@ -74,8 +74,9 @@ class ActionCodec:
                 choice = -1
             if 0 <= choice < self._combinations:
                 return None, [choice]
-        elif type(action) is np.ndarray and action.shape == self._plain_shape:
-            if action.dtype is _FLOAT32 and math.isfinite(sum(numbers := action.tolist())):
+        elif type(action) is np.ndarray and action.dtype is _FLOAT32:
+            numbers = action.tolist()
+            if action.shape == self._plain_shape and math.isfinite(sum(numbers)):
                 return numbers, None
         continuous, discrete = self._decode(name, action, (), allowed)
         return (

@@ -13,7 +13,7 @@ class Actor:
     """Calls a policy in the way that it asks for."""
 
     def __init__(self, policy: Callable[..., Any]) -> None:
-        self._policy, self._takes_mask = policy, takes_mask(policy)
+        self._policy, self._takes_mask = policy, _takes_mask(policy)
 
     def reset(self) -> None:
         """Tell the policy, if it cares, that an episode begins."""
@@ -38,7 +38,7 @@ class Actor:
         return dict(actions)
 
 
-def takes_mask(policy: Callable[..., Any]) -> bool:
+def _takes_mask(policy: Callable[..., Any]) -> bool:
     """Whether the policy, or the `forward` of a PyTorch module, has a parameter `action_mask`."""
     try:
         return "action_mask" in inspect.signature(getattr(policy, "forward", policy)).parameters

@@ -43,15 +43,15 @@ class Adapter:
     _slots: Slots
 
     def _attach(self, env: Any, options: Mapping[str, Any], own_options: Iterable[str]) -> None:
-        self._options = AdapterOptions.read(options, own_options)
+        self._settings = AdapterOptions.read(options, own_options)
         require_protocol(env)
         self.base_env = env
-        self.render_mode = self._options.render_mode
+        self.render_mode = self._settings.render_mode
         self._not_ready: str | None = NOT_RESET
         self._behavior: str | None = None
         self._suite = env if isinstance(env, SlotSource) else None
         if self._suite and self._suite.strict_masks:
-            self._options = dataclasses.replace(self._options, strict_masks=True)
+            self._settings = dataclasses.replace(self._settings, strict_masks=True)
         if self.render_mode and not self._suite:
             raise InvalidValueError(
                 f"render_mode={self.render_mode!r} needs one of the suite's environments; "
@@ -61,7 +61,7 @@ class Adapter:
 
     def _connect_rows(self, behavior: str | None, *, hold: bool = False) -> None:
         """Take one behavior as a fixed number of rows."""
-        slots, patience = None, self._options.max_empty_steps
+        slots, patience = None, self._settings.max_empty_steps
         if self._suite:
             specs = self.base_env.behavior_specs
             behavior = only_behavior(specs) if behavior is None else behavior

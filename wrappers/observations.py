@@ -18,7 +18,7 @@ _KINDS = {1: "vector", 2: "var_len", 3: "visual"}
 
 
 def observation_bounds(spec: ObservationSpec) -> tuple[Array, Array]:
-    """The spec's bounds. Without any, an image is in [0, 1], as in Unity, and the rest unbounded."""
+    """The spec's bounds. Without any, an image is in [0, 1], as in Unity; others are unbounded."""
     low, high = (0.0, 1.0) if len(spec.shape) == 3 else (-np.inf, np.inf)
     return (
         np.asarray(low if spec.low is None else spec.low, np.float32),
@@ -48,7 +48,7 @@ class _Part:
         self.as_bytes = uint8_visual and len(spec.shape) == 3
         if not self.as_bytes:
             low, high = (np.broadcast_to(bound, spec.shape) for bound in (self.low, self.high))
-            self.space = spaces.Box(low, high, dtype=np.float32)
+            self.space: spaces.Space[Any] = spaces.Box(low, high, dtype=np.float32)
             return
         if not np.isfinite(self.high - self.low).all():
             raise InvalidValueError(f"uint8_visual needs finite bounds, which {spec.name!r} lacks.")

@@ -23,7 +23,7 @@ class RowAdapter(Adapter):
 
     def _open_rows(self, behavior: str | None, max_episode_steps: int | None, hold: bool) -> None:
         self._connect_rows(behavior, hold=hold)
-        self._port = Port(self._slots.blocks[0], self._options)
+        self._port = Port(self._slots.blocks[0], self._settings)
         if max_episode_steps is None:
             return
         if self._slots.independent:
@@ -67,7 +67,7 @@ class RowAdapter(Adapter):
         if missing or self._slots.has_arrivals():
             self._not_ready = FAILED
             what = (
-                f"{missing} of its {self._port.size} agents did not ask for a decision with the rest"
+                f"{missing} of its {self._port.size} agents asked for no decision with the rest"
                 if missing
                 else f"it has more agents than the {self._port.size} that it began with"
             )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import operator
 from collections import deque
 from typing import Any
 
@@ -26,7 +27,6 @@ class ToPettingZooAEC(AECEnv):  # type: ignore[type-arg]
     metadata = ToPettingZooParallel.metadata
 
     def __init__(self, env: Any, **options: Any) -> None:
-        super().__init__()
         self._parallel = ToPettingZooParallel(env, **options)
         self.base_env = env
         self.render_mode = self._parallel.render_mode
@@ -34,6 +34,8 @@ class ToPettingZooAEC(AECEnv):  # type: ignore[type-arg]
         self.agents = []
         self._turns: deque[str] = deque()
         self._observations: ByAgent = {}
+        self._rewarded = False  # Whether `rewards` still holds what the last cycle paid.
+        self._unseen: ByAgent = {}  # The infos of those who have had no turn since.
 
     @property
     def max_cycles(self) -> int | None:
@@ -60,7 +62,7 @@ class ToPettingZooAEC(AECEnv):  # type: ignore[type-arg]
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
         """Start an episode."""
         observations, infos = self._parallel.reset(seed, options)
-        self._observations, self._cumulative_rewards = {}, {}
+        self._observations, self._cumulative_rewards, self._unseen = {}, {}, {}
         rewards, flags = dict.fromkeys(observations, 0.0), dict.fromkeys(observations, False)
         self._begin_cycle(observations, rewards, flags, dict(flags), infos)
 
@@ -126,10 +128,15 @@ class ToPettingZooAEC(AECEnv):  # type: ignore[type-arg]
         self.terminations, self.truncations = terminations, truncations
         for agent, reward in rewards.items():
             self._cumulative_rewards[agent] = self._cumulative_rewards.get(agent, 0.0) + reward
+        for agent, earlier in self._unseen.items():
+            for key, add in (("group_reward", operator.add), ("illegal_action", operator.or_)):
+                if key in earlier:
+                    infos[agent][key] = add(earlier[key], infos[agent][key])
         self._rewarded = True
         self._actions: ByAgent = {}
         ended = [agent for agent in self.agents if terminations[agent] or truncations[agent]]
         self._turns = deque([*ended, *(agent for agent in self.agents if infos[agent]["acting"])])
+        self._unseen = {agent: infos[agent] for agent in set(self.agents).difference(self._turns)}
         self.agent_selection = self._turns[0]
 
     def _remove(self, agent: str, action: Any) -> None:

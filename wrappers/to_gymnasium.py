@@ -25,7 +25,7 @@ class ToGymnasium(Adapter, gymnasium.Env[Any, Any]):
     Args:
         env: Anything that behaves like a `BaseEnv`.
         behavior: Which behavior to drive, if there are several. The others get empty actions.
-        max_episode_steps: Truncate as `TimeLimit` does. It replaces a suite environment's own limit.
+        max_episode_steps: Truncate as `TimeLimit` does. It replaces the suite's own limit.
         **options: See `AdapterOptions`.
     """
 
@@ -45,7 +45,7 @@ class ToGymnasium(Adapter, gymnasium.Env[Any, Any]):
         (block,) = self._slots.blocks
         if block.size != 1:
             raise InvalidValueError(_MORE_AGENTS.format(block.behavior, block.size))
-        self._port = Port(block, self._options)
+        self._port = Port(block, self._settings)
         self.observation_space = self._port.observations.space
         self.action_space = self._port.actions.space
         self._steps = 0

@@ -55,7 +55,7 @@ class ToPettingZooParallel(Adapter, ParallelEnv):  # type: ignore[type-arg]
         hold = validation.flag("hold_finished", hold_finished)
         max_agents = validation.optional_integer("max_agents", max_agents, minimum=1)
         validation.optional_integer("max_cycles", max_cycles, minimum=1)
-        patience = self._options.max_empty_steps
+        patience = self._settings.max_empty_steps
         slots = self._suite._slots(None, max_agents) if self._suite else None
         self._slots = self._turns = Turns(
             slots or RosterTracker(env, max_agents, patience), patience, hold=hold
@@ -177,7 +177,7 @@ class ToPettingZooParallel(Adapter, ParallelEnv):  # type: ignore[type-arg]
             if i == len(self._casts) or self._casts[i].port.size != block.size:
                 names = [name for name, behavior in own.items() if behavior == block.behavior]
                 names = names or [f"{self._prefixes[i]}_{slot}" for slot in range(block.size)]
-                self._casts[i : i + 1] = [Cast(block, names, self._options)]
+                self._casts[i : i + 1] = [Cast(block, names, self._settings)]
         self._cast_of = {name: cast for cast in self._casts for name in cast.names}
         self._own_order = {name: place for place, name in enumerate(own)}
         self.possible_agents = list(own or self._cast_of)

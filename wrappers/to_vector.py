@@ -154,8 +154,8 @@ class ToGymnasiumVector(RowAdapter, VectorEnv[Any, Any, Any]):
     def _reset_rows(self, mask: Array, seed: Seeds, options: Mapping[str, Any]) -> Frame:
         if not (self._slots.independent and isinstance(self._slots, IndependentSlots)):
             raise InvalidValueError(
-                "reset_mask must restart one agent while others play, which this environment cannot "
-                "do. Its rows restart by themselves, under AutoresetMode.SAME_STEP."
+                "reset_mask must restart one agent while others play, which this environment "
+                "cannot do. Its rows restart by themselves, under AutoresetMode.SAME_STEP."
             )
         if self._not_ready:
             raise StateError(self._not_ready)

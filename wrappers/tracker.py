@@ -84,7 +84,7 @@ class SlotTracker(Slots):
         return [seating.frame() for seating in self.seatings.values()]
 
     def groups(self, block: int) -> list[int]:
-        return list(self.seatings.values())[block].group.tolist()  # type: ignore[no-any-return]
+        return list(self.seatings.values())[block].group.tolist()
 
     def _any_arrivals(self) -> bool:
         return any(seating.arrivals for seating in self.seatings.values())

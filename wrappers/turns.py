@@ -96,8 +96,8 @@ def _listed(frame: Frame) -> Frame:
 
 def _merged(earlier: Any, later: Any) -> Frame:
     if len(earlier.reward) != len(later.reward):  # Its first agents have only just arrived.
-        return later  # type: ignore[no-any-return]
-    return later._replace(  # type: ignore[no-any-return]
+        return later
+    return later._replace(
         reward=list(map(add, earlier.reward, later.reward)),
         terminated=list(map(or_, earlier.terminated, later.terminated)),
         truncated=list(map(or_, earlier.truncated, later.truncated)),

@@ -11,10 +11,11 @@ from typing import Any
 from simple_rl_envs.catalogue import find
 from simple_rl_envs.commands.common import Commands, add_id_arguments
 from simple_rl_envs.envs.errors import InvalidValueError, import_extra
-from simple_rl_envs.evaluation import Actor, make_for_scoring, play_alone, play_team, sides
+from simple_rl_envs.evaluation import make_for_scoring, play_alone, play_team, sides
 from simple_rl_envs.known import reference
 from simple_rl_envs.policies import random_policy
 from simple_rl_envs.wrappers import ToGymnasium
+from simple_rl_envs.wrappers.actor import Actor
 from simple_rl_envs.wrappers.window import FRAMES_PER_SECOND
 
 
@@ -55,9 +56,8 @@ def run(arguments: argparse.Namespace) -> int:
         _write_gif(frames, arguments.gif)
     else:
         _play(frames)
-    print(
-        f"The {arguments.policy} policy earned {total:.3f}; the optimum is {known.optimal_return:.3f}."
-    )
+    best = known.optimal_return
+    print(f"The {arguments.policy} policy earned {total:.3f}; the optimum is {best:.3f}.")
     return 0
 
 

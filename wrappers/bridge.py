@@ -1,0 +1,132 @@
+"""What `FromGymnasium` and `FromPettingZoo` share: named agents behind the protocol."""
+
+from __future__ import annotations
+
+import math
+from abc import abstractmethod
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..envs.errors import InvalidValueError
+from ..envs.protocol.actions import ActionTuple
+from ..envs.protocol.arrays import Array
+from ..envs.protocol.guarded import CLOSED, GuardedEnv
+from ..envs.protocol.steps import DecisionSteps, TerminalSteps
+from .adapter import FAILED
+from .spaces import SpaceMap
+
+ByAgent = Mapping[Any, Any]
+
+
+class _Report(NamedTuple):
+    agent: Any
+    agent_id: int
+    obs: list[Array]
+    reward: float
+    interrupted: bool = False
+    forbidden: list[Array] | None = None
+
+
+class Bridge(GuardedEnv):
+    """Drives an environment with PettingZoo's Parallel conventions, and resets it when all end."""
+
+    def __init__(self, env: Any, maps: Mapping[str, SpaceMap], behavior_of: ByAgent) -> None:
+        super().__init__({behavior: own.spec for behavior, own in maps.items()})
+        self.env = env
+        self._maps, self._behavior_of = maps, behavior_of
+        self._agents = list(behavior_of)
+        self._first_id = -len(self._agents)  # An id is this, plus the agent's place in `_agents`.
+        self._place = {agent: place for place, agent in enumerate(self._agents)}
+
+    @abstractmethod
+    def _reset_env(self, **arguments: Any) -> tuple[ByAgent, ByAgent]:
+        """The observations and infos of the live agents of a new episode."""
+
+    @abstractmethod
+    def _step_env(self, actions: ByAgent) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
+        """The five dicts of one step."""
+
+    def close(self) -> None:
+        if self._not_ready != CLOSED:
+            super().close()
+            self.env.close()
+
+    def _reset(self, seed: int | None, options: Mapping[str, Any]) -> None:
+        self._not_ready = FAILED
+        self._ended: dict[str, list[_Report]] = {behavior: [] for behavior in self._maps}
+        self._begin(seed=seed, options=dict(options) or None)
+
+    def _begin(self, **arguments: Any) -> None:
+        observations, infos = self._reset_env(**arguments)
+        count = len(self._agents)
+        self._first_id = (self._first_id + count) % (2**31 // count * count)
+        self._owed: dict[Any, float] = dict.fromkeys(observations, 0.0)  # Keyed by the live agents.
+        self._asking: dict[str, list[_Report]] = {behavior: [] for behavior in self._maps}
+        for agent, observation in observations.items():
+            self._ask(agent, observation, infos.get(agent, {}))
+
+    def _step(self, actions: Mapping[str, ActionTuple]) -> None:
+        chosen = {}
+        for behavior, asking in self._asking.items():
+            own = self._maps[behavior]
+            batch = actions.get(behavior) or own.spec.action_spec.empty_action(len(asking))
+            for report, *row in zip(asking, batch.continuous, batch.discrete, strict=True):
+                chosen[report.agent] = own.action(*row)
+
+        self._not_ready = FAILED
+        observations, rewards, terminations, truncations, infos = self._step_env(chosen)
+        self._asking, self._ended = ({behavior: [] for behavior in self._maps} for _ in range(2))
+        for agent, observation in observations.items():
+            reward = float(rewards.get(agent, 0.0))
+            if math.isnan(reward):
+                raise InvalidValueError(f"The reward of {agent} is NaN; it must be a number.")
+            self._owed[agent] = self._owed.get(agent, 0.0) + reward
+            if terminations.get(agent) or truncations.get(agent):
+                last = self._report(agent, observation)._replace(
+                    interrupted=not terminations[agent]
+                )
+                self._ended[self._behavior_of[agent]].append(last)
+                del self._owed[agent]
+            else:
+                self._ask(agent, observation, infos.get(agent, {}))
+        if not self._owed:
+            self._begin()
+        self._not_ready = None
+
+    def _ask(self, agent: Any, observation: Any, info: Mapping[str, Any]) -> None:
+        if info.get("acting", True):
+            behavior = self._behavior_of[agent]
+            forbidden = self._maps[behavior].forbidden(observation, info)
+            report = self._report(agent, observation)._replace(forbidden=forbidden)
+            self._asking[behavior].append(report)
+
+    def _report(self, agent: Any, observation: Any) -> _Report:
+        obs = self._maps[self._behavior_of[agent]].observation(observation)
+        reward, self._owed[agent] = self._owed[agent], 0.0
+        return _Report(agent, self._first_id + self._place[agent], obs, reward)
+
+    def _deciding(self, behavior: str) -> Array:
+        return _ids(self._asking[behavior])
+
+    def _steps(self, behavior: str) -> tuple[DecisionSteps, TerminalSteps]:
+        spec, asking, ended = self._specs[behavior], self._asking[behavior], self._ended[behavior]
+        decisions, terminals = DecisionSteps.empty(spec), TerminalSteps.empty(spec)
+        for batch, reports in ((decisions, asking), (terminals, ended)):
+            if reports:
+                batch.obs = [np.stack(own) for own in zip(*(r.obs for r in reports), strict=True)]
+                batch.reward = np.array([report.reward for report in reports], np.float32)
+                batch.agent_id = _ids(reports)
+                batch.group_id = np.zeros(len(reports), np.int32)
+                batch.group_reward = np.zeros(len(reports), np.float32)
+        terminals.interrupted = np.array([report.interrupted for report in ended], bool)
+        if any(report.forbidden for report in asking):
+            nothing = [np.zeros(size, bool) for size in spec.action_spec.discrete_branches]
+            masks = zip(*(report.forbidden or nothing for report in asking), strict=True)
+            decisions.action_mask = [np.stack(branch) for branch in masks]
+        return decisions, terminals
+
+
+def _ids(reports: list[_Report]) -> Array:
+    return np.array([report.agent_id for report in reports], np.int32)

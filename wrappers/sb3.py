@@ -1,0 +1,167 @@
+"""One batched environment as a Stable-Baselines3 `VecEnv`."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..envs import validation
+from ..envs.errors import InvalidValueError, StateError, import_extra
+from ..envs.protocol.arrays import Array
+from ..envs.protocol.slots import Actions, Frame, as_list
+from .adapter import FAILED
+from .rows import RowAdapter
+
+if TYPE_CHECKING:
+    from stable_baselines3.common.vec_env import VecEnv
+else:
+    VecEnv = import_extra("stable_baselines3.common.vec_env", "sb3", "ToVecEnv").VecEnv
+
+__all__ = ["ToVecEnv"]
+
+
+class ToVecEnv(RowAdapter, VecEnv):  # type: ignore[misc, unused-ignore]
+    """A `BaseEnv` as a Stable-Baselines3 `VecEnv`, with a row per agent and one shared policy.
+
+    A member of a group that finishes early keeps its row until the group ends, and shares the
+    group's reward and flags. While a row waits, or is silent, `info["acting"]` is false and its
+    action is ignored.
+
+    Args:
+        env: Anything that behaves like a `BaseEnv`, with a fixed number of agents.
+        behavior: Which behavior to drive, if there are several. The others get empty actions.
+        max_episode_steps: The time limit. For the suite's environments only.
+        **options: See `AdapterOptions`. Stable-Baselines3 has no dict actions, so hybrid actions
+            need `flatten_hybrid=True`. Masks are always flat here.
+    """
+
+    _alternatives = "ToPettingZooParallel, whose agents may come and go"
+    _allows_silence = True
+
+    def __init__(
+        self,
+        env: Any,
+        *,
+        behavior: str | None = None,
+        max_episode_steps: int | None = None,
+        **options: Any,
+    ) -> None:
+        self._attach(env, {**options, "mask_format": "flat"}, ("behavior", "max_episode_steps"))
+        limit = validation.optional_integer("max_episode_steps", max_episode_steps, 1)
+        self._open_rows(behavior, limit, hold=True)
+        port = self._port
+        if port.actions.space.shape is None:
+            raise InvalidValueError(
+                "Stable-Baselines3 has no dict actions: use flatten_hybrid=True."
+            )
+        VecEnv.__init__(self, port.size, port.observations.space, port.actions.space)
+        self._pending: tuple[Actions, Array | None] | None = None
+
+    def reset(self) -> Any:
+        """Start new episodes, with what `seed` and `set_options` have set."""
+        seed = validation.optional_integer("seed", self._seeds[0])  # Row i gets seed + i anyway.
+        (frame,) = self._reset_slots(seed, self._merged_options())
+        self._require_full(frame)
+        self._port.remember_masks(frame)
+        self._reset_seeds()
+        self._reset_options()
+        self._pending = None
+        self.reset_infos = self._infos(frame)
+        return self._port.observations.batch(frame.obs)
+
+    def step_async(self, actions: Any) -> None:
+        """Check the actions, and keep them for `step_wait`."""
+        if self._not_ready:
+            raise StateError(self._not_ready)
+        decoded = self._port.actions.batch(actions, self.num_envs, self._port.allowed)
+        self._pending = copy.deepcopy(decoded), self._port.vet(decoded)
+
+    def step_wait(self) -> tuple[Any, Array, Array, list[dict[str, Any]]]:
+        """Step. A row that ends shows its next first observation, and the last in its info."""
+        if self._not_ready or self._pending is None:
+            raise StateError(self._not_ready or "There are no actions: call step_async() first.")
+        (actions, illegal), self._pending, self._not_ready = self._pending, None, FAILED
+        (frame,) = self._slots.step((actions,))
+        infos = self._infos(frame, illegal)
+        for info, ended, cut in zip(
+            infos, as_list(frame.terminated), as_list(frame.truncated), strict=True
+        ):
+            info["TimeLimit.truncated"] = cut and not ended
+        rows, final, first = self._restart_ended(frame)
+        if first is not None:
+            for row, last, info in zip(rows.tolist(), final, self._infos(first), strict=True):
+                infos[row]["terminal_observation"], self.reset_infos[row] = last, info
+        self._not_ready = None
+        if self._window:
+            self._draw()
+        rewards = np.asarray(self._port.rewards(frame), np.float32)
+        dones = np.logical_or(frame.terminated, frame.truncated)
+        return self._port.observations.batch(frame.obs), rewards, dones, infos
+
+    def action_masks(self) -> Array:
+        """A flat mask per row, 1 where allowed."""
+        return self._port.masks()
+
+    def get_images(self) -> Sequence[Array | None]:
+        """A picture per row, of the copy of the game that it is in."""
+        members = self.base_env.task.members if self._suite else 1
+        return [self._draw(row // members) for row in range(self.num_envs)]
+
+    def render(self, mode: str | None = None) -> Any:
+        """Draw the first few agents in `render_mode`."""
+        return self._draw()
+
+    def close(self) -> None:
+        """Close the window, if any, and the adapted environment."""
+        self._close()
+
+    def get_attr(self, attr_name: str, indices: Any = None) -> list[Any]:
+        """The attribute of this adapter, or else of the environment, once for each index."""
+        return [getattr(self._owner(attr_name), attr_name) for _ in self._get_indices(indices)]
+
+    def set_attr(self, attr_name: str, value: Any, indices: Any = None) -> None:
+        """Set an attribute. All rows are one environment, so it cannot be set for some alone."""
+        self._require_all_rows(f"set_attr({attr_name!r})", indices)
+        setattr(self._owner(attr_name), attr_name, value)
+
+    def env_method(
+        self, method_name: str, *method_args: Any, indices: Any = None, **method_kwargs: Any
+    ) -> list[Any]:
+        """Call a method once, for all rows. `action_masks` gives each row its own result."""
+        if method_name == "action_masks":
+            return list(self.action_masks()[list(self._get_indices(indices))])
+        self._require_all_rows(f"env_method({method_name!r})", indices)
+        result = getattr(self._owner(method_name), method_name)(*method_args, **method_kwargs)
+        return [result] * self.num_envs
+
+    def env_is_wrapped(self, wrapper_class: Any, indices: Any = None) -> list[bool]:
+        """Always false: there are no Gymnasium wrappers inside. Use `VecMonitor` for statistics."""
+        return [False for _ in self._get_indices(indices)]
+
+    def _infos(self, frame: Frame, illegal: Array | None = None) -> list[dict[str, Any]]:
+        acting = frame.acting
+        if acting is None:
+            acting = ~np.logical_or(frame.terminated, frame.truncated)
+        return self._port.fill_infos([{"acting": own} for own in as_list(acting)], frame, illegal)
+
+    def _merged_options(self) -> dict[str, Any]:
+        """One value for an option that all rows share, and otherwise a list with one per row."""
+        merged = {}
+        for name in {name for options in self._options for name in options}:
+            values = [options.get(name) for options in self._options]
+            merged[name] = (
+                values[0] if all(np.array_equal(v, values[0]) for v in values) else values
+            )
+        return merged
+
+    def _owner(self, name: str) -> Any:
+        return self if hasattr(self, name) else self.base_env
+
+    def _require_all_rows(self, call: str, indices: Any) -> None:
+        if set(self._get_indices(indices)) != set(range(self.num_envs)):
+            raise InvalidValueError(
+                f"{call} applies to all rows, which are one environment; got indices={indices!r}."
+            )
