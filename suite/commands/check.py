@@ -42,7 +42,7 @@ def add_parser(commands: Commands) -> None:
         "trainer",
         metavar="MODULE:FUNCTION",
         nargs="?",
-        help="a module or file, and its function, `train` if left out (default: a built-in learner)",
+        help="a module or file, and a function if not `train` (default: a built-in learner)",
     )
     trainer("--inject", metavar="FAULT", choices=FAULTS, help="break the learner: %(choices)s")
 

@@ -1,0 +1,89 @@
+"""Draws a probe's question as SVG: its two options, and how often the policy took each."""
+
+from __future__ import annotations
+
+from html import escape
+
+from .solver import option_values
+from .table import NOWHERE, Ending, Option, State, Table
+from .tables import BOUNDS, TARGETS, TOLERANCE
+
+_WIDTH = 860
+_BOX_WIDTH, _BOX_HEIGHT, _GAP = 150, 30, 85
+_ROWS = (24, 76)  # The heights of the right and the wrong option.
+
+
+def draw_fork(table: Table, gamma: float, state: State, share: float | None) -> str:
+    """A question with the path that follows each option. `share` is how often it was right."""
+    middle, right = sum(_ROWS) / 2, state.right or 0
+    worth = option_values(table, gamma)[state.name]
+    shapes = [_box(1, middle, state.label)]
+    for y, index, kind in zip(_ROWS, (right, 1 - right), ("right", "wrong"), strict=True):
+        taken = None if share is None else share if kind == "right" else 1 - share
+        style = f'class="{kind if taken else "untaken"}" stroke-width="{1 + 6 * (taken or 0):.1f}"'
+        x, from_y = _BOX_WIDTH + 1, middle
+        for pay, words, ends in _path(table, state.options[index]):
+            bend = f"C{x + 25} {from_y} {x + 15} {y} {x + 40} {y}"
+            shapes.append(f'<path d="M{x} {from_y} {bend} H{x + _GAP}" {style}/>')
+            shapes.append(_text(x + _GAP - 6, y - 8, pay, "end"))
+            shapes.append(_box(x + _GAP, y, words, ends=ends))
+            x, from_y = x + _GAP + _BOX_WIDTH, y
+        chosen = "" if taken is None else f", chosen {taken:.0%}"
+        shapes.append(_text(_WIDTH, y + 4, f"{kind}: worth {worth[index]:.2f}{chosen}", "end"))
+    return _svg(100, f"The two options of {state.label}", shapes)
+
+
+def draw_aim(cue: str, action: float | None) -> str:
+    """The action bounds as a line, with the cue's target and the policy's mean action."""
+    low, high = BOUNDS
+
+    def x(point: float) -> float:
+        return round(_BOX_WIDTH + 50 + (point - low) / (high - low) * 600, 1)
+
+    target = TARGETS[cue]
+    left, width = x(target - TOLERANCE), x(target + TOLERANCE) - x(target - TOLERANCE)
+    shapes = [
+        _box(1, 30, cue),
+        f'<rect class="target" x="{left}" y="20" width="{width}" height="20"/>',
+        f'<path class="untaken" d="M{x(low)} 30 H{x(high)}"/>',
+        *(_text(x(point), 56, f"{point:g}") for point in (low, target, high)),
+    ]
+    if action is not None:
+        point = min(max(action, low), high)
+        kind = "right" if abs(point - target) <= TOLERANCE else "wrong"
+        shapes.append(f'<path class="{kind}" stroke-width="5" d="M{x(point)} 18 V42"/>')
+        shapes.append(_text(x(point), 12, f"chose {action:.2f}"))
+    return _svg(62, f"The target of the {cue}", shapes)
+
+
+def _path(table: Table, option: Option) -> list[tuple[str, str, bool]]:
+    """At most two stops: what the way there pays, its name, and whether the episode ends in it."""
+    pay = f"{option.reward:+g}" if option.reward else "0"
+    place = option.to[0]
+    if option.ending is not Ending.NONE:
+        words = "end" if option.ending is Ending.TERMINATED else "time limit"
+        words += "" if place == NOWHERE else f" in {place}"
+        words += f"; group gets {option.gift:g}" if option.gift else ""
+        return [(pay + ("" if option.allowed else ", masked"), words, True)]
+    if len(option.to) > 1:
+        return [(pay, f"{place} ...", False)]
+    steps, onward = 1, table[place].options[0]
+    while onward.ending is Ending.NONE:
+        steps, onward = steps + 1, table[onward.to[0]].options[0]
+    words = place if steps == 1 else f"{place.removesuffix(' 1')} for {steps} steps"
+    return [(pay, words, False), *_path(table, onward)]
+
+
+def _box(x: float, y: float, words: str, *, ends: bool = False) -> str:
+    place = f'x="{x}" y="{y - _BOX_HEIGHT / 2}" width="{_BOX_WIDTH}" height="{_BOX_HEIGHT}"'
+    shape = f'<rect class="{"end" if ends else "state"}" {place} rx="{3 if ends else 15}"/>'
+    return shape + _text(x + _BOX_WIDTH / 2, y + 4, words)
+
+
+def _text(x: float, y: float, words: str, anchor: str = "middle") -> str:
+    return f'<text x="{x}" y="{y}" text-anchor="{anchor}">{escape(words)}</text>'
+
+
+def _svg(height: int, label: str, shapes: list[str]) -> str:
+    frame = f'viewBox="0 0 {_WIDTH} {height}" role="img" aria-label="{escape(label)}"'
+    return f"<svg {frame}>{''.join(shapes)}</svg>"

@@ -1,0 +1,148 @@
+"""The built-in learner, broken in one way for each fault."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from ..envs.protocol.arrays import Array
+from .learner import Experience, GreedyPolicy, Learner, Menu, Senses
+from .training import TrainingTask
+
+
+class _Corrupting(Learner):
+    """A learner whose experience is damaged on its way to the fit."""
+
+    def corrupt(self, data: Experience, task: TrainingTask) -> Experience:
+        raise NotImplementedError
+
+    def gather(self, env: Any, menu: Menu, task: TrainingTask) -> Experience:
+        return self.corrupt(super().gather(env, menu, task), task)
+
+
+class WrongSign(_Corrupting):
+    def corrupt(self, data: Experience, task: TrainingTask) -> Experience:
+        return data._replace(reward=-data.reward)
+
+
+class StaleObservation(_Corrupting):
+    def corrupt(self, data: Experience, task: TrainingTask) -> Experience:
+        return data._replace(features=np.roll(data.features, 1, axis=0))
+
+
+class LastPartFrozen(Learner):
+    def fit(self, experience: Experience, menu: Menu, gamma: float) -> Array:
+        weights = super().fit(experience, menu, gamma)
+        if len(menu.parts) > 1:
+            weights[:, menu.offsets[-2] :] = 0.0
+        return weights
+
+
+class BoundsAssumed(Learner):
+    def make_menu(self, space: spaces.Space[Any]) -> Menu:
+        menu = super().make_menu(space)
+        menu.parts = [values.clip(-1, 1) for values in menu.parts]
+        return menu
+
+
+class NoBootstrap(Learner):
+    def fit(self, experience: Experience, menu: Menu, gamma: float) -> Array:
+        return super().fit(experience, menu, 0.0)
+
+
+class GammaIgnored(Learner):
+    def fit(self, experience: Experience, menu: Menu, gamma: float) -> Array:
+        return super().fit(experience, menu, 1.0)
+
+
+class TerminalIgnored(_Corrupting):
+    def corrupt(self, data: Experience, task: TrainingTask) -> Experience:
+        return data._replace(terminated=np.zeros_like(data.terminated))
+
+
+class FlagsMerged(_Corrupting):
+    def corrupt(self, data: Experience, task: TrainingTask) -> Experience:
+        return data._replace(terminated=data.terminated | data.truncated)
+
+
+class FinalObservationLost(_Corrupting):
+    def corrupt(self, data: Experience, task: TrainingTask) -> Experience:
+        following = np.roll(data.features, -1, axis=0)
+        seen = np.where(data.truncated[:, None], following, data.next_features)
+        return data._replace(next_features=seen)
+
+
+class DummyStepStored(_Corrupting):
+    def corrupt(self, data: Experience, task: TrainingTask) -> Experience:
+        if task.multi_agent:  # Parallel environments do not reset themselves.
+            return data
+        ends = np.flatnonzero((data.terminated | data.truncated)[:-1])
+        never = np.zeros(len(ends), bool)
+        dummies = Experience(
+            features=data.next_features[ends],
+            choices=data.choices[ends + 1],
+            reward=np.zeros(len(ends)),
+            next_features=data.features[ends + 1],
+            next_allowed=np.ones_like(data.next_allowed[ends]),
+            terminated=never,
+            truncated=never,
+        )
+        return Experience(*map(np.concatenate, zip(data, dummies, strict=True)))
+
+
+class UnmaskedTargets(_Corrupting):
+    def corrupt(self, data: Experience, task: TrainingTask) -> Experience:
+        return data._replace(next_allowed=np.ones_like(data.next_allowed))
+
+
+class _Unforgetting(Senses):
+    def forget(self) -> None:
+        pass
+
+
+class NeverReset(Learner):
+    def make_policy(self, weights: Array, menu: Menu) -> GreedyPolicy:
+        return GreedyPolicy(weights, menu, _Unforgetting(self))
+
+
+class NoTrace(Learner):
+    fading = 0.0
+
+
+class PixelsRoundedAway(Learner):
+    def encode(self, observation: Array) -> Array:
+        return super().encode(observation // 255 if observation.ndim > 1 else observation)
+
+
+class RewardsPassedAlong(_Corrupting):
+    def corrupt(self, data: Experience, task: TrainingTask) -> Experience:
+        by_step = data.reward.reshape(task.steps, -1)
+        return data._replace(reward=np.roll(by_step, 1, axis=1).ravel())
+
+
+class OwnRewardOnly(Learner):
+    def make_env(self, task: TrainingTask) -> Any:
+        return task.make_env(group_reward="separate") if task.multi_agent else task.make_env()
+
+
+#: The broken learner for each fault's id.
+INJECTIONS: dict[str, type[Learner]] = {
+    "no-learning": WrongSign,
+    "observation-ignored": StaleObservation,
+    "action-part-untrained": LastPartFrozen,
+    "action-scaling": BoundsAssumed,
+    "no-delayed-credit": NoBootstrap,
+    "no-discounting": GammaIgnored,
+    "bootstrap-past-terminal": TerminalIgnored,
+    "truncation-as-terminal": FlagsMerged,
+    "bootstrap-from-reset": FinalObservationLost,
+    "autoreset-step-stored": DummyStepStored,
+    "mask-ignored": UnmaskedTargets,
+    "memory-leak": NeverReset,
+    "memory-unused": NoTrace,
+    "image-unused": PixelsRoundedAway,
+    "agents-mixed": RewardsPassedAlong,
+    "group-reward-ignored": OwnRewardOnly,
+}

@@ -1,0 +1,180 @@
+"""Decides, from the trials so far, what to train next and what to conclude.
+
+A probe is tried with up to three budgets, on fresh seeds, and passes as soon as one attempt does.
+After a first miss the probes that it needs are judged first: if one of them has failed, that fault
+explains this miss too. Otherwise its own fault is named, but only if both larger attempts show it.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import math
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from . import evidence, symptoms
+from .probes import Probe
+from .report import ProbeResult, Status
+from .settings import Settings
+from .symptoms import Attempt
+from .training import TrainingTask
+from .trial import Trial
+
+#: The budget of each attempt, as a multiple of the probe's own.
+LADDER = (1, 3, 8)
+
+# A run on the bandit yields one bit, so it takes several. They come in pairs with one seed and
+# opposite arms, of which a seeded policy that learns nothing gets exactly one right.
+_BANDIT, _BANDIT_RUNS = "Bandit", (2, 6, 4)
+# One pair can still be luck. It counts only if the trainer also passes this probe at once.
+_BANDIT_WITNESS = "Cue"
+
+_RAISE_BUDGET = "Raise the budget, or return the greedy action if the policy samples."
+
+
+class Progress(NamedTuple):
+    """Where a check stands: a result for each probe involved, and the training still to be done."""
+
+    results: list[ProbeResult]
+    pending: list[TrainingTask]
+
+
+def review(settings: Settings, names: Iterable[str], trials: dict[TrainingTask, Trial]) -> Progress:
+    """Judge the named probes, and any that they turn out to need.
+
+    The outcome depends on the trials alone, not on the order in which they came in.
+    """
+    investigation = _Investigation(settings, trials)
+    for name in names:
+        investigation.verdict(name)
+    return investigation.progress()
+
+
+class _Verdict(NamedTuple):
+    status: Status
+    evidence: str
+    fault: str | None = None
+    #: The first attempt whose actions were right. Probes that need this one ask for no more.
+    cleared_at: int | None = None
+    blocked_by: str | None = None
+
+
+class _Investigation:
+    """One pass over the trials. A verdict of `None` waits for training that is pending."""
+
+    def __init__(self, settings: Settings, trials: dict[TrainingTask, Trial]) -> None:
+        self._settings, self._probes, self._trials = settings, settings.probes, trials
+        self._verdicts: dict[str, _Verdict | None] = {}
+        self._asked: dict[TrainingTask, None] = {}  # A set that keeps its order.
+
+    def verdict(self, name: str) -> _Verdict | None:
+        if name not in self._verdicts:
+            self._verdicts[name] = self._judge(self._probes[name])
+        return self._verdicts[name]
+
+    def progress(self) -> Progress:
+        results = [self._result(name) for name in self._probes if name in self._verdicts]
+        return Progress(results, [task for task in self._asked if task not in self._trials])
+
+    def _judge(self, probe: Probe) -> _Verdict | None:
+        attempts: list[Attempt] = []
+        cleared_at = None
+        for rung in range(len(LADDER)):
+            attempt = self._attempt(probe, rung)
+            if attempt is None:
+                return None
+            for trial in attempt:
+                if trial.traceback:
+                    return _Verdict("error", trial.error)
+            attempts.append(attempt)
+            right = self._clears(probe, rung, attempt)
+            if right is None:
+                return None
+            if right:
+                cleared_at = rung if cleared_at is None else cleared_at
+                if not symptoms.stray_estimates(attempt):
+                    return _Verdict("passed", evidence.describe_pass(attempt), None, cleared_at)
+            elif rung == 0:
+                for need in self._needs(probe):
+                    basis = self.verdict(need)
+                    if basis is None:
+                        return None
+                    if basis.cleared_at is None:
+                        return self._undermined(probe, attempts, need, basis)
+        if cleared_at is None:
+            return self._accuse(probe, attempts)
+        doubted = next(a for a in reversed(attempts) if symptoms.stray_estimates(a))
+        doubt = evidence.describe_estimate(symptoms.stray_estimates(doubted)[0], doubted)
+        advice = "Check the critic's target and scale, or raise the budget."
+        return _Verdict("inconclusive", f"{doubt} {advice}", None, cleared_at)
+
+    def _clears(self, probe: Probe, rung: int, attempt: Attempt) -> bool | None:
+        right = symptoms.acts_rightly(probe, attempt)
+        if not (right and probe.name == _BANDIT and rung == 0):
+            return right
+        witness = self._probes[_BANDIT_WITNESS]
+        second = self._attempt(witness, 0)
+        if second is None:
+            return None
+        return not second[0].traceback and symptoms.acts_rightly(witness, second)
+
+    def _undermined(
+        self, probe: Probe, attempts: Sequence[Attempt], need: str, basis: _Verdict
+    ) -> _Verdict:
+        miss = evidence.describe_miss(probe, self._settings.gamma, attempts)
+        if basis.fault is None:
+            doubt = f"{miss} That means nothing until {need} passes."
+            return _Verdict("inconclusive", doubt, blocked_by=need)
+        reason = f"{miss} The fault that {need} found explains that."
+        return _Verdict("failed", reason, basis.fault, blocked_by=need)
+
+    def _accuse(self, probe: Probe, attempts: Sequence[Attempt]) -> _Verdict:
+        """Name the probe's fault, unless the trainer may only be slow or noisy."""
+        subject = symptoms.faulty_subject(probe, *attempts[-2:])
+        miss = evidence.describe_miss(probe, self._settings.gamma, attempts, subject)
+        cleared = {need: basis.cleared_at for need, basis in self._bases(probe)}
+        slow = [need for need, rung in cleared.items() if rung == len(LADDER) - 1]
+        if subject is None:
+            doubt = "That is neither right nor the mark of this fault."
+        elif not symptoms.controls_hold(attempts[-1]):
+            doubt = "It missed a control question too, so it may have had too few updates."
+        elif slow:
+            doubt = f"It needed the largest budget for {slow[0]}, so it may only be slow."
+        else:
+            return _Verdict("failed", miss, probe.fault)
+        return _Verdict("inconclusive", f"{miss} {doubt} {_RAISE_BUDGET}")
+
+    def _bases(self, probe: Probe) -> list[tuple[str, _Verdict]]:
+        verdicts = ((need, self.verdict(need)) for need in self._needs(probe))
+        return [(need, verdict) for need, verdict in verdicts if verdict is not None]
+
+    def _needs(self, probe: Probe) -> list[str]:
+        """All that a probe builds on, most basic first: any one of them may have passed by luck."""
+        needed = {far for near in probe.needs for far in (near, *self._needs(self._probes[near]))}
+        return [name for name in self._probes if name in needed]
+
+    def _attempt(self, probe: Probe, rung: int) -> Attempt | None:
+        runs = _BANDIT_RUNS[rung] if probe.name == _BANDIT else 1
+        tasks = [self._task(probe, rung, run) for run in range(runs)]
+        self._asked.update(dict.fromkeys(tasks))
+        if any(task not in self._trials for task in tasks):
+            return None
+        return [self._trials[task] for task in tasks]
+
+    def _task(self, probe: Probe, rung: int, run: int) -> TrainingTask:
+        settings, (pair, twin) = self._settings, divmod(run, 2)
+        digest = hashlib.sha256(f"{settings.seed} {probe.name} {rung} {pair}".encode()).digest()
+        # Small enough for every library's generators, with room to add the index of a copy.
+        seed, variant = (int.from_bytes(digest[i : i + 3], "big") for i in (0, 3))
+        steps = math.ceil(probe.steps * settings.budget * LADDER[rung])
+        return TrainingTask(
+            probe.name, settings.actions, settings.gamma, steps, seed, variant ^ twin
+        )
+
+    def _result(self, name: str) -> ProbeResult:
+        verdict = self._verdicts[name] or _Verdict("inconclusive", "The check was interrupted.")
+        done = (task for task in self._asked if task.name == name and task in self._trials)
+        trials = tuple(self._trials[task] for task in done)
+        status, words, fault, _, blocked_by = verdict
+        expected = self._probes[name].expected
+        return ProbeResult(name, status, expected, words, fault, blocked_by, trials)

@@ -1,0 +1,188 @@
+"""A small NumPy trainer, so that the checks have something to check without PyTorch.
+
+It is fitted Q-iteration: play at random, then regress Q on its own Bellman targets again and
+again. Q is linear in the observation and a fading trace of earlier ones, with a term for each part
+of the action. It sees only what any trainer sees.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+import numpy as np
+from gymnasium import spaces
+
+from ..envs.protocol.arrays import Array
+from .solo import SOLO, Solo
+from .training import TrainingTask
+
+_LEVELS = 5  # Of each continuous action.
+_POOL = 6  # Images are averaged over squares of this many pixels a side.
+_ITERATIONS = 20
+_RIDGE = 0.1
+
+
+class Experience(NamedTuple):
+    """Transitions, one a row, in the order in which they were played."""
+
+    features: Array
+    choices: Array
+    reward: Array
+    next_features: Array
+    next_allowed: Array
+    terminated: Array
+    truncated: Array
+
+
+class Menu:
+    """An action space as a list of parts, each with a few values to choose from."""
+
+    def __init__(self, space: spaces.Space[Any]) -> None:
+        self._space = space
+        halves = list(space.values()) if isinstance(space, spaces.Dict) else [space]
+        self.parts = [values for half in halves for values in self._values(half)]
+        self._continuous = sum(h.shape[0] for h in halves if isinstance(h, spaces.Box))
+        #: Where each part begins, and the last one ends, in the list of all values.
+        self.offsets = np.array([0, *accumulate(map(len, self.parts))])
+
+    def allowed(self, mask: Any) -> Array:
+        """Whether each of all values may be chosen, under a mask or `None`."""
+        allowed = np.ones(self.offsets[-1], bool)
+        if mask is not None:
+            discrete = np.hstack(mask["discrete"] if isinstance(mask, Mapping) else mask)
+            allowed[-len(discrete) :] = discrete
+        return allowed
+
+    def best(self, scores: Array, allowed: Array) -> list[int]:
+        """For each part, the place among all values of its allowed value with the top score."""
+        scores = np.where(allowed, scores, -np.inf)
+        spans = zip(self.offsets, self.offsets[1:], strict=False)
+        return [start + scores[start:stop].argmax() for start, stop in spans]
+
+    def action(self, choices: Sequence[int]) -> Any:
+        """The action that consists of the values in these places."""
+        numbers = np.concatenate(self.parts)[choices]
+        continuous = numbers[: self._continuous].astype(np.float32)
+        discrete = numbers[self._continuous :].astype(np.int64)
+        if isinstance(self._space, spaces.Dict):
+            return {"continuous": continuous, "discrete": discrete}
+        if isinstance(self._space, spaces.Discrete):
+            return int(discrete[0])
+        return continuous if self._continuous else discrete
+
+    @staticmethod
+    def _values(space: Any) -> list[Array]:
+        if isinstance(space, spaces.Box):
+            return list(np.linspace(space.low, space.high, _LEVELS, axis=1))
+        sizes = [space.n] if isinstance(space, spaces.Discrete) else space.nvec
+        return [np.arange(size) for size in sizes]
+
+
+class Learner:
+    """The trainer: call it with a task. Its steps are methods, so that each can be broken."""
+
+    #: How much of the trace of earlier observations is left after a step.
+    fading = 0.5
+
+    def __call__(self, task: TrainingTask) -> GreedyPolicy:
+        env = self.make_env(task)
+        env = env if task.multi_agent else Solo(env)
+        menu = self.make_menu(env.action_space(env.possible_agents[0]))
+        experience = self.gather(env, menu, task)
+        return self.make_policy(self.fit(experience, menu, task.gamma), menu)
+
+    def make_env(self, task: TrainingTask) -> Any:
+        return task.make_env()
+
+    def make_menu(self, space: spaces.Space[Any]) -> Menu:
+        return Menu(space)
+
+    def make_policy(self, weights: Array, menu: Menu) -> GreedyPolicy:
+        return GreedyPolicy(weights, menu, Senses(self))
+
+    def encode(self, observation: Array) -> Array:
+        """An observation as a vector."""
+        if observation.ndim == 1:
+            return observation
+        channels, height, width = observation.shape
+        squares = observation.reshape(channels, height // _POOL, _POOL, width // _POOL, _POOL)
+        pooled: Array = squares.mean(axis=(0, 2, 4)).ravel() / 255
+        return pooled
+
+    def gather(self, env: Any, menu: Menu, task: TrainingTask) -> Experience:
+        """Play `task.steps` steps at random."""
+        rng, senses, rows = np.random.default_rng(task.seed), Senses(self), []
+        for step in range(task.steps):
+            if step == 0 or not env.agents:
+                observations, infos = env.reset(seed=None if step else task.seed)
+                senses.forget()
+                features = {a: senses.perceive(a, observations[a]) for a in env.agents}
+                allowed = {a: menu.allowed(infos[a].get("action_mask")) for a in env.agents}
+            choices = {a: menu.best(rng.random(len(allowed[a])), allowed[a]) for a in env.agents}
+            observations, rewards, terminated, truncated, infos = env.step(
+                {agent: menu.action(chosen) for agent, chosen in choices.items()}
+            )
+            for a, chosen in choices.items():
+                before, features[a] = features[a], senses.perceive(a, observations[a])
+                allowed[a] = menu.allowed(infos[a].get("action_mask"))
+                ends = (terminated[a], truncated[a])
+                rows.append((before, chosen, rewards[a], features[a], allowed[a], *ends))
+        return Experience(*map(np.array, zip(*rows, strict=True)))
+
+    def fit(self, experience: Experience, menu: Menu, gamma: float) -> Array:
+        """The weights of Q, with a row for each feature and a column for each of all values."""
+        rows, width = experience.features.shape
+        chosen = np.zeros((rows, menu.offsets[-1]))
+        np.put_along_axis(chosen, experience.choices, 1.0, axis=1)
+        inputs = (experience.features[:, :, None] * chosen[:, None, :]).reshape(rows, -1)
+        used = np.flatnonzero(inputs.any(axis=0))
+        inputs = inputs[:, used]
+        inverse = np.linalg.inv(inputs.T @ inputs + _RIDGE * np.eye(len(used)))
+
+        weights = np.zeros((width, menu.offsets[-1]))
+        for _ in range(_ITERATIONS):
+            scores = np.where(experience.next_allowed, experience.next_features @ weights, -np.inf)
+            next_value = np.maximum.reduceat(scores, menu.offsets[:-1], axis=1).sum(axis=1)
+            targets = experience.reward + gamma * ~experience.terminated * next_value
+            weights.flat[used] = inverse @ (targets @ inputs)
+        return weights
+
+
+class Senses:
+    """Turns each agent's observations into features, remembering what it has seen."""
+
+    def __init__(self, learner: Learner) -> None:
+        self._learner = learner
+        self._traces: defaultdict[str, Array | float] = defaultdict(float)
+
+    def forget(self) -> None:
+        self._traces.clear()
+
+    def perceive(self, agent: str, observation: Array) -> Array:
+        present = self._learner.encode(observation)
+        past = self._traces[agent] + np.zeros_like(present)
+        self._traces[agent] = self._learner.fading * (past + present)
+        return np.concatenate([present, past])
+
+
+class GreedyPolicy:
+    """Takes the allowed action with the highest Q."""
+
+    def __init__(self, weights: Array, menu: Menu, senses: Senses) -> None:
+        self._weights, self._menu, self._senses = weights, menu, senses
+
+    def reset(self) -> None:
+        self._senses.forget()
+
+    def __call__(self, observation: Any, action_mask: Any = None) -> Any:
+        if isinstance(observation, Mapping):
+            masks = action_mask or {}
+            return {a: self._act(a, seen, masks.get(a)) for a, seen in observation.items()}
+        return self._act(SOLO, observation, action_mask)
+
+    def _act(self, agent: str, observation: Array, mask: Any) -> Any:
+        scores = self._senses.perceive(agent, observation) @ self._weights
+        return self._menu.action(self._menu.best(scores, self._menu.allowed(mask)))

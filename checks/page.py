@@ -1,0 +1,128 @@
+"""A report as one HTML page, without scripts or outside resources."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+from html import escape
+
+from .diagram import draw_aim, draw_fork
+from .findings import Finding, findings, headline
+from .probes import PROBES, Symptom
+from .report import ProbeResult, Report
+from .symptoms import CLEAR_SHARE, mean_share
+from .table import CONTROL, ECHO, State
+from .trial import Answer, Trial
+
+_STYLE = """
+:root { color-scheme: light dark; --ink: #1d2430; --paper: #fff; --soft: #f2f4f7; --line: #a9b1bd;
+  --passed: #17753a; --failed: #c2261f; --inconclusive: #956400; --error: #7a3fc0; }
+@media (prefers-color-scheme: dark) { :root { --ink: #e4e8ee; --paper: #14181e; --soft: #212731;
+  --line: #5c6675; --passed: #55c57e; --failed: #ff7d75; --inconclusive: #e2b341;
+  --error: #c29bff; } }
+body { font: 15px/1.5 system-ui, sans-serif; color: var(--ink); background: var(--paper);
+  max-width: 900px; margin: 2rem auto; padding: 0 1rem; overflow-wrap: anywhere; }
+h1 { font-size: 1.5rem; margin-bottom: 0; } h2 { font-size: 1.1rem; margin: .8rem 0 .3rem; }
+section { border-top: 1px solid var(--line); margin-top: 1.2rem; }
+article { background: var(--soft); padding: .1rem 1rem; margin: 1rem 0; border-radius: 6px; }
+dl { display: grid; grid-template-columns: 5.5rem 1fr; gap: .3rem; } dt { font-weight: 600; }
+dd { margin: 0; } p { margin: .3rem 0; } nav a { margin-right: .8rem; display: inline-block; }
+pre, .scroll { overflow-x: auto; } table { border-collapse: collapse; white-space: nowrap; }
+th, td { padding: .1rem .6rem; text-align: right; font-size: .85rem; }
+th:first-child { text-align: left; padding-left: 0; font-weight: 400; }
+.passed { color: var(--passed); } .failed { color: var(--failed); }
+.inconclusive { color: var(--inconclusive); } .error { color: var(--error); }
+svg { display: block; min-width: 700px; margin: .5rem 0; }
+text { fill: var(--ink); font-size: 13px; } path { fill: none; stroke: var(--line); }
+path.right { stroke: var(--passed); } path.wrong { stroke: var(--failed); }
+rect { fill: var(--soft); stroke: var(--line); } rect.end { fill: none; }
+rect.target { fill: var(--passed); opacity: .25; }
+"""
+
+
+def render_page(report: Report) -> str:
+    """The verdict, the findings, and then each probe."""
+    settings = dataclasses.asdict(report.settings)
+    options = ", ".join(f"{name}={value!r}" for name, value in settings.items())
+    links = (
+        f'<a class="{escape(r.status)}" href="#{escape(r.name)}">{escape(r.name)}</a>'
+        for r in report.results
+    )
+    return "\n".join(
+        [
+            '<!doctype html><html lang="en"><meta charset="utf-8">',
+            '<meta name="viewport" content="width=device-width, initial-scale=1">',
+            f"<title>Trainer check: {escape(report.status)}</title><style>{_STYLE}</style>",
+            _tag("h1", headline(report), report.status),
+            f"<p>{_tag('code', report.command or 'check_trainer')} with {escape(options)}</p>",
+            f"<nav>{''.join(links)}</nav>",
+            *map(_finding, findings(report)),
+            *(_probe(result, report.settings.gamma) for result in report.results),
+            "</html>\n",
+        ]
+    )
+
+
+def _finding(finding: Finding) -> str:
+    rows = "".join(_tag("dt", name) + _tag("dd", text) for name, text in finding.paragraphs.items())
+    rerun = f"<dt>Rerun</dt><dd>{_tag('code', finding.rerun)}</dd>"
+    stack = _tag("pre", finding.traceback) if finding.traceback else ""
+    title = _tag("h2", finding.title, finding.result.status)
+    return f"<article>{title}<dl>{rows}{rerun}</dl>{stack}</article>"
+
+
+def _probe(result: ProbeResult, gamma: float) -> str:
+    status = _tag("span", result.status, result.status)
+    played = [trial for trial in result.trials if trial.answers]
+    drawings = _drawings(result.name, gamma, played[-1].answers if played else ())
+    shares = _shares(played) if played else ""
+    return (
+        f'<section id="{escape(result.name)}"><h2>{escape(result.name)}: {status}</h2>'
+        f"{_tag('p', result.expected)}{_tag('p', result.evidence)}"
+        f'<div class="scroll">{"".join(drawings)}{shares}</div></section>'
+    )
+
+
+def _drawings(name: str, gamma: float, answers: Sequence[Answer]) -> Iterator[str]:
+    """One question of each topic, since the others mirror it, with the latest policy's choices."""
+    probe = PROBES[name]
+    table = probe.table(gamma)
+    first: dict[str, State] = {}
+    for state in table.questions:
+        first.setdefault(state.topic, state)
+    # An echo has no right option to draw, so there the control stands in.
+    first.pop(ECHO if probe.symptom is Symptom.ECHO else CONTROL, None)
+    for topic, state in first.items():
+        given = [answer for answer in answers if answer.topic == topic]
+        if probe.symptom is Symptom.STUCK:
+            yield draw_aim(state.name, given[0].mean_action if given else None)
+        else:
+            yield draw_fork(table, gamma, state, mean_share(given) if given else None)
+
+
+def _shares(trials: list[Trial]) -> str:
+    """How often each question was answered rightly, with a column for each run."""
+    rows: dict[tuple[bool, str, str], dict[int, Answer]] = {}
+    for column, trial in enumerate(trials):
+        for answer in trial.answers:
+            key = (answer.topic == CONTROL, answer.actor, answer.question)
+            rows.setdefault(key, {})[column] = answer
+    lines = [_tag("th", "steps") + "".join(_tag("th", f"{trial.steps:,}") for trial in trials)]
+    for (control, actor, question), answers in sorted(rows.items()):
+        name = ", ".join(filter(None, (actor, question))) + " (control)" * control
+        lines.append(_tag("th", name) + "".join(_cell(answers.get(i)) for i in range(len(trials))))
+    body = "".join(f"<tr>{line}</tr>" for line in lines)
+    return f"<details><summary>Right answers, run by run</summary><table>{body}</table></details>"
+
+
+def _cell(answer: Answer | None) -> str:
+    if answer is None:
+        return _tag("td", "not reached")
+    kind = "" if answer.topic == ECHO else "passed" if answer.share >= CLEAR_SHARE else "failed"
+    return _tag("td", f"{answer.share:.0%}", kind)
+
+
+def _tag(name: str, text: str, kind: str = "") -> str:
+    """An element around text, which may come from the user and is escaped."""
+    attribute = f' class="{escape(kind)}"' if kind else ""
+    return f"<{name}{attribute}>{escape(text)}</{name}>"

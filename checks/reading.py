@@ -1,0 +1,155 @@
+"""Plays a trained policy on its probe, and records its answers.
+
+Actions are read, not returns: in several probes the right policy earns less per episode.
+"""
+
+from __future__ import annotations
+
+import math
+import reprlib
+from collections import defaultdict
+from collections.abc import Mapping
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from ..envs.environment import TaskEnvironment
+from ..envs.errors import InvalidTypeError, InvalidValueError
+from ..envs.protocol.arrays import numeric_array
+from ..wrappers import ToGymnasium, ToPettingZooParallel
+from ..wrappers.actions import ActionCodec
+from ..wrappers.actor import Actor
+from ..wrappers.options import AdapterOptions
+from .solo import SOLO, Solo
+from .solver import state_values
+from .table import CONTROL, ECHO, State
+from .training import Policy, TrainingTask, rules_of
+from .trial import Answer, Estimate
+
+# Enough to tell a policy that samples the right action 9 times in 10 from one that tosses a coin.
+_VISITS = 40
+_MOST_EPISODES = 1000
+
+
+def read_policy(
+    policy: Policy, task: TrainingTask
+) -> tuple[tuple[Answer, ...], tuple[Estimate, ...]]:
+    """The policy's answer to each question that it reaches, and its values if it has any."""
+    if not callable(policy):
+        raise InvalidTypeError(
+            "train must return a policy, a function from an observation to an action, "
+            f"got {reprlib.repr(policy)}."
+        )
+    reader = _Reader(policy, task)
+    for _ in range(_MOST_EPISODES):
+        reader.play_episode()
+        if reader.has_enough():
+            break
+    return reader.answers(), reader.estimates()
+
+
+class _Reader:
+    def __init__(self, policy: Policy, task: TrainingTask) -> None:
+        self._rules = rules = rules_of(task)
+        self._actor, self._multi_agent = Actor(policy), task.multi_agent
+        self._base = TaskEnvironment(rules, seed=task.seed + 1)
+        options = dict(rules.probe.adapter_options)
+        if task.multi_agent:
+            self._env: Any = ToPettingZooParallel(self._base, **options)
+        else:
+            self._env = Solo(ToGymnasium(self._base, **options))
+        bounds = options.get("action_bounds")
+        self._codec, self._flat_codec = (
+            ActionCodec(
+                rules.action_spec, AdapterOptions(action_bounds=bounds, flatten_hybrid=flat)
+            )
+            for flat in (False, True)
+        )
+        # An observation has an exact value only if it tells the whole state.
+        table = rules.table
+        tells_all = len(table.sights) == len(table.states) and len(rules.lanes) * rules.members == 1
+        self._value = getattr(policy, "value", None) if tells_all else None
+        self._values: dict[str, float] = {}
+        #: For each question, topic and actor: was each answer right, and what was it if continuous?
+        self._log: dict[tuple[str, str, str], list[tuple[bool, float | None]]] = defaultdict(list)
+        self._last_right: int | None = None
+
+    def play_episode(self) -> None:
+        env = self._env
+        self._actor.reset()
+        observations, infos = env.reset()
+        while env.agents:
+            lanes = self._rules.states_in(self._base.state())
+            states = dict(zip(env.possible_agents, lanes, strict=True))
+            if self._multi_agent:
+                actions = self._actor.act_for(env.agents, observations, infos)
+            else:
+                self._ask_value(states[SOLO][0], observations[SOLO])
+                actions = {
+                    SOLO: self._actor.act(observations[SOLO], infos[SOLO].get("action_mask"))
+                }
+            for agent in env.agents:
+                if agent not in actions:
+                    if not infos[agent].get("acting", True):
+                        continue
+                    raise InvalidValueError(f"The policy gave no action for {agent!r}.")
+                continuous, discrete = self._decode(actions[agent], infos[agent].get("action_mask"))
+                actions[agent] = self._codec.encode(continuous, discrete)
+                self._record(agent, states[agent], [*continuous, *discrete])
+            observations, _, _, _, infos = env.step(actions)
+
+    def has_enough(self) -> bool:
+        counts = [len(log) for (_, topic, _), log in self._log.items() if topic != CONTROL]
+        return bool(counts) and min(counts) >= _VISITS
+
+    def answers(self) -> tuple[Answer, ...]:
+        answers = []
+        for (question, topic, actor), log in sorted(self._log.items()):
+            numbers = [number for _, number in log if number is not None]
+            share, action = fmean(right for right, _ in log), fmean(numbers) if numbers else None
+            answers.append(Answer(question, topic, actor, len(log), share, action))
+        return tuple(answers)
+
+    def estimates(self) -> tuple[Estimate, ...]:
+        worst, best = (state_values(self._rules.table, self._rules.gamma, p) for p in (min, max))
+        return tuple(Estimate(s, v, worst[s], best[s]) for s, v in sorted(self._values.items()))
+
+    def _decode(self, action: Any, mask: Any) -> tuple[list[float], list[int]]:
+        """An action's two parts. A hybrid one may come in the form of `flatten_hybrid=True`."""
+        flat = self._rules.actions == "hybrid" and not isinstance(action, Mapping)
+        branches = self._codec.read_mask(mask)
+        allowed = None if branches is None else np.concatenate(branches)
+        codec = self._flat_codec if flat else self._codec
+        continuous, discrete = codec.one(action, allowed, "the policy's action")
+        return list(continuous or ()), list(discrete or ())
+
+    def _record(self, agent: str, states: list[State], numbers: list[float]) -> None:
+        rules = self._rules
+        for part, state in zip(rules.lanes, states, strict=True):
+            label, right = state.label, state.right
+            if state.topic == ECHO:
+                right = self._last_right
+                label = f"{label} after cue {'AB'[right or 0]}"
+            if right is None:
+                continue
+            self._last_right = right
+            number = numbers[part]
+            shown = rules.stretched(number) if rules.is_continuous(part) else None
+            key = (label, state.topic, self._name(agent, part))
+            self._log[key].append((rules.option_meant(state, number) == right, shown))
+
+    def _name(self, agent: str, part: int) -> str:
+        if len(self._rules.lanes) == 1:
+            return agent if self._rules.table.partner is None else ""
+        if self._rules.is_continuous(part):
+            return f"continuous action {part}"
+        return f"discrete branch {part - self._rules.action_spec.continuous_size}"
+
+    def _ask_value(self, state: State, observation: Any) -> None:
+        if not callable(self._value) or state.name in self._values:
+            return
+        value = numeric_array("the policy's value", self._value(observation))
+        if value.size != 1 or not math.isfinite(value.item()):
+            raise InvalidValueError(f"The policy's value must be one finite number, got {value!r}.")
+        self._values[state.name] = float(value.item())

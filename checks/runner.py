@@ -1,0 +1,141 @@
+"""`check_trainer`: runs the training that an investigation asks for, here or on an executor."""
+
+from __future__ import annotations
+
+import time
+import traceback
+from collections.abc import Collection, Sequence
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
+
+from tqdm import tqdm
+
+from ..envs import validation
+from ..envs.errors import InvalidTypeError, InvalidValueError
+from .investigation import review
+from .reading import read_policy
+from .report import Report
+from .settings import Settings, names_among
+from .training import Trainer, TrainingTask
+from .trial import Trial
+
+# On Windows, Ctrl-C does not interrupt a wait that has no timeout.
+_WAKE_SECONDS = 0.5
+
+
+@validation.checks_option_names
+def check_trainer(
+    train: Trainer,
+    *,
+    actions: str = "discrete",
+    features: Collection[str] = (),
+    gamma: float = 0.9,
+    budget: float = 1.0,
+    seed: int = 0,
+    allow: Collection[str] = (),
+    executor: Executor | None = None,
+    probes: Collection[str] | None = None,
+    progress: bool = False,
+) -> Report:
+    """Train on tiny probes, and name the trainer's bugs from the policies that it returns.
+
+    An exception in `train` or its policy becomes that probe's error. Ctrl-C returns a report of
+    what had finished, marked `interrupted`.
+
+    Args:
+        train: Takes a `TrainingTask`, trains a new model on it, and returns
+            `policy(observation) -> action`. If the policy has `reset()`, that is called before each
+            episode; if it has a parameter `action_mask`, it is given the mask; and if it has
+            `value(observation)`, its values are held against the exact ones.
+        actions: `"discrete"`, `"continuous"` or `"hybrid"`.
+        features: What else the trainer supports: any of `"memory"`, `"masks"`, `"images"`,
+            `"groups"`, and `"branches"` for several discrete actions at once.
+        gamma: The discount that tasks ask for, from 0.8 to 0.99.
+        budget: Scales every task's `steps`.
+        seed: Decides the tasks' seeds, and which actions are right.
+        allow: Faults that do not fail the check. They are still reported.
+        executor: Where to train; by default here, one task after another. It is left open. A pool
+            of processes must be able to pickle `train`, but not the policy.
+        probes: Run only these, and whatever it takes to explain their failure.
+        progress: Show a progress bar on standard error.
+    """
+    settings = Settings(actions, features, gamma, budget, seed, allow)
+    names = tuple(settings.probes)
+    if probes is not None:
+        names = names_among("probes", probes, names)
+        if not names:
+            raise InvalidValueError("probes must name at least one probe, or be None for all.")
+    return Runner(train, settings, executor).check(names, validation.flag("progress", progress))
+
+
+class Runner:
+    """Checks one trainer. It keeps its trials, so that no task is trained twice."""
+
+    def __init__(self, train: Trainer, settings: Settings, executor: Executor | None = None):
+        if not callable(train):
+            raise InvalidTypeError(f"train must be a function that takes a task, got {train!r}.")
+        if executor is not None and not callable(getattr(executor, "submit", None)):
+            raise InvalidTypeError(
+                f"executor must be a concurrent.futures.Executor or None, got {executor!r}."
+            )
+        self._train, self._settings, self._executor = train, settings, executor
+        self._trials: dict[TrainingTask, Trial] = {}
+        self._running: dict[TrainingTask, Future[Trial]] = {}
+
+    def check(self, names: Sequence[str], progress: bool = False) -> Report:
+        """Train until the named probes are judged, or the user interrupts."""
+        try:
+            with tqdm(unit="run", leave=False, disable=not progress) as bar:
+                while pending := review(self._settings, names, self._trials).pending:
+                    bar.total = len(self._trials) + len(pending)
+                    bar.set_description(f"{pending[0].name}, {pending[0].steps:,} steps")
+                    self._advance(pending)
+                    bar.update(len(self._trials) - bar.n)
+        except KeyboardInterrupt:
+            self._collect_after_interrupt()
+        finally:
+            while self._running:
+                self._running.popitem()[1].cancel()
+        results, unfinished = review(self._settings, names, self._trials)
+        return Report(self._settings, tuple(results), interrupted=bool(unfinished))
+
+    def _advance(self, pending: Sequence[TrainingTask]) -> None:
+        """Start the pending tasks, and finish at least one."""
+        if self._executor is None:
+            self._trials[pending[0]] = run_trial(self._train, pending[0])
+            return
+        for task in pending:
+            if task not in self._running:
+                try:
+                    self._running[task] = self._executor.submit(run_trial, self._train, task)
+                except Exception as error:  # A pool that has lost a worker takes no more work.
+                    self._trials[task] = _failed(task, error)
+                    return
+        while not wait(self._running.values(), _WAKE_SECONDS, FIRST_COMPLETED).done:
+            pass
+        for task in [task for task, future in self._running.items() if future.done()]:
+            try:
+                self._trials[task] = self._running.pop(task).result()
+            except Exception as error:
+                self._trials[task] = _failed(task, error)
+
+    def _collect_after_interrupt(self) -> None:
+        """Keep what has finished. Ctrl-C reaches workers too, which is no error of the trainer."""
+        for task, future in self._running.items():
+            if future.done() and not future.cancelled() and future.exception() is None:
+                self._trials[task] = future.result()
+
+
+def run_trial(train: Trainer, task: TrainingTask) -> Trial:
+    """Train, and play the policy where it was made, so that it need not pickle."""
+    began = time.perf_counter()
+    try:
+        answers, estimates = read_policy(train(task), task)
+    except (Exception, SystemExit) as error:  # Training scripts exit on arguments they dislike.
+        return _failed(task, error, time.perf_counter() - began)
+    seconds = time.perf_counter() - began
+    return Trial(task.steps, task.seed, task.variant, seconds, answers, estimates)
+
+
+def _failed(task: TrainingTask, error: BaseException, seconds: float = 0.0) -> Trial:
+    stack = "".join(traceback.format_exception(error))
+    return Trial(task.steps, task.seed, task.variant, seconds, traceback=stack)

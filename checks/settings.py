@@ -1,0 +1,54 @@
+"""The options of a check, validated once."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+
+from ..envs import validation
+from ..envs.errors import InvalidTypeError, InvalidValueError
+from .faults import FAULTS
+from .probes import ACTIONS, FEATURES, Probe, applicable
+from .rules import checked_gamma
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The arguments of `check_trainer` that decide what a report says."""
+
+    actions: str = "discrete"
+    features: Collection[str] = ()
+    gamma: float = 0.9
+    budget: float = 1.0
+    seed: int = 0
+    allow: Collection[str] = ()
+
+    def __post_init__(self) -> None:
+        checked = {
+            "actions": validation.choice("actions", self.actions, ACTIONS),
+            "features": names_among("features", self.features, FEATURES),
+            "gamma": checked_gamma(self.gamma),
+            "budget": validation.number("budget", self.budget, above=0),
+            "seed": validation.integer("seed", self.seed),
+            "allow": names_among("allow", self.allow, FAULTS),
+        }
+        for name, value in checked.items():
+            object.__setattr__(self, name, value)
+        if self.actions == "continuous" and {"masks", "branches"} & set(self.features):
+            raise InvalidValueError(
+                "The features 'masks' and 'branches' need discrete or hybrid actions, "
+                "got actions='continuous'."
+            )
+
+    @property
+    def probes(self) -> dict[str, Probe]:
+        """The probes that apply, by name."""
+        return applicable(self.actions, self.features)
+
+
+def names_among(argument: str, given: object, known: Collection[str]) -> tuple[str, ...]:
+    """The given names, each once and in the order of `known`."""
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        raise InvalidTypeError(f"{argument} must be a list of names, got {given!r}.")
+    chosen = [validation.choice(f"name in {argument}:", name, list(known)) for name in given]
+    return tuple(name for name in known if name in chosen)

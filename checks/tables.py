@@ -1,0 +1,221 @@
+"""The game behind each probe, as a function of the discount.
+
+Three habits keep one probe from answering for another's fault. The options of a question take
+equally long, so that neither an entropy bonus nor a return that runs on into the next episode
+favours one. Rewards stay within [-1, 1], so that clipping them changes nothing. And where it can
+be arranged, the right option also pays more at once, so that a slow critic errs towards passing.
+"""
+
+from __future__ import annotations
+
+import math
+
+from .table import (
+    CONTROL,
+    ECHO,
+    Option,
+    State,
+    Table,
+    both,
+    corridor,
+    cut,
+    end,
+    go,
+    masked,
+    mirrored,
+    passage,
+    question,
+)
+
+#: Enough cues that an untrained network is unlikely to answer them all by luck.
+CUES = 8
+
+#: The action bounds of the Bounds probe. They hold 0, where Gaussian policies start.
+BOUNDS = (-2.0, 6.0)
+#: Its target for each cue. The high one is out of reach of an action left within [-1, 1].
+TARGETS = {"low cue": 0.0, "high cue": 2.5}
+#: How far from a target an action may land.
+TOLERANCE = 1.0
+
+_LONGEST_WAIT = 12
+
+
+def bandit(gamma: float) -> Table:
+    return Table(question("start", 0, right=end(1.0), wrong=end(0.0)), starts=["start"])
+
+
+def cues(gamma: float, length: int = 3) -> Table:
+    def names(step: int) -> list[str]:
+        return [f"cue {cue}, step {step}" for cue in range(CUES)]
+
+    def paying(reward: float, step: int) -> Option:
+        return go(reward, *names(step + 1)) if step < length else end(reward)
+
+    questions = [
+        question(
+            name,
+            cue,
+            right=paying(0.5, step),
+            wrong=paying(-0.5, step),
+            shows=f"cue {cue}",
+            label=f"cue {cue}",
+        )
+        for step in range(1, length + 1)
+        for cue, name in enumerate(names(step))
+    ]
+    return Table(*questions, starts=names(1))
+
+
+def one_cue(gamma: float) -> Table:
+    return cues(gamma, length=1)
+
+
+def targets(gamma: float) -> Table:
+    """Option 1 stands for hitting the target, and option 0 for the worst miss."""
+    aims = [question(cue, 1, right=end(1.0), wrong=end(-1.0), topic=cue) for cue in TARGETS]
+    return Table(*aims, starts=list(TARGETS))
+
+
+def delay(gamma: float) -> Table:
+    return Table(
+        *mirrored("choice", right=go(0.0, "rich"), wrong=go(0.25, "empty")),
+        passage("rich", end(1.0)),
+        passage("empty", end(0.0)),
+        starts=both("choice"),
+    )
+
+
+def discount(gamma: float) -> Table:
+    # Long enough to halve the reward, if a critic can carry a value that far within the budget.
+    wait = min(math.floor(math.log(0.5, gamma)), _LONGEST_WAIT)
+    later = gamma**wait
+    now = round(later + 0.45 * (1.0 - later), 3)
+    return Table(
+        *mirrored("choice", right=go(now, "idle 1"), wrong=go(0.0, "wait 1")),
+        *corridor("idle", wait, 0.0),
+        *corridor("wait", wait, 1.0),
+        starts=both("choice"),
+    )
+
+
+def terminal(gamma: float) -> Table:
+    """A trainer that ignores ends bootstraps from the last observation, or from the next start.
+
+    The first falls for a rich state that is only shown. The second hurries to end an episode,
+    because the next one is likely to begin in that state.
+    """
+    return Table(
+        *mirrored("choice", right=end(0.4, "empty"), wrong=end(0.0, "rich"), topic="last state"),
+        *mirrored("detour", right=go(0.4, "idle 1"), wrong=end(0.0), topic="next episode"),
+        *corridor("idle", 4, 0.0),
+        passage("rich", end(1.0)),
+        passage("empty", end(0.0)),
+        starts=[*both("choice"), *both("detour"), "empty", *["rich"] * 4],
+    )
+
+
+def truncation(gamma: float) -> Table:
+    """Before its first few updates every trainer prefers 0.25 now, as the faulty one does.
+
+    The control tells them apart: its gamble only pays once the policy has learned how to win it.
+    """
+    return Table(
+        *_lead_in(0.0),
+        *mirrored("choice", right=cut(0.0, "rich"), wrong=end(0.25)),
+        passage("rich", end(1.0)),
+        *mirrored("control", right=go(0.0, *both("gamble")), wrong=go(0.25, "idle"), topic=CONTROL),
+        *mirrored("gamble", right=end(1.0), wrong=end(-1.0), topic=CONTROL),
+        passage("idle", end(0.0)),
+        starts=[*both("lead-in"), *both("control"), "rich", "rich"],
+    )
+
+
+def reset(gamma: float) -> Table:
+    return Table(
+        *_lead_in(0.0),
+        *mirrored("choice", right=cut(0.0, "rich"), wrong=cut(0.5, "poor")),
+        passage("rich", end(1.0)),
+        passage("poor", end(-1.0)),
+        starts=[*both("lead-in"), "rich", "poor"],
+    )
+
+
+def autoreset(gamma: float) -> Table:
+    """Every episode ends showing the trap, so dummy steps make it look like a way to a new start.
+
+    The way in is a truncation, since only there must an on-policy trainer trust its critic.
+    """
+    return Table(
+        *_lead_in(0.5),
+        *mirrored("choice", right=end(1.0, "trap"), wrong=cut(0.7, "trap")),
+        passage("trap", end(-1.0, "trap")),
+        starts=[*both("lead-in") * 3, "trap"],
+    )
+
+
+def masks(gamma: float) -> Table:
+    """A vault looks the same open or locked: only the mask says if its jackpot may be taken."""
+    jackpot, fine = end(1.0), end(-1.0)
+    vaults: list[State] = []
+    for side, vault in enumerate(both("vault")):
+        vaults += [
+            question(f"open {vault}", side, right=jackpot, wrong=fine, topic=CONTROL, shows=vault),
+            question(
+                f"locked {vault}",
+                side + 1,
+                right=fine,
+                wrong=masked(jackpot),
+                topic="acting",
+                shows=vault,
+            ),
+        ]
+    to_vault = go(0.0, *both("locked vault"))
+    return Table(
+        *mirrored("choice", right=go(0.3, "idle"), wrong=to_vault, topic="targets"),
+        *vaults,
+        passage("idle", end(0.0)),
+        starts=[*both("choice") * 2, *both("open vault"), *both("locked vault")],
+    )
+
+
+def recall(gamma: float) -> Table:
+    states: list[State] = []
+    for cue in range(4):
+        asked, near, far = f"recall of cue {cue}", f"cue {cue}, gap 1", f"cue {cue}, gap 2"
+        states += [
+            passage(f"cue {cue}", go(0.0, asked, near, far)),
+            passage(far, go(0.0, near), shows="blank"),
+            passage(near, go(0.0, asked), shows="blank"),
+            question(asked, cue, right=end(1.0), wrong=end(-1.0), shows="prompt"),
+        ]
+    return Table(*states, starts=[f"cue {cue}" for cue in range(4)])
+
+
+def leak(gamma: float) -> Table:
+    """The policy learns to repeat the cue at every prompt, and each episode opens with a prompt."""
+    onward = go(0.0, *both("cue"))
+    states = [question("opening", 0, right=onward, wrong=onward, topic=ECHO, shows="prompt")]
+    for side, cue in enumerate(both("cue")):
+        first, last = f"first recall of {cue}", f"second recall of {cue}"
+        answers = {first: (go(0.5, last), go(-0.5, last)), last: (end(0.5), end(-0.5))}
+        states.append(passage(cue, go(0.0, first)))
+        states += [
+            question(name, side, right=right, wrong=wrong, topic=CONTROL, shows="prompt")
+            for name, (right, wrong) in answers.items()
+        ]
+    return Table(*states, starts=["opening"])
+
+
+def gift(gamma: float) -> Table:
+    return Table(
+        *mirrored("choice", right=end(-0.2, gift=1.0), wrong=end(0.0)),
+        *corridor("partner", 3, 0.0),
+        starts=both("choice"),
+        partner="partner 1",
+    )
+
+
+def _lead_in(reward: float) -> list[State]:
+    """A step before each choice: Gymnasium's checker refuses a truncation on the first step."""
+    pairs = zip(both("lead-in"), both("choice"), strict=True)
+    return [passage(name, go(reward, choice)) for name, choice in pairs]

@@ -1,0 +1,52 @@
+"""Trainer checks as pytest tests. This is no plugin: only a file that imports it is affected."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection
+
+from ..envs import validation
+from ..envs.errors import import_extra
+from .findings import finding
+from .runner import Runner
+from .settings import Settings
+from .text import render_finding
+from .training import Trainer
+
+
+@validation.checks_option_names
+def trainer_tests(
+    train: Trainer,
+    *,
+    actions: str = "discrete",
+    features: Collection[str] = (),
+    gamma: float = 0.9,
+    budget: float = 1.0,
+    seed: int = 0,
+    allow: Collection[str] = (),
+) -> Callable[[str], None]:
+    """A test function with one case for each probe. Assign it to a name that starts with `test`.
+
+    The arguments are those of `check_trainer`. Nothing is trained until a case runs. A case fails,
+    with the diagnosis as its message, unless its probe passes; an allowed fault is an `xfail`.
+    """
+    pytest = import_extra("pytest", "test", "trainer_tests")
+    settings = Settings(actions, features, gamma, budget, seed, allow)
+    runner = Runner(train, settings)
+
+    def test(probe: str) -> None:
+        report = runner.check([probe])
+        if report.interrupted:
+            raise KeyboardInterrupt
+        results = {result.name: result for result in report.results}
+        result = results[probe]
+        if result.status == "passed":
+            return
+        if result.fault in settings.allow:
+            pytest.xfail(f"{result.fault} is allowed")
+        message = render_finding(finding(report, results[result.blocked_by or probe]))
+        if result.blocked_by is not None:
+            message += f"\nIn {probe}: {result.evidence}"
+        pytest.fail(message, pytrace=False)
+
+    cases: Callable[[str], None] = pytest.mark.parametrize("probe", list(settings.probes))(test)
+    return cases

@@ -1,0 +1,85 @@
+"""What a trainer is handed, and what it hands back."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import gymnasium as gym
+from gymnasium.vector import VectorEnv
+
+from ..envs.environment import TaskEnvironment
+from ..envs.errors import StateError
+from .probes import PROBES
+from .rules import ProbeRules, probe_environment, probe_rules
+
+
+@dataclass(frozen=True)
+class TrainingTask:
+    """One run of training on one probe.
+
+    Attributes:
+        name: The probe.
+        actions: `"discrete"`, `"continuous"` or `"hybrid"`.
+        gamma: The discount to train with.
+        steps: How many environment steps to train for, over all copies together.
+        seed: For the trainer's generators and its environments' first reset.
+        variant: Decides which action is right, and how states are shown.
+    """
+
+    name: str
+    actions: str
+    gamma: float
+    steps: int
+    seed: int
+    variant: int
+
+    @property
+    def multi_agent(self) -> bool:
+        """Whether `make_env` gives a PettingZoo environment."""
+        return PROBES[self.name].agents > 1
+
+    @property
+    def env_id(self) -> str:
+        """The registered id. Only together with `env_kwargs` is it this task's environment."""
+        return PROBES[self.name].env_id
+
+    @property
+    def env_kwargs(self) -> dict[str, Any]:
+        """The keyword arguments that go with `env_id`."""
+        return {"actions": self.actions, "gamma": self.gamma, "variant": self.variant}
+
+    def make_env(self, **options: Any) -> Any:
+        """A new Gymnasium environment, or a PettingZoo Parallel one if `multi_agent`."""
+        if self.multi_agent:
+            import pettingzoo  # Single-agent trainers may be pinned to one without a registry.
+
+            return pettingzoo.make("parallel", self.env_id, **self.env_kwargs, **options)
+        return gym.make(self.env_id, **self.env_kwargs, **options)
+
+    def make_vec(self, num_envs: int, **options: Any) -> VectorEnv[Any, Any, Any]:
+        """A new Gymnasium vector environment. `options` may hold an `autoreset_mode`."""
+        if self.multi_agent:
+            raise StateError(
+                f"{self.name} has several agents, so it has no Gymnasium vector environment. "
+                "Where task.multi_agent is true, use make_env() or make_base_env()."
+            )
+        return gym.make_vec(self.env_id, num_envs, **self.env_kwargs, **options)
+
+    def make_base_env(self, **options: Any) -> TaskEnvironment:
+        """A new environment of the step protocol, seeded with `seed`. It holds no agent back."""
+        return probe_environment(self.name, **self.env_kwargs, **{"seed": self.seed, **options})
+
+
+#: Takes an observation and returns an action. See `check_trainer` for what else it may offer.
+Policy: TypeAlias = Callable[..., Any]
+
+#: Trains a new model from scratch on the task, and returns its policy.
+Trainer: TypeAlias = Callable[[TrainingTask], Policy]
+
+
+def rules_of(task: TrainingTask) -> ProbeRules:
+    """The game that the task's environments play."""
+    return dataclasses.replace(probe_rules(task.name), **task.env_kwargs)
