@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Callable, Mapping
 from typing import Any, Protocol
 
@@ -54,14 +53,6 @@ class SoloPolicy(TeamPolicy):
 
     def __call__(self, observation: Any, action_mask: Any = None) -> Any:
         return self._act(None, observation, action_mask)
-
-
-def takes_mask(policy: Callable[..., Any]) -> bool:
-    """Whether the policy, or the `forward` of a PyTorch module, has a parameter `action_mask`."""
-    try:
-        return "action_mask" in inspect.signature(getattr(policy, "forward", policy)).parameters
-    except (TypeError, ValueError):  # Some built-in callables have no signature.
-        return False
 
 
 def random_policy(env: Any, seed: int) -> Callable[..., Any]:
