@@ -37,7 +37,7 @@ class Entry:
         environment: Makes the environment from keyword arguments.
         options: Arguments of `environment` that differ from its defaults.
         adapter: Arguments of the adapter that differ from its defaults.
-        exemptions: Checks, ours or other libraries', that the task cannot meet by its nature, and why.
+        exemptions: Checks that the task cannot meet by its nature, and why.
     """
 
     name: str
@@ -63,12 +63,13 @@ def _of(task: Callable[[], Task]) -> Callable[..., TaskEnvironment]:
     return partial(TaskEnvironment, task())
 
 
+def _probe_environment(name: str, /, **options: Any) -> TaskEnvironment:
+    from simple_rl_envs.checks.rules import probe_environment  # Most runs make no probe.
+
+    return probe_environment(name, **options)
+
+
 def _probe_entry(probe: Probe) -> Entry:
-    def environment(**options: Any) -> TaskEnvironment:
-        from simple_rl_envs.checks.rules import probe_environment  # Most runs make no probe.
-
-        return probe_environment(probe.name, **options)
-
     exemptions = {
         "optimal_return": "A probe is judged by its actions. Its return depends on where an "
         "episode starts, and only once discounted is the expert's the best."
@@ -77,6 +78,7 @@ def _probe_entry(probe: Probe) -> Entry:
         exemptions["max_cycles_test"] = "It wants episodes of more than four steps."
     api: Literal["gymnasium", "pettingzoo"] = "pettingzoo" if probe.agents > 1 else "gymnasium"
     name, skill = f"Probe{probe.name}-v0", f"the fault {probe.fault}"
+    environment = partial(_probe_environment, probe.name)
     return Entry(name, api, skill, environment, {}, probe.adapter_options, exemptions)
 
 

@@ -22,7 +22,7 @@ def register_all() -> None:
                 entry.id,
                 entry_point=f"{_MAKING}:make_gymnasium",
                 vector_entry_point=f"{_MAKING}:make_vector",
-                reward_threshold=reference(entry.id).threshold,
+                reward_threshold=reference(entry.id).threshold if entry.scored_by_return else None,
                 max_episode_steps=DEFAULT_MAX_STEPS,
                 kwargs=kwargs,
             )

@@ -61,7 +61,12 @@ def _try(entry: Entry, api: str, seed: int) -> Row:
     expert = play(entry, api, "expert", _EPISODES, seed)
     random = play(entry, api, "random", _EPISODES, seed)
     problem = None
-    if not max(expert + random) <= best + TOLERANCE:
+    if not entry.scored_by_return:
+        # The same seeds give the same episodes, so every API must agree with the protocol.
+        gaps = zip(expert, play(entry, "protocol", "expert", _EPISODES, seed), strict=True)
+        if not all(abs(here - there) <= TOLERANCE for here, there in gaps):
+            problem = "the expert's returns differ from those through the protocol"
+    elif not max(expert + random) <= best + TOLERANCE:
         problem = f"an episode beat the optimum with {max(expert + random):.6f}"
     elif not min(expert) >= best - TOLERANCE:
         problem = f"the expert missed the optimum with {min(expert):.6f}"
