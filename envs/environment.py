@@ -108,6 +108,11 @@ class TaskEnvironment(GuardedEnv, SlotSource):
         """Each behavior's latest 1,000 returns, oldest first: an agent's own plus group reward."""
         return {name: self._games[g].returns(team) for name, (g, team) in self._places.items()}
 
+    @property
+    def parameters(self) -> dict[str, float]:
+        """What `set_parameters` can change, with the values under which new episodes start."""
+        return {name: getattr(self._task, name) for name in self._task.tunable}
+
     def set_parameters(self, **parameters: float) -> None:
         """Change the task's tunable options, for each agent from its next episode on."""
         self._require_open()

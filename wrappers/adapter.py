@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ..envs.errors import InvalidTypeError, InvalidValueError, StateError, UnknownNameError, unknown
+from ..envs.protocol.foreign import require_protocol
 from ..envs.protocol.guarded import CLOSED, NOT_RESET
 from ..envs.protocol.slots import Frame, Seeds, Slots, SlotSource
 from .options import RENDER_MODES, AdapterOptions
@@ -18,18 +19,6 @@ ENDED = "The episode has ended: call reset() before stepping again."
 FAILED = "The last call failed part-way, inside the environment: call reset() to go on."
 
 METADATA = {"render_modes": list(RENDER_MODES), "render_fps": FRAMES_PER_SECOND}
-
-_NEEDED = ("behavior_specs", "reset", "step", "get_steps", "set_actions")
-
-
-def require_protocol(env: Any) -> None:
-    """Raise unless `env` looks like a `BaseEnv`."""
-    missing = [name for name in _NEEDED if not (hasattr(type(env), name) or hasattr(env, name))]
-    if missing:
-        raise InvalidTypeError(
-            f"env must behave like a BaseEnv, but {type(env).__name__} has no {missing[0]}. For a "
-            "Gymnasium or PettingZoo environment, use FromGymnasium or FromPettingZoo."
-        )
 
 
 class Adapter:
@@ -78,6 +67,11 @@ class Adapter:
         frames = self._slots.reset(seed, options)
         self._not_ready = None
         return frames
+
+    @property
+    def parameters(self) -> dict[str, float]:
+        """What `set_parameters` can change, with the values under which new episodes start."""
+        return dict(getattr(self.base_env, "parameters", {}))
 
     def set_parameters(self, **parameters: float) -> None:
         """Change the environment's difficulty, for each agent from its next episode on."""

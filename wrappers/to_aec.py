@@ -97,6 +97,11 @@ class ToPettingZooAEC(AECEnv):  # type: ignore[type-arg]
         """Each live agent's mask with its branches concatenated, 1 where allowed."""
         return self._parallel.action_masks()
 
+    @property
+    def parameters(self) -> dict[str, float]:
+        """What `set_parameters` can change, with the values under which new episodes start."""
+        return self._parallel.parameters
+
     def set_parameters(self, **parameters: float) -> None:
         """Change the environment's difficulty, for each agent from its next episode on."""
         self._parallel.set_parameters(**parameters)

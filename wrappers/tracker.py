@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -12,6 +11,7 @@ from typing import Any
 from ..envs.errors import InvalidValueError, StateError, UnknownNameError, unknown
 from ..envs.protocol.actions import ActionSpec
 from ..envs.protocol.arrays import Array
+from ..envs.protocol.foreign import reset_arguments
 from ..envs.protocol.slots import Actions, Block, Frame, Seeds, Slots
 from ..envs.protocol.specs import own_spec
 from .reading import read_batch
@@ -138,20 +138,7 @@ class SlotTracker(Slots):
             raise InvalidValueError(
                 "This environment cannot seed its agents one by one: give reset a single seed."
             )
-        parameters = inspect.signature(self.env.reset).parameters
-        takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters.values())
-        arguments: dict[str, Any] = {}
-        for name, value in (("seed", seed), ("options", dict(options) or None)):
-            if value is not None and (takes_any or name in parameters):
-                arguments[name] = value
-            elif value is not None:
-                # Not an error, since trainers pass a seed whether or not the user asked for one.
-                warnings.warn(
-                    f"{type(self.env).__name__}.reset() takes no {name}, so that argument has no "
-                    "effect. Set it where the environment is made, as in UnityEnvironment(seed=1).",
-                    stacklevel=2,
-                )
-        return arguments
+        return reset_arguments(self.env, seed, options)
 
 
 class RowTracker(SlotTracker):
