@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from .cluster import RayExecutor
     from .faults import FAULTS, Fault
+    from .protocol import check_protocol
+    from .protocol_report import Breach, ProtocolReport
     from .report import ProbeResult, Report
     from .runner import check_trainer
     from .testing import trainer_tests
@@ -15,11 +17,14 @@ if TYPE_CHECKING:
 
 __all__ = [
     "FAULTS",
+    "Breach",
     "Fault",
     "ProbeResult",
+    "ProtocolReport",
     "RayExecutor",
     "Report",
     "TrainingTask",
+    "check_protocol",
     "check_trainer",
     "trainer_tests",
 ]
@@ -27,11 +32,14 @@ __all__ = [
 # Names are imported on use, because registering the probes imports this package for everyone.
 _MODULES = {
     "FAULTS": "faults",
+    "Breach": "protocol_report",
     "Fault": "faults",
     "ProbeResult": "report",
+    "ProtocolReport": "protocol_report",
     "RayExecutor": "cluster",
     "Report": "report",
     "TrainingTask": "training",
+    "check_protocol": "protocol",
     "check_trainer": "runner",
     "trainer_tests": "testing",
 }
