@@ -59,7 +59,7 @@ if __name__ == "__main__":
         sys.exit(main(sys.argv[1:]))
     except subprocess.CalledProcessError:
         sys.exit(
-            f"Setting up {VENV} failed; the reason is above. Delete that folder to start anew."
+            f"Setting up {VENV} failed, as shown above. Delete that folder to start anew."
         )
     except KeyboardInterrupt:
         sys.exit(130)

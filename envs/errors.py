@@ -53,5 +53,5 @@ def unknown(kind: str, name: object, known: Iterable[object]) -> str:
     names = [str(item) for item in known]
     nearest = difflib.get_close_matches(str(name), names, n=1) if isinstance(name, str) else []
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
-    listed = ", ".join(names[:24]) + (", ..." if len(names) > 24 else "")
+    listed = ", ".join(names[:40]) + (", ..." if len(names) > 40 else "")
     return f"Unknown {kind} {name!r}.{hint} Expected one of: {listed or '(there are none)'}."

@@ -18,6 +18,8 @@ from .protocol.specs import BehaviorSpec, ObservationType, observation_spec
 from .task import Agent, Player
 from .walk import Walk
 
+_MOST_OBSERVATIONS = 10_000
+
 
 @dataclass(frozen=True)
 class Goal(Walk):
@@ -57,6 +59,11 @@ class Goal(Walk):
         if not total:
             raise InvalidValueError(
                 "num_vector, num_visual and num_var_len are all 0: there must be an observation."
+            )
+        if total > _MOST_OBSERVATIONS:
+            raise InvalidValueError(
+                f"num_vector, num_visual and num_var_len add up to {total}, and at most "
+                f"{_MOST_OBSERVATIONS} observations are allowed. Use fewer and larger ones."
             )
         if max(self.goal_indices or [0]) >= total:
             raise InvalidValueError(

@@ -36,7 +36,7 @@ class Masked(Task):
 
     Observation: the goal, -1 or +1.
     Action: an option in each branch. Even options move that branch's position left and odd ones
-        right, but at each step only one of each is allowed, drawn anew. A masked option does nothing.
+        right, but at each step only one of each is allowed, drawn anew. Others do nothing.
     Reward: the mean progress towards the goal, so that a perfect episode earns 1.
     Ending: after `rounds` steps.
 
@@ -76,13 +76,14 @@ class Masked(Task):
         agent.right = [2 * dice.below(size // 2) + 1 for size in self.branches]
 
     def step(self, agent: Agent, action: Action, dice: Dice) -> Outcome:
-        moves = [
-            where(choice == right, 1.0, where(choice == left, -1.0, 0.0)) / agent.rounds
-            for choice, left, right in zip(action.discrete, agent.left, agent.right, strict=True)
-        ]
-        agent.position = [clip(x + dx, -1, 1) for x, dx in zip(agent.position, moves, strict=True)]
+        gains = []
+        for branch, choice in enumerate(action.discrete):
+            left, right = choice == agent.left[branch], choice == agent.right[branch]
+            gain = where(right, agent.goal, where(left, -agent.goal, 0.0)) / agent.rounds
+            agent.position[branch] = clip(agent.position[branch] + gain * agent.goal, -1, 1)
+            gains.append(gain)
         self.deal(agent, dice)
-        return Outcome(mean(moves) * agent.goal, finished=agent.age + 1 >= agent.rounds)
+        return Outcome(mean(gains), finished=agent.age + 1 >= agent.rounds)
 
     def observe(self, agent: Agent) -> Sequence[Value]:
         return [agent.goal]

@@ -34,7 +34,7 @@ class Versus(Task):
         episode to episode. The side is +1 in team 0 and -1 in team 1, whose wall is the other one.
     Action: 0 pulls the rope left and 1 right. All agents are equally strong; pulling together in
         every round, they would just reach a wall.
-    Reward: on the last step, how far the rope is towards the team's wall. The two teams' rewards add
+    Reward: on the last step, how far the rope is towards the team's wall. The teams' rewards add
         up to zero. If any team has several agents, each team is a group and this is its reward.
     Ending: after `rounds` steps.
 

@@ -100,7 +100,13 @@ CATALOGUE: tuple[Entry, ...] = (
     Entry("Masked-v0", "gymnasium", "action masks", _of(Masked)),
     Entry("Visual-v0", "gymnasium", "images", _of(Visual), adapter={"uint8_visual": True}),
     Entry("Entities-v0", "gymnasium", "sets of varying length", _of(Entities)),
-    Entry("Sacrifice-v0", "pettingzoo", "credit after leaving", _of(Sacrifice)),
+    Entry(
+        "Sacrifice-v0",
+        "pettingzoo",
+        "credit after leaving",
+        _of(Sacrifice),
+        exemptions={"max_cycles_test": "It wants every agent to stay for four cycles."},
+    ),
     Entry(
         "Staggered-v0",
         "pettingzoo",

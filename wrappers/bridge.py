@@ -55,7 +55,7 @@ class Bridge(GuardedEnv):
 
     def _reset(self, seed: int | None, options: Mapping[str, Any]) -> None:
         self._not_ready = FAILED
-        self._ended: dict[str, list[_Report]] = {behavior: [] for behavior in self._maps}
+        self._ended = self._no_reports()
         self._begin(seed=seed, options=dict(options) or None)
 
     def _begin(self, **arguments: Any) -> None:
@@ -63,7 +63,7 @@ class Bridge(GuardedEnv):
         count = len(self._agents)
         self._first_id = (self._first_id + count) % (2**31 // count * count)
         self._owed: dict[Any, float] = dict.fromkeys(observations, 0.0)  # Keyed by the live agents.
-        self._asking: dict[str, list[_Report]] = {behavior: [] for behavior in self._maps}
+        self._asking = self._no_reports()
         for agent, observation in observations.items():
             self._ask(agent, observation, infos.get(agent, {}))
 
@@ -77,7 +77,7 @@ class Bridge(GuardedEnv):
 
         self._not_ready = FAILED
         observations, rewards, terminations, truncations, infos = self._step_env(chosen)
-        self._asking, self._ended = ({behavior: [] for behavior in self._maps} for _ in range(2))
+        self._asking, self._ended = self._no_reports(), self._no_reports()
         for agent, observation in observations.items():
             reward = float(rewards.get(agent, 0.0))
             if math.isnan(reward):
@@ -94,6 +94,9 @@ class Bridge(GuardedEnv):
         if not self._owed:
             self._begin()
         self._not_ready = None
+
+    def _no_reports(self) -> dict[str, list[_Report]]:
+        return {behavior: [] for behavior in self._maps}
 
     def _ask(self, agent: Any, observation: Any, info: Mapping[str, Any]) -> None:
         if info.get("acting", True):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import re
+import zlib
 from collections.abc import Collection, Mapping
 from itertools import compress
 from typing import Any
@@ -40,11 +41,17 @@ class Cast:
         )
         self._spaces: dict[tuple[str, int], spaces.Space[Any]] = {}
 
-    def space(self, agent: str, shared: spaces.Space[Any]) -> spaces.Space[Any]:
-        """The agent's own copy of a space, so that seeding one agent's leaves the others' alone."""
+    def space(self, agent: str, shared: spaces.Space[Any], seed: int | None) -> spaces.Space[Any]:
+        """The agent's own copy of a space, so that seeding one agent's leaves the others' alone.
+
+        A new copy starts from `seed`: a loop that seeds the agents present at reset would
+        otherwise sample unseeded actions for those who enter later.
+        """
         key = (agent, shared is self.port.actions.space)
         if key not in self._spaces:
             self._spaces[key] = copy.deepcopy(shared)
+            if seed is not None:
+                self._spaces[key].seed(seed + zlib.crc32(str(agent).encode()))
         return self._spaces[key]
 
     def decode(self, actions: Mapping[str, Any]) -> Actions:

@@ -18,7 +18,7 @@ class FromGymnasium(Bridge):
     """A `gymnasium.Env` as a `BaseEnv` with one agent, which restarts when its episode ends.
 
     Discrete observations come one-hot. Continuous actions are taken in [-1, 1] and scaled to the
-    box. Masks are read from `info["action_mask"]`, from a dict observation, or from `action_masks()`.
+    box. Masks are read from `info["action_mask"]`, a dict observation, or `action_masks()`.
 
     Args:
         env: Its spaces may be made of Box, Discrete, MultiDiscrete, MultiBinary, Dict and Tuple.
@@ -29,7 +29,7 @@ class FromGymnasium(Bridge):
     def __init__(self, env: gymnasium.Env[Any, Any], behavior_name: str | None = None) -> None:
         if not isinstance(env, gymnasium.Env):
             raise InvalidTypeError(
-                f"env must be a single gymnasium.Env, as gym.make returns, got {type(env).__name__}."
+                f"env must be one gymnasium.Env, as gym.make returns, got {type(env).__name__}."
             )
         name = behavior_name or (env.spec.name if env.spec else "Gymnasium")
         own = SpaceMap(env.observation_space, env.action_space)

@@ -29,7 +29,7 @@ class FromPettingZoo(Bridge, NamedAgents):
         require_modern_pettingzoo()
         if not isinstance(parallel_env, ParallelEnv):
             raise InvalidTypeError(
-                f"parallel_env must be a pettingzoo.ParallelEnv, got {type(parallel_env).__name__}. "
+                f"parallel_env must be a ParallelEnv, got {type(parallel_env).__name__}. "
                 "Convert an AEC environment with pettingzoo.utils.aec_to_parallel."
             )
         if not getattr(parallel_env, "possible_agents", None):

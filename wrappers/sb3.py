@@ -151,7 +151,7 @@ class ToVecEnv(RowAdapter, VecEnv):  # type: ignore[misc, unused-ignore]
         """One value for an option that all rows share, and otherwise a list with one per row."""
         merged = {}
         for name in {name for options in self._options for name in options}:
-            values = [options.get(name) for options in self._options]
+            values: list[Any] = [options.get(name) for options in self._options]
             merged[name] = (
                 values[0] if all(np.array_equal(v, values[0]) for v in values) else values
             )

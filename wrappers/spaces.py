@@ -134,7 +134,7 @@ def _build(space: Any, continuous: Iterator[float], discrete: Iterator[int]) -> 
     low, high = np.where(bounded, space.low, -1.0), np.where(bounded, space.high, 1.0)
     low, high = low.astype(np.float64), high.astype(np.float64)
     scaled = np.clip((low + high) / 2 + unit * (high - low) / 2, space.low, space.high)
-    return np.asarray(scaled if space.dtype.kind == "f" else np.rint(scaled), space.dtype)  # type: ignore[union-attr]
+    return np.asarray(scaled if space.dtype.kind == "f" else np.rint(scaled), space.dtype)
 
 
 def _mask_parts(mask: Any, space: Any) -> Iterator[Array]:

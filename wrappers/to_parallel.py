@@ -65,6 +65,7 @@ class ToPettingZooParallel(Adapter, ParallelEnv):  # type: ignore[type-arg]
         self.agents: list[str] = []
         self._prefixes: list[str] = ["agent"] if len(self._slots.blocks) == 1 else []
         self._casts: list[Cast] = []
+        self._seed: int | None = None
         self._name_agents()
 
     @property
@@ -81,12 +82,12 @@ class ToPettingZooParallel(Adapter, ParallelEnv):  # type: ignore[type-arg]
     def observation_space(self, agent: str) -> spaces.Space[Any]:
         """The agent's observation space, the same object on every call."""
         cast = self._cast(agent)
-        return cast.space(agent, cast.port.observations.space)
+        return cast.space(agent, cast.port.observations.space, self._seed)
 
     def action_space(self, agent: str) -> spaces.Space[Any]:
         """The agent's action space, the same object on every call."""
         cast = self._cast(agent)
-        return cast.space(agent, cast.port.actions.space)
+        return cast.space(agent, cast.port.actions.space, self._seed)
 
     def reset(
         self, seed: int | None = None, options: dict[str, Any] | None = None
@@ -94,6 +95,7 @@ class ToPettingZooParallel(Adapter, ParallelEnv):  # type: ignore[type-arg]
         """Start an episode. Without arguments, straight after an end, that is the one now due."""
         seed = validation.optional_integer("seed", seed)
         frames = self._reset_slots(seed, validation.reset_options(options))
+        self._seed = self._seed if seed is None else seed
         for cast in self._casts:
             cast.illegal = None
         observations, _, _, _, infos = self._publish(frames)

@@ -70,8 +70,7 @@ class SlotTracker(Slots):
         """Deal with the arrivals and fleeting agents of a step."""
 
     def reset(self, seed: Seeds, options: Mapping[str, Any]) -> list[Frame]:
-        playing = any(s.slot_of or s.standing for s in self.seatings.values())
-        if seed is not None or options or playing or not (self._intact and self._any_arrivals()):
+        if seed is not None or options or not self._adopt():
             self._begin(self._reset_arguments(seed, options))
         for seating in self.seatings.values():
             seating.clear(seating.block.size)
@@ -86,6 +85,12 @@ class SlotTracker(Slots):
     def groups(self, block: int) -> list[int]:
         return list(self.seatings.values())[block].group.tolist()
 
+    def _adopt(self) -> bool:
+        """If all have ended, wait for the episode that follows by itself. Tell whether one came."""
+        if not self._intact or any(s.slot_of or s.standing for s in self.seatings.values()):
+            return False
+        return self._wait_for_arrivals()
+
     def _any_arrivals(self) -> bool:
         return any(seating.arrivals for seating in self.seatings.values())
 
@@ -96,15 +101,15 @@ class SlotTracker(Slots):
             seating.clear(seating.block.size)
             seating.standing.clear()
         self._read()
-        self._await_arrivals()
+        if not self._wait_for_arrivals():
+            raise gave_up(self._patience)
 
-    def _await_arrivals(self) -> None:
+    def _wait_for_arrivals(self) -> bool:
         for _ in range(self._patience):
             if self._any_arrivals():
-                return
+                break
             self._advance(())
-        if not self._any_arrivals():
-            raise gave_up(self._patience)
+        return self._any_arrivals()
 
     def _advance(self, actions: Sequence[Actions]) -> None:
         self._intact = False
@@ -160,8 +165,9 @@ class RowTracker(SlotTracker):
         return self._any_arrivals()
 
     def restart(self, rows: Array) -> Frame:
-        if not self._seating.slot_of:  # With nobody playing, waiting loses nothing.
-            self._await_arrivals()
+        # With nobody playing, waiting loses nothing.
+        if not self._seating.slot_of and not self._wait_for_arrivals():
+            raise gave_up(self._patience)
         self._seating.seat(rows)
         return self._seating.frame(rows)
 

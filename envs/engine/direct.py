@@ -63,7 +63,7 @@ class GameSlots(IndependentSlots):
         presets = self._env._take_over(options)
         if options:
             # Through the protocol, those episodes have begun and are now thrown away.
-            self._game.skip_episode_where_over()
+            self._game.skip_episode_where_over(rows)
         for game, own in zip(self._games, presets, strict=True):
             if game is self._game:
                 result = game.reset(seed, own, rows)

@@ -112,10 +112,10 @@ class Game:
             self._write(self._rules.absent, slice(None), absent)
         return result
 
-    def skip_episode_where_over(self) -> None:
+    def skip_episode_where_over(self, among: Array | slice) -> None:
         """Pass over the episodes that an automatic restart would have begun by now."""
         over = self._read(self._rules.absent).reshape(self.copies, -1).all(axis=1)
-        rows = np.flatnonzero(over.repeat(self.task.members))
+        rows = np.arange(self.size)[among][over.repeat(self.task.members)[among]]
         self._write(self._rules.key, rows, self._read(self._rules.key)[rows] + EPISODE_STRIDE)
 
     def restart(self) -> Result:

@@ -15,6 +15,7 @@ Array: TypeAlias = NDArray[Any]
 
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
 _INT32_MAX = 2**31 - 1
+_TOLERATES_RAGGED = np.__version__.startswith("1.23.")  # It only warns about unequal rows.
 
 
 def numeric_array(name: str, value: Any) -> Array:
@@ -22,7 +23,7 @@ def numeric_array(name: str, value: Any) -> Array:
     if hasattr(value, "detach"):
         value = value.detach()
     try:
-        if isinstance(value, list | tuple):
+        if _TOLERATES_RAGGED and isinstance(value, list | tuple):
             _refuse_ragged(value)
         array = np.asarray(value)
     except ValueError as error:
@@ -37,8 +38,7 @@ def numeric_array(name: str, value: Any) -> Array:
 
 
 def _refuse_ragged(rows: Sequence[Any]) -> None:
-    # NumPy before 1.24 only warns about rows of unequal length.
-    if np.lib.NumpyVersion(np.__version__) < "1.24.0" and len({np.shape(r) for r in rows}) > 1:
+    if len({np.shape(row) for row in rows}) > 1:
         raise ValueError("rows of unequal length")
 
 
