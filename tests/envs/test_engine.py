@@ -1,0 +1,196 @@
+"""The compiled rules: one stream of dice, and one result on every backend."""
+
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+
+import simple_rl_envs
+from simple_rl_envs.envs import Goal, SimpleEnvironment, SimpleRLError, TaskEnvironment
+from simple_rl_envs.envs.engine import game
+from simple_rl_envs.envs.engine.dice import mix
+from simple_rl_envs.envs.rules import Outcome, group_sum, lookup, maximum, where
+from support import ids
+from support.playing import protocol_history
+from support.same import assert_same
+
+
+@pytest.fixture(params=["python", "numpy", "numba"])
+def backend(request, monkeypatch):
+    """The `backend` argument under which a batch of any size runs on the named target."""
+    if request.param == "numba":
+        pytest.importorskip("numba")
+        return "numba"
+    monkeypatch.setattr(game, "FEW_SLOTS", 10**9 if request.param == "python" else 0)
+    return "numpy"
+
+
+def history(env_id, backend, **options):
+    env = simple_rl_envs.make(env_id, num_envs=30, max_steps=9, seed=3, backend=backend, **options)
+    env.reset()
+    return protocol_history(env, 40), env.final_rewards, env.state()
+
+
+def test_the_stream_is_pinned(backend):
+    assert [mix(1), mix(2**32 + 1), int(mix(np.array([1], np.int64))[0])] == [0x86D2FA73] * 3
+    env = SimpleEnvironment(num_envs=4, seed=2**40 + 7, backend=backend)
+    goals = ""
+    for _ in range(12):
+        env.reset()
+        goals += "".join("-+"[int(goal > 0)] for goal in env.get_steps("Simple")[0].obs[0].flat)
+    assert goals == "--++-+--+-+---++-+--++----++-+++++-----+--+---++"
+
+
+def test_goals_are_fair_and_unrelated():
+    env = simple_rl_envs.make("Group", brain_names=["A", "B"], num_envs=500, seed=0)
+    goals = []
+    for _ in range(100):
+        env.reset()
+        goals.append([env.get_steps(name)[0].obs[0].reshape(500, 2) for name in "AB"])
+    goals = np.array(goals)  # Episode, behavior, copy, member.
+    assert abs(goals.mean()) < 0.01
+    for axis in range(4):
+        assert abs((goals * np.roll(goals, 1, axis)).mean()) < 0.015
+
+
+@ids.over(ids.ALL)
+def test_numbers_and_arrays_agree(env_id, monkeypatch):
+    expected = history(env_id, "numpy")
+    monkeypatch.setattr(game, "FEW_SLOTS", 10**9)
+    assert_same(history(env_id, "numpy"), expected)
+
+
+@ids.over(ids.TASKS)
+def test_numba_agrees(env_id):
+    pytest.importorskip("numba")
+    assert_same(history(env_id, "numba"), history(env_id, "numpy"))
+
+
+@pytest.mark.parametrize("num_envs", [8, 30])
+def test_auto_turns_to_numba_in_mid_run_without_a_trace(monkeypatch, num_envs):
+    pytest.importorskip("numba")
+    monkeypatch.setattr(game, "WORK_BEFORE_COMPILING", 30_000)
+    envs = [SimpleEnvironment(num_envs=num_envs, seed=0, backend=b) for b in ("auto", "numpy")]
+    for env in envs:
+        env.reset()
+    assert envs[0]._games[0]._target != "numba"
+    assert_same(*((protocol_history(env, 60), env.final_rewards) for env in envs))
+    assert [env._games[0]._target == "numba" for env in envs] == [True, False]
+
+
+def run(script, cache):
+    env = {**os.environ, "XDG_CACHE_HOME": str(cache)}
+    done = subprocess.run([sys.executable, "-c", script], env=env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()
+
+
+def test_a_short_run_imports_nothing_heavy(tmp_path):
+    script = """if True:
+        import sys, gymnasium
+        env = gymnasium.make_vec("simple_rl_envs:SimpleRL/Goal-v0", 4096)
+        env.reset()
+        for _ in range(100):
+            env.step(env.action_space.sample())
+        print(sorted({"numba", "torch", "pygame", "PIL", "tqdm", "minari"} & set(sys.modules)))
+    """
+    assert run(script, tmp_path) == "[]"
+
+
+def test_numba_caches_by_source_and_does_without_a_cache(tmp_path):
+    pytest.importorskip("numba")
+    script = """if True:
+        import simple_rl_envs
+        env = simple_rl_envs.make("Goal", backend="numba", step_size={})
+        env.reset()
+        print(sum(env._games[0]._restart.__globals__["restart_loop"].stats.cache_hits.values()))
+    """
+    assert [run(script.format(size), tmp_path) for size in (0.2, 0.5)] == ["0", "1"]
+    (tmp_path / "file").touch()  # Nobody, not even root, can make a folder inside a file.
+    assert run(script.format(0.2), tmp_path / "file") == "0"
+
+
+def test_a_missing_extra_says_how_to_install_it(monkeypatch):
+    monkeypatch.setitem(sys.modules, "numba", None)
+    with pytest.raises(SimpleRLError, match=r"simple-rl-envs\[fast\]"):
+        SimpleEnvironment(backend="numba")
+
+
+@dataclass(frozen=True)
+class Arithmetic(Goal):
+    """Uses every operation, swaps two fields, and sums a sum."""
+
+    vec_obs_size: int = 12
+    teams = (3,)
+
+    def start(self, agent, dice):
+        super().start(agent, dice)
+        agent.a, agent.b, agent.x = dice.below(9) - 4, agent.member + 1, dice.uniform()
+
+    def step(self, agent, action, dice):
+        agent.a, agent.b = agent.b, agent.a
+        return Outcome(group_sum(agent.x), finished=agent.age >= agent.member + 2)
+
+    def observe(self, agent):
+        a, b, x = agent.a, agent.b, agent.x
+        odd = a % 2 == 1
+        return [
+            a,
+            b,
+            x,
+            a // 3 - (-b),
+            7 / (abs(a) + 1),
+            odd + (b > 1),
+            where(~odd | (a != b) & (x <= 0.5), 1 - x, 2),
+            maximum(a, x),
+            lookup([0.5, 2, True], abs(a) % 3),
+            group_sum(group_sum(agent.member) * agent.member),
+            agent.step_size * 2,
+            3,
+        ]
+
+    def paint(self, signals):
+        return [signals]
+
+
+def test_operations_mean_what_they_do_in_python(backend):
+    env = TaskEnvironment(Arithmetic(), num_envs=20, seed=0, backend=backend)
+    env.reset()
+    first, second = (step["Arithmetic"][0] for step in protocol_history(env, 1))
+    for row in [*first.obs[0].tolist(), *second.obs[0].tolist()]:
+        a, b, x = int(row[0]), int(row[1]), row[2]
+        choice = 1 - x if a % 2 == 0 or (a != b and x <= 0.5) else 2
+        expected = [a // 3 + b, 7 / (abs(a) + 1), a % 2 + (b > 1), choice, max(a, x)]
+        assert row[3:] == pytest.approx([*expected, [0.5, 2, 1][abs(a) % 3], 9, 0.4, 3], abs=1e-6)
+    assert np.array_equal(first.obs[0][:, :2], second.obs[0][:, 1::-1])
+    sums = first.obs[0][:, 2].reshape(20, 3).sum(axis=1).repeat(3)
+    np.testing.assert_allclose(second.reward, sums, atol=1e-6)
+
+
+def test_hundreds_of_dimensions_compile():
+    env = SimpleEnvironment(action_sizes=(600, 600))
+    env.reset()
+    env.step()
+    assert env.get_steps("Simple")[0].reward.tolist() == [np.float32(-0.01)]
+
+
+@pytest.mark.parametrize(
+    ("rule", "message"),
+    [
+        (lambda agent: 1 if agent.goal > 0 else 0, "cannot branch.*where"),
+        (lambda agent: setattr(agent, "new", 1), "agent.new would be forgotten"),
+        (lambda agent: where(agent.goal, 1, 0), "conditions must be bools"),
+    ],
+)
+def test_mistakes_in_rules_are_explained(rule, message):
+    @dataclass(frozen=True)
+    class Mistaken(Goal):
+        def step(self, agent, action, dice):
+            rule(agent)
+            return super().step(agent, action, dice)
+
+    with pytest.raises(SimpleRLError, match=message):
+        TaskEnvironment(Mistaken()).reset()

@@ -1,0 +1,59 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from simple_rl_envs.cli import main
+from simple_rl_envs.envs.walk import Walk
+from support import ids
+
+
+def test_list_names_every_id():
+    done = subprocess.run([sys.executable, "-m", "simple_rl_envs", "list"], capture_output=True)
+    assert [line.split()[0] for line in done.stdout.decode().splitlines()[1:]] == ids.ALL
+
+
+def test_smoke_covers_every_id_through_every_api(capsys):
+    assert main(["smoke", "--json"]) == 0
+    report = json.loads(capsys.readouterr().out)
+    assert (report["version"], report["passed"]) == (1, True)
+    expected = {(i, api) for i in ids.GYMNASIUM for api in ("protocol", "gymnasium", "vector")}
+    expected |= {(i, api) for i in ids.PETTINGZOO for api in ("protocol", "parallel", "aec")}
+    assert {(row["id"], row["api"]) for row in report["results"]} == expected
+
+
+@pytest.mark.parametrize(("optimum", "verdict"), [(1.03, "missed"), (1.01, "beat")])
+def test_smoke_fails_on_a_wrong_optimum(monkeypatch, capsys, optimum, verdict):
+    monkeypatch.setattr(Walk, "optimal_return", lambda self, max_steps: optimum)
+    assert main(["smoke", "Goal", "Group"]) == 1
+    assert capsys.readouterr().out.count(f"{verdict} the optimum") == 6
+
+
+@ids.over(ids.TASKS)
+@pytest.mark.parametrize("policy", ["expert", "blind", "random"])
+def test_show_plays_an_episode(capsys, env_id, policy):
+    assert main(["show", env_id, "--policy", policy]) == 0
+    out = capsys.readouterr().out
+    assert "step 0" in out
+    assert "finished" in out
+    assert f"The {policy} policy earned" in out
+
+
+def test_show_writes_a_gif_and_overwrites_only_when_asked(tmp_path, capsys):
+    image = pytest.importorskip("PIL.Image")
+    command = ["show", "Goal", "--gif", str(tmp_path / "goal.gif")]
+    assert main(command) == 0
+    assert main([*command, "--set", "step_size=0.5"]) == 2
+    assert "--overwrite" in capsys.readouterr().err
+    with image.open(tmp_path / "goal.gif") as gif:
+        assert gif.n_frames == 6
+    assert main([*command, "--set", "step_size=0.5", "--overwrite"]) == 0
+    with image.open(tmp_path / "goal.gif") as gif:
+        assert gif.n_frames == 3
+
+
+def test_an_error_is_one_line(capsys):
+    assert main(["show", "Gaol-v0"]) == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert "Did you mean 'SimpleRL/Goal-v0'" in line

@@ -1,0 +1,81 @@
+"""The libraries' own checkers, on every id. Each warning that is let through has its reason."""
+
+import warnings
+from functools import partial
+from types import SimpleNamespace
+
+import gymnasium as gym
+import pettingzoo
+import pytest
+from gymnasium.utils.env_checker import check_env
+
+from simple_rl_envs.catalogue import find
+from simple_rl_envs.wrappers import window
+from support import ids
+
+with warnings.catch_warnings():
+    # It imports its own example environments in a way that it has deprecated.
+    warnings.simplefilter("ignore", DeprecationWarning)
+    from pettingzoo import test as checkers
+    from pettingzoo.test.state_test import state_test
+
+
+def allow(message):
+    return pytest.mark.filterwarnings(f"ignore:{message}")
+
+
+@pytest.fixture
+def _quick_window(monkeypatch):
+    pytest.importorskip("pygame")
+    monkeypatch.setattr(window, "FRAMES_PER_SECOND", 0)
+
+
+def both_apis(env_id):
+    return partial(pettingzoo.make, "aec", env_id), partial(pettingzoo.make, "parallel", env_id)
+
+
+@ids.over(ids.GYMNASIUM)
+@pytest.mark.usefixtures("_quick_window")
+def test_gymnasium_check_env(env_id):
+    with gym.make(env_id) as env, warnings.catch_warnings():
+        if "action_bounds" in find(env_id).adapter:  # Odd bounds are what that probe is for.
+            warnings.filterwarnings("ignore", ".*symmetric and normalized space")
+        check_env(env.unwrapped)
+
+
+# A hidden cue, or an agent that is not the chosen one, rightly observes zeros.
+@allow("Observation numpy array is all zeros")
+# The goal is one number.
+@allow("Observation is a single number")
+# Its pattern allows no digit in the descriptor, and versus_team0_0 names its team.
+@allow("We recommend agents to be named in the format")
+@ids.over(ids.PETTINGZOO)
+def test_pettingzoo_api(env_id):
+    checkers.api_test(pettingzoo.make("aec", env_id), num_cycles=100)
+    checkers.parallel_api_test(pettingzoo.make("parallel", env_id), num_cycles=100)
+
+
+@ids.over(ids.PETTINGZOO)
+def test_pettingzoo_seed(env_id):
+    aec, parallel = both_apis(env_id)
+    checkers.seed_test(aec)
+    checkers.parallel_seed_test(parallel)
+
+
+@ids.over(ids.PETTINGZOO)
+def test_pettingzoo_state(env_id):
+    state_test(*(make() for make in both_apis(env_id)))
+
+
+@ids.over(ids.PETTINGZOO)
+def test_pettingzoo_max_cycles(env_id):
+    aec, parallel = both_apis(env_id)
+    if reason := find(env_id).exemptions.get("max_cycles_test"):
+        pytest.skip(reason)
+    checkers.max_cycles_test(SimpleNamespace(env=aec, parallel_env=parallel))
+
+
+@ids.over(ids.PETTINGZOO)
+@pytest.mark.usefixtures("_quick_window")
+def test_pettingzoo_render(env_id):
+    checkers.render_test(both_apis(env_id)[0])
