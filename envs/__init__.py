@@ -9,6 +9,7 @@ from .masked import Masked
 from .memory import Memory, MemoryEnvironment
 from .protocol.actions import ActionSpec, ActionTuple
 from .protocol.base import BaseEnv
+from .protocol.episode import Episode
 from .protocol.mock import create_mock_steps
 from .protocol.specs import (
     AgentId,
@@ -23,6 +24,7 @@ from .protocol.specs import (
     parse_behavior_name,
 )
 from .protocol.steps import DecisionStep, DecisionSteps, TerminalStep, TerminalSteps
+from .recording import RecordEnvironment
 from .sacrifice import Sacrifice
 from .staggered import Staggered
 from .versus import Versus
@@ -40,6 +42,7 @@ __all__ = [
     "DecisionSteps",
     "DimensionProperty",
     "Entities",
+    "Episode",
     "Goal",
     "Group",
     "GroupId",
@@ -49,6 +52,7 @@ __all__ = [
     "MultiAgentEnvironment",
     "ObservationSpec",
     "ObservationType",
+    "RecordEnvironment",
     "Sacrifice",
     "SimpleEnvironment",
     "SimpleRLError",

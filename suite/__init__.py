@@ -1,15 +1,18 @@
 """The test suite for reinforcement-learning trainers. Importing it registers the `SimpleRL` ids."""
 
 from simple_rl_envs import envs, wrappers
-from simple_rl_envs.envs import SimpleRLError
+from simple_rl_envs.envs import RecordEnvironment, SimpleRLError
 from simple_rl_envs.evaluation import Score, evaluate
 from simple_rl_envs.known import Reference, reference
 from simple_rl_envs.making import make
 from simple_rl_envs.registration import register_all as _register_all
+from simple_rl_envs.wrappers import Curriculum
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "Curriculum",
+    "RecordEnvironment",
     "Reference",
     "Score",
     "SimpleRLError",

@@ -3,6 +3,7 @@
 `wrappers.sb3` and `wrappers.mlagents` need those libraries, and are imported by name.
 """
 
+from .curriculum import Curriculum
 from .from_gymnasium import FromGymnasium
 from .from_pettingzoo import FromPettingZoo
 from .to_aec import ToPettingZooAEC
@@ -11,6 +12,7 @@ from .to_parallel import ToPettingZooParallel
 from .to_vector import ToGymnasiumVector
 
 __all__ = [
+    "Curriculum",
     "FromGymnasium",
     "FromPettingZoo",
     "ToGymnasium",

@@ -1,0 +1,214 @@
+"""Records demonstrations from any environment that speaks the step protocol."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from inspect import signature
+from typing import Any, TypeAlias
+
+from . import validation
+from .errors import InvalidTypeError, StateError, UnknownNameError, unknown
+from .players import Players
+from .protocol.actions import ActionTuple, checked_action
+from .protocol.episode import Episode, Take
+from .protocol.guarded import NOT_RESET
+from .protocol.specs import AgentId, BehaviorName, own_spec
+from .protocol.steps import DecisionSteps
+from .protocol.wrapper import EnvWrapper
+from .task import Task
+
+BatchPolicy: TypeAlias = Callable[[BehaviorName, DecisionSteps], ActionTuple]
+
+
+class _Reel:
+    """One behavior's open episodes, and the actions that have been set for the next step."""
+
+    def __init__(self, behavior: BehaviorName, spec: Any) -> None:
+        self.behavior, self.spec = behavior, own_spec(spec).action_spec
+        self.takes: dict[AgentId, Take] = {}
+        self.await_actions([])
+
+    def await_actions(self, deciding: list[AgentId]) -> None:
+        self.rows = {agent: row for row, agent in enumerate(deciding)}
+        self._action = self.spec.empty_action(len(deciding))
+
+    def keep(self, action: ActionTuple, rows: slice) -> None:
+        if self.spec.continuous_size:
+            self._action.continuous[rows] = action.continuous
+        if self.spec.discrete_size:
+            self._action.discrete[rows] = action.discrete
+
+    def commit(self) -> None:
+        for agent, row in self.rows.items():
+            self.takes[agent].answer(self._action.continuous[row], self._action.discrete[row])
+
+
+class RecordEnvironment(EnvWrapper):
+    """A `BaseEnv` that records each agent's episodes in the one inside, whoever plays it.
+
+    Only whole episodes are kept: those that a `reset` cuts short are dropped, and so is an agent
+    that ends without ever having decided. An agent that is given no action is recorded with the
+    empty one, which is what it does.
+
+    Args:
+        env: Anything that behaves like a `BaseEnv`.
+
+    Attributes:
+        episodes: The recorded episodes, in the order in which they ended. Clear it as you like.
+    """
+
+    def __init__(self, env: Any) -> None:
+        super().__init__(env)
+        self.episodes: list[Episode] = []
+        self._reels: dict[BehaviorName, _Reel] = {}
+        self._begun: int | None = None  # How many episodes have begun since the reset.
+
+    def reset(self, seed: int | None = None, options: Mapping[str, Any] | None = None) -> None:
+        super().reset(seed, options)
+        self._reels, self._begun = {}, 0
+        self._read()
+
+    def step(self) -> None:
+        self.episodes += [episode for _, episode in self._advance()]
+
+    def set_actions(self, behavior_name: BehaviorName, action: ActionTuple) -> None:
+        reel = self._reel(behavior_name)
+        checked = checked_action(action, reel.spec, len(reel.rows), behavior_name)
+        self.env.set_actions(behavior_name, action)
+        reel.keep(checked, slice(None))
+
+    def set_action_for_agent(
+        self, behavior_name: BehaviorName, agent_id: AgentId, action: ActionTuple
+    ) -> None:
+        reel = self._reel(behavior_name)
+        if agent_id not in list(reel.rows):
+            kind = f"deciding agent of {behavior_name!r}"
+            raise UnknownNameError(unknown(kind, agent_id, reel.rows))
+        checked = checked_action(action, reel.spec, 1, behavior_name)
+        self.env.set_action_for_agent(behavior_name, agent_id, action)
+        reel.keep(checked, slice(reel.rows[agent_id], reel.rows[agent_id] + 1))
+
+    @validation.checks_option_names
+    def solve(
+        self,
+        policy: BatchPolicy | None = None,
+        *,
+        episodes: int = 1,
+        seed: int | None = None,
+        max_steps: int = 100_000,
+    ) -> list[Episode]:
+        """Reset, play some episodes, and keep and return them.
+
+        They are the first to begin. Taking the first to end would favour short ones.
+
+        Args:
+            policy: `policy(behavior_name, decision_steps)` returns an `ActionTuple`. If it has
+                `forget(behavior_name, agent_id)`, that is called when an agent has ended. The
+                default is the expert, which only the suite's tasks have.
+            episodes: How many episodes to record. Each agent's counts as one.
+            seed: The seed of the reset.
+            max_steps: After how many steps in a row without one of those ends to give up.
+        """
+        solved = list(self.stream(policy, episodes=episodes, seed=seed, max_steps=max_steps))
+        self.episodes += solved
+        return solved
+
+    @validation.checks_option_names
+    def stream(
+        self,
+        policy: BatchPolicy | None = None,
+        *,
+        episodes: int = 1,
+        seed: int | None = None,
+        max_steps: int = 100_000,
+    ) -> Iterator[Episode]:
+        """As `solve`, but yield each episode when it ends, and keep none."""
+        return self._play(
+            self._expert() if policy is None else _checked_policy(policy),
+            validation.integer("episodes", episodes, minimum=1),
+            validation.optional_integer("seed", seed),
+            validation.integer("max_steps", max_steps, minimum=1),
+        )
+
+    def _play(
+        self, policy: BatchPolicy, wanted: int, seed: int | None, max_steps: int
+    ) -> Iterator[Episode]:
+        forget = getattr(policy, "forget", lambda behavior, agent_id: None)
+        for behavior, reel in self._reels.items():
+            for agent in reel.takes:
+                forget(behavior, agent)
+        self.reset(seed)
+        missing, waited = wanted, 0
+        while missing:
+            if waited == max_steps:
+                raise StateError(
+                    f"{missing} of the {wanted} episodes did not end in {max_steps} steps. Give "
+                    "the environment a time limit, or raise max_steps."
+                )
+            for behavior, reel in self._reels.items():
+                if reel.rows:
+                    self.set_actions(behavior, policy(behavior, self.get_steps(behavior)[0]))
+            waited += 1
+            for number, episode in self._advance():
+                forget(episode.behavior, episode.agent_id)
+                if number < wanted:
+                    missing, waited = missing - 1, 0
+                    yield episode
+
+    def _expert(self) -> BatchPolicy:
+        if not isinstance(getattr(self.env, "task", None), Task):
+            raise InvalidTypeError(
+                f"{type(self.env).__name__} is not one of the suite's tasks, so it has no expert. "
+                "Pass a policy(behavior_name, decision_steps) that returns an ActionTuple."
+            )
+        return Players(lambda: self.env.task.expert())
+
+    def _advance(self) -> list[tuple[int, Episode]]:
+        self._require_reset()
+        self.env.step()
+        for reel in self._reels.values():
+            reel.commit()
+        return self._read()
+
+    def _read(self) -> list[tuple[int, Episode]]:
+        """Take in the batches, and return the episodes that have ended, with their numbers."""
+        assert self._begun is not None
+        ended = []
+        for behavior, spec in self.behavior_specs.items():
+            if behavior not in self._reels:
+                self._reels[behavior] = _Reel(behavior, spec)
+            reel, (decisions, terminals) = self._reels[behavior], self.get_steps(behavior)
+            # Ends come first, since the next episode may go by the same id.
+            for agent in map(int, terminals.agent_id):
+                if take := reel.takes.pop(agent, None):
+                    ended.append((take.number, take.finish(terminals[agent])))
+            reel.await_actions([int(agent) for agent in decisions.agent_id])
+            for agent in reel.rows:
+                if agent not in reel.takes:
+                    reel.takes[agent] = Take(behavior, reel.spec.discrete_branches, self._begun)
+                    self._begun += 1
+                reel.takes[agent].ask(decisions[agent])
+        return ended
+
+    def _reel(self, behavior: BehaviorName) -> _Reel:
+        self._require_reset()
+        if not isinstance(behavior, str) or behavior not in self._reels:
+            raise UnknownNameError(unknown("behavior", behavior, self._reels))
+        return self._reels[behavior]
+
+    def _require_reset(self) -> None:
+        if self._begun is None:
+            raise StateError(NOT_RESET)
+
+
+def _checked_policy(policy: BatchPolicy) -> BatchPolicy:
+    try:
+        signature(policy).bind("behavior_name", "decision_steps")
+    except TypeError:
+        raise InvalidTypeError(
+            f"policy must be callable as policy(behavior_name, decision_steps), got {policy!r}. To "
+            "record a Gymnasium or PettingZoo policy, put an adapter around this environment."
+        ) from None
+    except ValueError:  # Some built-in callables have no signature.
+        pass
+    return policy

@@ -1,0 +1,82 @@
+"""Gymnasium environments under a curriculum."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
+
+from .course import Course
+from .tutor import AgentTutor, RowTutor, controls, untunable
+
+
+class CurriculumEnv(gymnasium.Wrapper[Any, Any, Any, Any]):
+    """One environment, whose parameters are set at each reset."""
+
+    def __init__(self, env: gymnasium.Env[Any, Any], course: Course) -> None:
+        super().__init__(env)
+        if not env.has_wrapper_attr("set_parameters"):
+            raise untunable(env.unwrapped)
+        known = env.get_wrapper_attr("parameters") if env.has_wrapper_attr("parameters") else None
+        self._tutor = AgentTutor(course, env.get_wrapper_attr("set_parameters"), known)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        self._tutor.teach(seed)
+        first = self.env.reset(seed=seed, options=options)
+        self._tutor.forget()
+        return first
+
+    def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
+        result = _, reward, terminated, truncated, _ = self.env.step(action)
+        self._tutor.add(None, float(reward), terminated or truncated)
+        self._tutor.report(steps=1)
+        return result
+
+
+class CurriculumVectorEnv(VectorWrapper):
+    """A vector environment, whose parameters are set at each reset and after each end."""
+
+    def __init__(self, env: VectorEnv[Any, Any, Any], course: Course) -> None:
+        super().__init__(env)
+        self.autoreset_mode = env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP)
+        self._tutor = RowTutor(env.num_envs, course, *_vector_controls(env.unwrapped))
+
+    def reset(
+        self, *, seed: Any = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        # Read first, since Gymnasium's own vector environments take the key out.
+        rows = options.get("reset_mask") if isinstance(options, dict) else None
+        self._tutor.teach(seed)
+        first = self.env.reset(seed=seed, options=options)
+        self._tutor.begin(slice(None) if rows is None else np.asarray(rows))
+        return first
+
+    def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
+        result = _, rewards, terminated, truncated, _ = self.env.step(actions)
+        ended = np.logical_or(terminated, truncated)
+        if self._tutor.report(rewards, ended):
+            if self.autoreset_mode is AutoresetMode.SAME_STEP:
+                self._tutor.begin(ended)  # They have restarted already, under the old parameters.
+                self._tutor.teach()
+            else:
+                self._tutor.teach()
+                self._tutor.begin(ended)
+        return result
+
+
+def _vector_controls(env: Any) -> tuple[Callable[..., Any], object]:
+    if hasattr(env, "set_parameters") or not hasattr(env, "call"):
+        return controls(env)
+    # Sync or async. Asking first matters, since an error in a worker ends that worker.
+    if not all(env.call("has_wrapper_attr", "set_parameters")):
+        raise untunable(env)
+    known = (
+        env.get_attr("parameters")[0] if all(env.call("has_wrapper_attr", "parameters")) else None
+    )
+    return partial(env.call, "set_parameters"), known

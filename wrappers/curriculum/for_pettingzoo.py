@@ -1,0 +1,69 @@
+"""PettingZoo environments under a curriculum. Their parameters are set at each reset."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from pettingzoo.utils.wrappers import BaseParallelWrapper, BaseWrapper
+
+from .course import Course
+from .tutor import AgentTutor, controls
+
+
+class _Tutored:
+    """What the two APIs share."""
+
+    env: Any
+
+    def _enrol(self, course: Course) -> None:
+        self._several = course.tell_apart(map(_behavior, self.env.possible_agents))
+        self._tutor = AgentTutor(course, *controls(self.env))
+
+    def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
+        self._tutor.teach(seed)
+        first = self.env.reset(seed=seed, options=options)
+        self._tutor.forget()
+        return first
+
+    def _add(self, agent: Any, reward: float, ended: bool) -> None:
+        self._tutor.add(agent, reward, ended, _behavior(agent) if self._several else None)
+
+
+class CurriculumParallelEnv(_Tutored, BaseParallelWrapper):  # type: ignore[type-arg]
+    """A Parallel environment, in which each agent's episode counts as one."""
+
+    def __init__(self, env: Any, course: Course) -> None:
+        BaseParallelWrapper.__init__(self, env)
+        self._enrol(course)
+
+    def step(self, actions: Any) -> Any:
+        result = _, rewards, terminations, truncations, _ = self.env.step(actions)
+        for agent, reward in rewards.items():
+            self._add(agent, reward, terminations[agent] or truncations[agent])
+        self._tutor.report(steps=len(actions))
+        return result
+
+
+class CurriculumAECEnv(_Tutored, BaseWrapper):  # type: ignore[type-arg]
+    """An AEC environment, in which an agent's episode counts once it has taken its last turn."""
+
+    def __init__(self, env: Any, course: Course) -> None:
+        BaseWrapper.__init__(self, env)
+        self._enrol(course)
+
+    def step(self, action: Any) -> None:
+        if not getattr(self.env, "agents", None):
+            self.env.step(action)  # It is nobody's turn, and the environment knows best why.
+            return
+        agent, (_, reward, terminated, truncated, _) = (
+            self.env.agent_selection,
+            self.env.last(False),
+        )
+        self.env.step(action)
+        self._add(agent, reward, terminated or truncated)
+        self._tutor.report(steps=int(not (terminated or truncated)))
+
+
+def _behavior(agent: Any) -> str:
+    """An agent's name without its number: `versus_team0_1` is one of `versus_team0`."""
+    return str(agent).rstrip("0123456789").rstrip("_")
