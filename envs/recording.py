@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
 from inspect import signature
+from numbers import Integral
 from typing import Any, TypeAlias
 
 from . import validation
@@ -81,7 +82,7 @@ class RecordEnvironment(EnvWrapper):
         self, behavior_name: BehaviorName, agent_id: AgentId, action: ActionTuple
     ) -> None:
         reel = self._reel(behavior_name)
-        if agent_id not in list(reel.rows):
+        if not isinstance(agent_id, Integral) or agent_id not in reel.rows:
             kind = f"deciding agent of {behavior_name!r}"
             raise UnknownNameError(unknown(kind, agent_id, reel.rows))
         checked = checked_action(action, reel.spec, 1, behavior_name)
@@ -179,15 +180,15 @@ class RecordEnvironment(EnvWrapper):
                 self._reels[behavior] = _Reel(behavior, spec)
             reel, (decisions, terminals) = self._reels[behavior], self.get_steps(behavior)
             # Ends come first, since the next episode may go by the same id.
-            for agent in map(int, terminals.agent_id):
+            for row, agent in enumerate(map(int, terminals.agent_id)):
                 if take := reel.takes.pop(agent, None):
-                    ended.append((take.number, take.finish(terminals[agent])))
+                    ended.append((take.number, take.finish(terminals, row)))
             reel.await_actions([int(agent) for agent in decisions.agent_id])
-            for agent in reel.rows:
+            for agent, row in reel.rows.items():
                 if agent not in reel.takes:
                     reel.takes[agent] = Take(behavior, reel.spec.discrete_branches, self._begun)
                     self._begun += 1
-                reel.takes[agent].ask(decisions[agent])
+                reel.takes[agent].ask(decisions, row)
         return ended
 
     def _reel(self, behavior: BehaviorName) -> _Reel:

@@ -9,7 +9,7 @@ import numpy as np
 from .actions import ActionTuple
 from .arrays import Array
 from .specs import AgentId, BehaviorName, GroupId
-from .steps import DecisionStep, TerminalStep
+from .steps import DecisionSteps, TerminalSteps
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,25 +65,26 @@ class Take:
         self._rewards: list[tuple[float, float]] = []
         self._actions: list[tuple[Array, Array]] = []
 
-    def ask(self, step: DecisionStep) -> None:
-        """Add a row of `DecisionSteps`."""
-        self._observe(step)
-        self._masks.append([np.array(mask, bool) for mask in step.action_mask or self._unmasked])
+    def ask(self, batch: DecisionSteps, row: int) -> None:
+        """Add the agent's row of a `DecisionSteps`."""
+        self._observe(batch, row)
+        masks = () if batch.action_mask is None else batch.action_mask
+        self._masks.append([np.array(mask[row], bool) for mask in masks] or self._unmasked)
 
     def answer(self, continuous: Array, discrete: Array) -> None:
         """Add the action that was taken from the last observation."""
         self._actions.append((continuous.copy(), discrete.copy()))
 
-    def finish(self, step: TerminalStep) -> Episode:
-        """Add the row of `TerminalSteps`."""
-        self._observe(step)
+    def finish(self, batch: TerminalSteps, row: int) -> Episode:
+        """Add its row of a `TerminalSteps`."""
+        self._observe(batch, row)
         rewards = np.array(self._rewards, np.float32)
         rewards[1] += rewards[0]
         return Episode(
             self._behavior,
-            int(step.agent_id),
-            int(step.group_id),
-            bool(step.interrupted),
+            int(batch.agent_id[row]),
+            int(batch.group_id[row]),
+            bool(batch.interrupted[row]),
             [np.stack(own) for own in zip(*self._obs, strict=True)],
             ActionTuple(*(np.stack(part) for part in zip(*self._actions, strict=True))),
             [np.stack(branch) for branch in zip(*self._masks, strict=True)],
@@ -91,6 +92,6 @@ class Take:
             rewards[1:, 1].copy(),
         )
 
-    def _observe(self, step: DecisionStep | TerminalStep) -> None:
-        self._obs.append([np.array(obs, np.float32) for obs in step.obs])
-        self._rewards.append((step.reward, step.group_reward))
+    def _observe(self, batch: DecisionSteps | TerminalSteps, row: int) -> None:
+        self._obs.append([np.array(obs[row], np.float32) for obs in batch.obs])
+        self._rewards.append((batch.reward[row], batch.group_reward[row]))
