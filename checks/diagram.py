@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from html import escape
 
+from .evidence import name_places
 from .solver import option_values
 from .table import NOWHERE, Ending, Option, State, Table
 from .tables import BOUNDS, TARGETS, TOLERANCE
@@ -64,9 +65,9 @@ def _path(table: Table, option: Option) -> list[tuple[str, str, bool]]:
         words = "end" if option.ending is Ending.TERMINATED else "time limit"
         words += "" if place == NOWHERE else f" in {place}"
         words += f"; group gets {option.gift:g}" if option.gift else ""
-        return [(pay + ("" if option.allowed else ", masked"), words, True)]
+        return [(pay, words + ("" if option.allowed else " (masked)"), True)]
     if len(option.to) > 1:
-        return [(pay, f"{place} ...", False)]
+        return [(pay, name_places(option), False)]
     steps, onward = 1, table[place].options[0]
     while onward.ending is Ending.NONE:
         steps, onward = steps + 1, table[onward.to[0]].options[0]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from os.path import commonprefix
 
 from .probes import Probe, Symptom
 from .solver import option_values
@@ -12,9 +13,14 @@ from .tables import TARGETS
 from .trial import Answer, Estimate
 
 
-def describe_option(option: Option) -> str:
+def name_places(option: Option) -> str:
+    """Where an option leads: what the states' names have in common, if there are several."""
+    return commonprefix(option.to).strip()  # noqa: RUF071 (these are names, not paths)
+
+
+def _describe_option(option: Option) -> str:
     """Such as "get 0.5, truncate in poor"."""
-    place = option.to[0] if len(option.to) == 1 else f"{option.to[0]} or the like"
+    place = name_places(option)
     if option.ending is Ending.NONE:
         then = f"go to {place}"
     else:
@@ -61,7 +67,8 @@ def describe_miss(
         aims = series(lambda answers: f"{answers[0].mean_action:.2f}")
         return f"{who} aimed at {aims} {when}, where the target was {TARGETS[question]:g}."
     wrong = series(lambda answers: f"{1 - mean_share(answers):.0%}")
-    return f"{who} chose {_wrong_over_right(probe, gamma, question)} {wrong} of the time {when}."
+    choice = _wrong_over_right(probe, gamma, question)
+    return f"{who} chose {choice}. It did so {wrong} of the time {when}."
 
 
 def _wrong_over_right(probe: Probe, gamma: float, question: str) -> str:
@@ -69,7 +76,7 @@ def _wrong_over_right(probe: Probe, gamma: float, question: str) -> str:
     state, worth = table[question], option_values(table, gamma)[question]
     right = state.right or 0
     return " over ".join(
-        f"'{describe_option(state.options[i])}' (worth {worth[i]:.2f})" for i in (1 - right, right)
+        f"'{_describe_option(state.options[i])}' (worth {worth[i]:.2f})" for i in (1 - right, right)
     )
 
 

@@ -43,7 +43,7 @@ class LastPartFrozen(Learner):
 class BoundsAssumed(Learner):
     def make_menu(self, space: spaces.Space[Any]) -> Menu:
         menu = super().make_menu(space)
-        menu.parts = [values.clip(-1, 1) for values in menu.parts]
+        menu.values = menu.values.clip(-1, 1)
         return menu
 
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -44,9 +44,10 @@ class Menu:
         self._space = space
         halves = list(space.values()) if isinstance(space, spaces.Dict) else [space]
         self.parts = [values for half in halves for values in self._values(half)]
+        self.values = np.concatenate(self.parts)
         self._continuous = sum(h.shape[0] for h in halves if isinstance(h, spaces.Box))
-        #: Where each part begins, and the last one ends, in the list of all values.
-        self.offsets = np.array([0, *accumulate(map(len, self.parts))])
+        #: Where each part begins, and the last one ends, among `values`.
+        self.offsets = [0, *accumulate(map(len, self.parts))]
 
     def allowed(self, mask: Any) -> Array:
         """Whether each of all values may be chosen, under a mask or `None`."""
@@ -59,12 +60,11 @@ class Menu:
     def best(self, scores: Array, allowed: Array) -> list[int]:
         """For each part, the place among all values of its allowed value with the top score."""
         scores = np.where(allowed, scores, -np.inf)
-        spans = zip(self.offsets, self.offsets[1:], strict=False)
-        return [start + scores[start:stop].argmax() for start, stop in spans]
+        return [start + int(scores[start:stop].argmax()) for start, stop in pairwise(self.offsets)]
 
     def action(self, choices: Sequence[int]) -> Any:
         """The action that consists of the values in these places."""
-        numbers = np.concatenate(self.parts)[choices]
+        numbers = self.values[choices]
         continuous = numbers[: self._continuous].astype(np.float32)
         discrete = numbers[self._continuous :].astype(np.int64)
         if isinstance(self._space, spaces.Dict):
@@ -163,7 +163,7 @@ class Senses:
 
     def perceive(self, agent: str, observation: Array) -> Array:
         present = self._learner.encode(observation)
-        past = self._traces[agent] + np.zeros_like(present)
+        past = self._traces[agent] + 0 * present
         self._traces[agent] = self._learner.fading * (past + present)
         return np.concatenate([present, past])
 

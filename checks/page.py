@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import re
 from collections.abc import Iterator, Sequence
 from html import escape
 
@@ -65,6 +66,7 @@ def render_page(report: Report) -> str:
 
 def _finding(finding: Finding) -> str:
     rows = "".join(_tag("dt", name) + _tag("dd", text) for name, text in finding.paragraphs.items())
+    rows = re.sub("`([^`<]+)`", r"<code>\1</code>", rows)
     rerun = f"<dt>Rerun</dt><dd>{_tag('code', finding.rerun)}</dd>"
     stack = _tag("pre", finding.traceback) if finding.traceback else ""
     title = _tag("h2", finding.title, finding.result.status)

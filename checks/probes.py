@@ -139,7 +139,7 @@ _PROBES = (
         "truncation-as-terminal",
         tables.truncation,
         "Prefer being cut off in a state that is worth 1 to ending with 0.25.",
-        needs=("Delay",),
+        needs=("Delay", "Terminal"),
     ),
     Probe(
         "Reset",

@@ -83,20 +83,16 @@ class _Reader:
             lanes = self._rules.states_in(self._base.state())
             states = dict(zip(env.possible_agents, lanes, strict=True))
             if self._multi_agent:
-                actions = self._actor.act_for(env.agents, observations, infos)
+                given = self._actor.act_for(env.agents, observations, infos)
             else:
                 self._ask_value(states[SOLO][0], observations[SOLO])
-                actions = {
-                    SOLO: self._actor.act(observations[SOLO], infos[SOLO].get("action_mask"))
-                }
-            for agent in env.agents:
-                if agent not in actions:
-                    if not infos[agent].get("acting", True):
-                        continue
+                given = {SOLO: self._actor.act(observations[SOLO], infos[SOLO].get("action_mask"))}
+            actions = {}
+            for agent in (agent for agent in env.agents if infos[agent].get("acting", True)):
+                if agent not in given:
                     raise InvalidValueError(f"The policy gave no action for {agent!r}.")
-                continuous, discrete = self._decode(actions[agent], infos[agent].get("action_mask"))
-                actions[agent] = self._codec.encode(continuous, discrete)
-                self._record(agent, states[agent], [*continuous, *discrete])
+                actions[agent], numbers = self._decode(given[agent], infos[agent])
+                self._record(agent, states[agent], numbers)
             observations, _, _, _, infos = env.step(actions)
 
     def has_enough(self) -> bool:
@@ -115,14 +111,18 @@ class _Reader:
         worst, best = (state_values(self._rules.table, self._rules.gamma, p) for p in (min, max))
         return tuple(Estimate(s, v, worst[s], best[s]) for s, v in sorted(self._values.items()))
 
-    def _decode(self, action: Any, mask: Any) -> tuple[list[float], list[int]]:
-        """An action's two parts. A hybrid one may come in the form of `flatten_hybrid=True`."""
+    def _decode(self, action: Any, info: Mapping[str, Any]) -> tuple[Any, list[float]]:
+        """The action for the environment, and its numbers as the protocol has them.
+
+        A hybrid action may come as one array, from a trainer that used `flatten_hybrid=True`.
+        """
         flat = self._rules.actions == "hybrid" and not isinstance(action, Mapping)
-        branches = self._codec.read_mask(mask)
+        branches = self._codec.read_mask(info.get("action_mask"))
         allowed = None if branches is None else np.concatenate(branches)
         codec = self._flat_codec if flat else self._codec
-        continuous, discrete = codec.one(action, allowed, "the policy's action")
-        return list(continuous or ()), list(discrete or ())
+        parts = codec.one(action, allowed, "the policy's action")
+        continuous, discrete = (list(part or ()) for part in parts)
+        return self._codec.encode(continuous, discrete) if flat else action, continuous + discrete
 
     def _record(self, agent: str, states: list[State], numbers: list[float]) -> None:
         rules = self._rules

@@ -10,11 +10,11 @@ from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from tqdm import tqdm
 
 from ..envs import validation
-from ..envs.errors import InvalidTypeError, InvalidValueError
+from ..envs.errors import InvalidTypeError
 from .investigation import review
 from .reading import read_policy
 from .report import Report
-from .settings import Settings, names_among
+from .settings import Settings
 from .training import Trainer, TrainingTask
 from .trial import Trial
 
@@ -59,11 +59,7 @@ def check_trainer(
         progress: Show a progress bar on standard error.
     """
     settings = Settings(actions, features, gamma, budget, seed, allow)
-    names = tuple(settings.probes)
-    if probes is not None:
-        names = names_among("probes", probes, names)
-        if not names:
-            raise InvalidValueError("probes must name at least one probe, or be None for all.")
+    names = tuple(settings.probes) if probes is None else settings.select(probes)
     return Runner(train, settings, executor).check(names, validation.flag("progress", progress))
 
 

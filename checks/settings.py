@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from ..envs import validation
 from ..envs.errors import InvalidTypeError, InvalidValueError
 from .faults import FAULTS
-from .probes import ACTIONS, FEATURES, Probe, applicable
+from .probes import ACTIONS, FEATURES, PROBES, Probe, applicable
 from .rules import checked_gamma
 
 
@@ -26,11 +26,11 @@ class Settings:
     def __post_init__(self) -> None:
         checked = {
             "actions": validation.choice("actions", self.actions, ACTIONS),
-            "features": names_among("features", self.features, FEATURES),
+            "features": _names_among("features", self.features, FEATURES),
             "gamma": checked_gamma(self.gamma),
             "budget": validation.number("budget", self.budget, above=0),
             "seed": validation.integer("seed", self.seed),
-            "allow": names_among("allow", self.allow, FAULTS),
+            "allow": _names_among("allow", self.allow, FAULTS),
         }
         for name, value in checked.items():
             object.__setattr__(self, name, value)
@@ -45,10 +45,22 @@ class Settings:
         """The probes that apply, by name."""
         return applicable(self.actions, self.features)
 
+    def select(self, probes: object) -> tuple[str, ...]:
+        """The names of some of the probes that apply."""
+        names = _names_among("probes", probes, PROBES)
+        if not names:
+            raise InvalidValueError("probes must name at least one probe, or be None for all.")
+        for probe in (PROBES[name] for name in names if name not in self.probes):
+            needed = "other actions"
+            if self.actions in probe.actions:
+                needed = f"the feature {probe.feature or 'branches'!r}"
+            raise InvalidValueError(f"The probe {probe.name} does not apply: it needs {needed}.")
+        return names
 
-def names_among(argument: str, given: object, known: Collection[str]) -> tuple[str, ...]:
+
+def _names_among(argument: str, given: object, known: Collection[str]) -> tuple[str, ...]:
     """The given names, each once and in the order of `known`."""
     if isinstance(given, str) or not isinstance(given, Iterable):
         raise InvalidTypeError(f"{argument} must be a list of names, got {given!r}.")
-    chosen = [validation.choice(f"name in {argument}:", name, list(known)) for name in given]
+    chosen = [validation.choice(f"item of {argument}", name, list(known)) for name in given]
     return tuple(name for name in known if name in chosen)

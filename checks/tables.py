@@ -1,9 +1,9 @@
 """The game behind each probe, as a function of the discount.
 
-Three habits keep one probe from answering for another's fault. The options of a question take
-equally long, so that neither an entropy bonus nor a return that runs on into the next episode
-favours one. Rewards stay within [-1, 1], so that clipping them changes nothing. And where it can
-be arranged, the right option also pays more at once, so that a slow critic errs towards passing.
+Three habits keep a probe from accusing a healthy trainer. The wrong option never takes more steps
+than the right one, so that an entropy bonus cannot favour it. Rewards stay within [-1, 1], so that
+clipping them changes nothing. And where it can be arranged, the right option also pays more at
+once, so that a slow critic errs towards passing.
 """
 
 from __future__ import annotations
@@ -115,17 +115,11 @@ def terminal(gamma: float) -> Table:
 
 
 def truncation(gamma: float) -> Table:
-    """Before its first few updates every trainer prefers 0.25 now, as the faulty one does.
-
-    The control tells them apart: its gamble only pays once the policy has learned how to win it.
-    """
     return Table(
         *_lead_in(0.0),
         *mirrored("choice", right=cut(0.0, "rich"), wrong=end(0.25)),
         passage("rich", end(1.0)),
-        *mirrored("control", right=go(0.0, *both("gamble")), wrong=go(0.25, "idle"), topic=CONTROL),
-        *mirrored("gamble", right=end(1.0), wrong=end(-1.0), topic=CONTROL),
-        passage("idle", end(0.0)),
+        *_control(),
         starts=[*both("lead-in"), *both("control"), "rich", "rich"],
     )
 
@@ -136,7 +130,8 @@ def reset(gamma: float) -> Table:
         *mirrored("choice", right=cut(0.0, "rich"), wrong=cut(0.5, "poor")),
         passage("rich", end(1.0)),
         passage("poor", end(-1.0)),
-        starts=[*both("lead-in"), "rich", "poor"],
+        *_control(),
+        starts=[*both("lead-in"), *both("control"), "rich", "poor"],
     )
 
 
@@ -149,7 +144,8 @@ def autoreset(gamma: float) -> Table:
         *_lead_in(0.5),
         *mirrored("choice", right=end(1.0, "trap"), wrong=cut(0.7, "trap")),
         passage("trap", end(-1.0, "trap")),
-        starts=[*both("lead-in") * 3, "trap"],
+        *_control(),
+        starts=[*both("lead-in") * 3, *both("control"), "trap"],
     )
 
 
@@ -196,7 +192,7 @@ def leak(gamma: float) -> Table:
     onward = go(0.0, *both("cue"))
     states = [question("opening", 0, right=onward, wrong=onward, topic=ECHO, shows="prompt")]
     for side, cue in enumerate(both("cue")):
-        first, last = f"first recall of {cue}", f"second recall of {cue}"
+        first, last = f"recall of {cue}", f"repeat of {cue}"
         answers = {first: (go(0.5, last), go(-0.5, last)), last: (end(0.5), end(-0.5))}
         states.append(passage(cue, go(0.0, first)))
         states += [
@@ -219,3 +215,16 @@ def _lead_in(reward: float) -> list[State]:
     """A step before each choice: Gymnasium's checker refuses a truncation on the first step."""
     pairs = zip(both("lead-in"), both("choice"), strict=True)
     return [passage(name, go(reward, choice)) for name, choice in pairs]
+
+
+def _control() -> list[State]:
+    """Questions that take several rounds of improvement: the gamble pays only once it is learned.
+
+    Until its critic has had a few updates, any trainer can get a truncation wrong. This tells such
+    a trainer from one that has had them.
+    """
+    return [
+        *mirrored("control", right=go(0.0, *both("gamble")), wrong=go(0.25, "idle"), topic=CONTROL),
+        *mirrored("gamble", right=end(1.0), wrong=end(-1.0), topic=CONTROL),
+        passage("idle", end(0.0)),
+    ]

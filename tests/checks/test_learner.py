@@ -1,0 +1,37 @@
+"""The built-in learner passes, and each of its injected faults is named."""
+
+import pytest
+
+from simple_rl_envs.checks import FAULTS, check_trainer
+from simple_rl_envs.checks.injections import INJECTIONS
+from simple_rl_envs.checks.learner import Learner
+from simple_rl_envs.checks.probes import PROBES
+
+BUDGET = 0.1  # It needs far less than a neural network does.
+
+
+@pytest.mark.parametrize("actions", ["discrete", "continuous", "hybrid"])
+def test_the_learner_passes(actions):
+    features = ["memory", "images", "groups"]
+    features += [] if actions == "continuous" else ["masks", "branches"]
+    report = check_trainer(Learner(), actions=actions, features=features, budget=BUDGET)
+    assert report.passed, str(report)
+
+
+def test_every_fault_can_be_injected():
+    assert INJECTIONS.keys() == FAULTS.keys()
+
+
+@pytest.mark.parametrize("probe", PROBES.values(), ids=lambda probe: probe.fault)
+def test_an_injected_fault_is_named(probe):
+    features = [probe.feature] if probe.feature else []
+    train = INJECTIONS[probe.fault]()
+    options = {"actions": probe.actions[0], "features": features, "probes": [probe.name]}
+    report = check_trainer(train, budget=BUDGET, **options)
+    assert report.faults == [probe.fault], str(report)
+
+
+def test_an_untrained_half_of_a_hybrid_action_is_not_no_learning():
+    train = INJECTIONS["action-part-untrained"]()
+    report = check_trainer(train, actions="hybrid", budget=0.25, probes=["Bandit", "Delay"])
+    assert report.faults == ["action-part-untrained"], str(report)

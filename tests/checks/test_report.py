@@ -1,0 +1,93 @@
+"""A report as text, JSON and HTML."""
+
+import dataclasses
+import json
+from html.parser import HTMLParser
+from pathlib import Path
+
+import pytest
+
+from simple_rl_envs import SimpleRLError
+from simple_rl_envs.checks import FAULTS, Report, check_trainer
+
+VERSION_1 = Path(__file__).parent / "data" / "report_v1.json"
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.attributes, self.text = [], [], ""
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append(tag)
+        self.attributes += attributes
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def test_a_finding_says_what_was_expected_seen_why_and_how_to_rerun(wrong_in):
+    text = str(check_trainer(wrong_in("Truncation", "Reset"), gamma=0.8))
+    words = " ".join(text.split())
+    assert "Expected: Prefer being cut off" in words
+    assert "'get 0.25, terminate' (worth 0.25) over 'get 0, truncate in rich' (worth 0.80)" in words
+    assert FAULTS["truncation-as-terminal"].cause in words
+    assert "Rerun: check_trainer(train, gamma=0.8, probes=['Truncation'])" in words
+    assert text.endswith("FAULTY: truncation-as-terminal. 6 of 8 probes passed.")
+    assert text.count("Rerun") == 1
+    assert text.isascii()
+
+
+def test_json_round_trips(wrong_in):
+    report = check_trainer(wrong_in("Delay"), features=["groups"], allow=["no-delayed-credit"])
+    assert Report.from_json(report.to_json()) == report
+    stored = json.loads(report.to_json())
+    assert (stored["version"], stored["passed"]) == (1, True)
+    assert stored["faults"] == ["no-delayed-credit"]
+
+
+def test_a_version_1_file_still_opens():
+    report = Report.from_json(VERSION_1.read_text(encoding="utf-8"))
+    assert (report.status, report.faults) == ("failed", ["no-delayed-credit"])
+    assert report.results[-1].trials[-1].answers[0].share == 0
+    assert "simple-rl check --inject no-delayed-credit --probe Delay" in str(report)
+    assert "chosen 100%" in report.to_html()
+
+
+@pytest.mark.parametrize(
+    ("spoil", "words"),
+    [
+        (lambda text: text.replace('"version": 1', '"version": 2'), "version 2"),
+        (lambda text: text.replace('"results"', '"other"'), "lacks 'results'"),
+        (lambda text: text[:100], "Expected a simple-rl-envs trainer check report"),
+        (lambda text: "[]", "Expected a simple-rl-envs trainer check report"),
+    ],
+)
+def test_other_files_are_refused(spoil, words):
+    with pytest.raises(SimpleRLError, match=words):
+        Report.from_json(spoil(VERSION_1.read_text(encoding="utf-8")))
+
+
+def test_the_page_draws_every_probe_and_needs_nothing_else(expert):
+    report = check_trainer(
+        expert, actions="hybrid", features=["memory", "masks", "images", "groups"]
+    )
+    sections = report.to_html().split("<section")[1:]
+    assert len(sections) == 16
+    assert all("<svg" in section and "chose" in section for section in sections)
+    page = Page(report.to_html())
+    assert not {"script", "link", "img"} & set(page.tags)
+    assert all(value.startswith("#") for name, value in page.attributes if name in ("href", "src"))
+
+
+def test_text_from_the_user_is_escaped():
+    markup = "<b>\"bold\" & 'brash'</b>"
+
+    def train(task):
+        raise ValueError(markup)
+
+    report = dataclasses.replace(check_trainer(train), command=f"simple-rl check <i>{markup}")
+    page = Page(report.to_html())
+    assert not {"b", "i"} & set(page.tags)
+    assert f"ValueError: {markup}" in page.text

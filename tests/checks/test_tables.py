@@ -1,0 +1,150 @@
+"""Proves, by solving them, that the probes tell a correct trainer from a faulty one."""
+
+import numpy as np
+import pytest
+
+from simple_rl_envs.checks import FAULTS
+from simple_rl_envs.checks.probes import GAMMA_RANGE, PROBES, Symptom
+from simple_rl_envs.checks.solver import option_values, state_values
+from simple_rl_envs.checks.table import CONTROL, ECHO, Ending
+
+GAMMAS = [GAMMA_RANGE[0], 0.85, 0.9, 0.95, 0.97, GAMMA_RANGE[1]]
+MARGIN = 0.05
+
+# The ways in which a target can be wrong, and the fault that each is a case of.
+BUGS = {
+    "myopic": "no-delayed-credit",
+    "undiscounted": "no-discounting",
+    "one gamma for 3 steps": "no-discounting",
+    "past the end": "bootstrap-past-terminal",
+    "into the next episode": "bootstrap-past-terminal",
+    "truncation ends": "truncation-as-terminal",
+    "from the reset": "bootstrap-from-reset",
+    "dummy step": "autoreset-step-stored",
+    "unmasked": "mask-ignored",
+    "no gift": "group-reward-ignored",
+}
+
+
+def iterate(table, gamma, bug=None):
+    """Q by value iteration, written apart from the product's solver, with a bug in its target."""
+    options, count = table.options, len(table.states)
+
+    def spread(names):
+        return np.bincount([table.rows[name] for name in names], minlength=count) / len(names)
+
+    def column(field):
+        return np.array([field(option) for option in options])
+
+    start, onward = spread(table.starts), column(lambda option: spread(option.to))
+    terminated = column(lambda option: option.ending is Ending.TERMINATED)
+    truncated = column(lambda option: option.ending is Ending.TRUNCATED)
+    allowed = column(lambda option: option.allowed or bug == "unmasked").reshape(-1, 2)
+    gifts = column(lambda option: option.gift) * (bug != "no gift")
+    reward = column(lambda option: option.reward) + gamma**2 * gifts
+    discount = {"myopic": 0, "undiscounted": 1, "one gamma for 3 steps": gamma ** (1 / 3)}
+    final = onward.copy()
+    if bug in ("from the reset", "into the next episode"):
+        final[truncated | (terminated & (bug == "into the next episode"))] = start
+    if bug not in ("past the end", "into the next episode"):
+        final[terminated | (truncated & (bug == "truncation ends"))] = 0
+
+    # Under random play: how often each state is acted in, and how often an episode ends on it.
+    ends = (terminated | truncated)[:, None]
+    flow, closing = ((onward * part).reshape(count, 2, count).mean(1) for part in (~ends, ends))
+    live = start @ np.linalg.inv(np.eye(count) - flow)
+    dummies = live @ closing * (bug == "dummy step")
+    dummy_share = dummies / np.maximum(live + dummies, 1e-9)
+
+    values = np.zeros(count)
+    for _ in range(3000):
+        q = (reward + discount.get(bug, gamma) * final @ values).reshape(-1, 2)
+        best = np.where(allowed, q, -np.inf).max(1)
+        before, values = values, best + dummy_share * (gamma * (start @ values) - best)
+        if abs(values - before).max() < 1e-9:
+            break
+    return np.where(allowed, q, -np.inf)
+
+
+def leads(table, q, controls=False):
+    """For each topic, by how much the right option leads the wrong one in each question."""
+    topics = {}
+    for state in table.questions:
+        if state.topic != ECHO and (controls or state.topic != CONTROL):
+            own = q[table.rows[state.name]]
+            topics.setdefault(state.topic, []).append(own[state.right] - own[1 - state.right])
+    return topics
+
+
+def ancestors(name):
+    return {far for near in PROBES[name].needs for far in {near, *ancestors(near)}}
+
+
+def test_each_fault_has_one_probe():
+    assert sorted(probe.fault for probe in PROBES.values()) == sorted(FAULTS)
+    assert len(FAULTS) == 16
+
+
+def test_probes_come_after_those_that_they_need():
+    names = list(PROBES)
+    for place, probe in enumerate(PROBES.values()):
+        assert set(probe.needs) <= set(names[:place])
+
+
+@pytest.mark.parametrize("gamma", GAMMAS)
+def test_the_right_option_is_the_better_one(gamma):
+    for probe in PROBES.values():
+        table = probe.table(gamma)
+        for topic, lead in leads(table, iterate(table, gamma), controls=True).items():
+            assert min(lead) >= MARGIN, (probe.name, topic)
+
+
+@pytest.mark.parametrize("name", PROBES)
+def test_the_solver_agrees_with_value_iteration(name):
+    table = PROBES[name].table(0.9)
+    q = iterate(table, 0.9)
+    solved = np.array(list(option_values(table, 0.9).values()))
+    assert solved[np.isfinite(q)] == pytest.approx(q[np.isfinite(q)])
+    assert list(state_values(table, 0.9).values()) == pytest.approx(q.max(1))
+
+
+@pytest.mark.parametrize("gamma", GAMMAS)
+@pytest.mark.parametrize("bug", BUGS)
+def test_a_bug_reverses_its_own_probe_and_leaves_the_controls(bug, gamma):
+    (probe,) = (probe for probe in PROBES.values() if probe.fault == BUGS[bug])
+    table = probe.table(gamma)
+    q = iterate(table, gamma, bug)
+    margin = 0.02 if bug == "one gamma for 3 steps" else MARGIN
+    assert min(max(lead) for lead in leads(table, q).values()) <= -margin
+    assert min(leads(table, q, controls=True).get(CONTROL, [MARGIN])) >= MARGIN
+
+
+@pytest.mark.parametrize("gamma", [GAMMA_RANGE[0], 0.9, GAMMA_RANGE[1]])
+@pytest.mark.parametrize("bug", BUGS)
+def test_a_bug_upsets_no_probe_that_would_blame_another_fault(bug, gamma):
+    for name, probe in PROBES.items():
+        if BUGS[bug] not in {PROBES[other].fault for other in {name, *ancestors(name)}}:
+            table = probe.table(gamma)
+            for topic, lead in leads(table, iterate(table, gamma, bug)).items():
+                assert min(lead) > 0, (name, topic)
+
+
+@pytest.mark.parametrize("name", [n for n in PROBES if n not in ("Bandit", "Bounds")])
+def test_no_constant_action_answers_a_topic(name):
+    sides = {}
+    for state in PROBES[name].table(0.9).questions:
+        if state.topic != ECHO:
+            sides.setdefault(state.topic, []).append(state.right)
+    assert {np.mean(rights) for rights in sides.values()} == {0.5}
+
+
+def test_recall_cannot_be_answered_from_the_prompt_alone():
+    table = PROBES["Recall"].table(0.9)
+    assert PROBES["Recall"].symptom is Symptom.CHANCE
+    assert {state.shows for state in table.questions} == {"prompt"}
+
+
+@pytest.mark.parametrize("gamma", GAMMA_RANGE)
+def test_clipping_rewards_changes_nothing(gamma):
+    rewards = [option.reward for p in PROBES.values() for option in p.table(gamma).options]
+    assert max(map(abs, rewards)) == 1

@@ -1,0 +1,51 @@
+"""A seeded slice of the fault-injection study."""
+
+import importlib
+import inspect
+from pathlib import Path
+
+import pytest
+import torch
+
+from simple_rl_envs.checks import FAULTS
+
+SEED = 101
+SLICE = [
+    "A2C (continuous): healthy",
+    "MaskablePPO (discrete, masks): predict gets no mask",
+    "PPO (discrete): nothing is bootstrapped at a time limit",
+    "PPO (discrete): advantages run on into the next episode",
+    "DQN (discrete): the terminal observation is not stored",
+    "PyTorch example (discrete): the dummy step is not masked",
+    "PyTorch example (hybrid): the continuous half is left out of the log-probability",
+    "PPO (discrete): untrained",
+]
+
+
+@pytest.fixture
+def study(monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[3])
+    torch.set_num_threads(1)
+    return importlib.import_module("benchmarks.fault_study.study")
+
+
+@pytest.mark.parametrize("case", SLICE)
+def test_the_verdict_is_right(study, case):
+    (run,) = (run for run in study.plan([SEED], []) if str(run.case) == case)
+    outcome = study.perform(run)
+    assert outcome.right, outcome
+    assert len(outcome.named) <= 1, outcome
+
+
+def test_the_bugs_cover_every_fault(study):
+    assert {case.fault for case in study.FAULTY} == set(FAULTS)
+    assert len({case.edit[:3] for case in study.FAULTY}) >= 24
+
+
+def test_every_edit_changes_its_function_and_is_undone(study):
+    for edit in filter(None, (run.case.edit for run in study.plan([SEED], []))):
+        function = inspect.unwrap(edit.function)
+        original = function.__code__
+        with study.applied(edit):
+            assert function.__code__ is not original
+        assert function.__code__ is original
