@@ -61,7 +61,8 @@ def describe_miss(
     if probe.symptom is Symptom.CHANCE:
         return f"{who} was right {right} of the time {when}. Chance is 50%."
     if probe.symptom is Symptom.ECHO:
-        return f"{who} repeated the previous episode's cue {right} of the time {when}, not 50%."
+        repeated = f"repeated the previous episode's cue {right} of the time"
+        return f"{who} {repeated} {when}. Chance is 50%."
     question = latest[shown][0].question
     if probe.symptom is Symptom.STUCK:
         aims = series(lambda answers: f"{answers[0].mean_action:.2f}")

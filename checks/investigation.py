@@ -13,7 +13,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from . import evidence, symptoms
-from .probes import Probe
+from .probes import Probe, Symptom
 from .report import ProbeResult, Status
 from .settings import Settings
 from .symptoms import Attempt
@@ -22,6 +22,7 @@ from .trial import Trial
 
 #: The budget of each attempt, as a multiple of the probe's own.
 LADDER = (1, 3, 8)
+_LAST_RUNG = len(LADDER) - 1
 
 # A run on the bandit yields one bit, so it takes several. They come in pairs with one seed and
 # opposite arms, of which a seeded policy that learns nothing gets exactly one right.
@@ -110,6 +111,9 @@ class _Investigation:
 
     def _clears(self, probe: Probe, rung: int, attempt: Attempt) -> bool | None:
         right = symptoms.acts_rightly(probe, attempt)
+        if probe.symptom is Symptom.ECHO and rung < _LAST_RUNG:
+            # A policy that has not yet learned to remember has nothing to leak.
+            return right and symptoms.controls_hold(attempt)
         if not (right and probe.name == _BANDIT and rung == 0):
             return right
         witness = self._probes[_BANDIT_WITNESS]
@@ -132,11 +136,10 @@ class _Investigation:
         """Name the probe's fault, unless the trainer may only be slow or noisy."""
         subject = symptoms.faulty_subject(probe, *attempts[-2:])
         miss = evidence.describe_miss(probe, self._settings.gamma, attempts, subject)
-        cleared = {need: basis.cleared_at for need, basis in self._bases(probe)}
-        slow = [need for need, rung in cleared.items() if rung == len(LADDER) - 1]
+        slow = [need for need in self._needs(probe) if self._was_slow(need)]
         if subject is None:
             doubt = "That is neither right nor the mark of this fault."
-        elif not symptoms.controls_hold(attempts[-1]):
+        elif probe.symptom is not Symptom.ECHO and not symptoms.controls_hold(attempts[-1]):
             doubt = "It missed a control question too, so it may have had too few updates."
         elif slow:
             doubt = f"It needed the largest budget for {slow[0]}, so it may only be slow."
@@ -144,9 +147,11 @@ class _Investigation:
             return _Verdict("failed", miss, probe.fault)
         return _Verdict("inconclusive", f"{miss} {doubt} {_RAISE_BUDGET}")
 
-    def _bases(self, probe: Probe) -> list[tuple[str, _Verdict]]:
-        verdicts = ((need, self.verdict(need)) for need in self._needs(probe))
-        return [(need, verdict) for need, verdict in verdicts if verdict is not None]
+    def _was_slow(self, name: str) -> bool:
+        """Whether it took the largest budget. An echo does that for any policy without memory."""
+        verdict = self.verdict(name)
+        last = verdict is not None and verdict.cleared_at == _LAST_RUNG
+        return last and self._probes[name].symptom is not Symptom.ECHO
 
     def _needs(self, probe: Probe) -> list[str]:
         """All that a probe builds on, most basic first: any one of them may have passed by luck."""

@@ -69,7 +69,7 @@ def stray_estimates(attempt: Attempt) -> list[Estimate]:
 
 
 def controls_hold(attempt: Attempt) -> bool:
-    """Whether training went far enough for a wrong answer to mean something."""
+    """Whether training went far enough for the other answers to mean something."""
     controls = (a for trial in attempt for a in trial.answers if a.topic == CONTROL)
     return all(answer.share >= CLEAR_SHARE for answer in controls)
 

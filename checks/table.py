@@ -9,7 +9,7 @@ from typing import NamedTuple
 #: The state that an episode ends on when the probe does not care what is shown.
 NOWHERE = "nowhere"
 
-#: The topic of questions that need not be right to pass, but must be before a fault is named.
+#: The topic of questions that need not be right to pass. They show how far training got.
 CONTROL = "control"
 
 #: The topic of a question whose answer pays nothing, and is held against the previous episode's.

@@ -187,18 +187,25 @@ def recall(gamma: float) -> Table:
     return Table(*states, starts=[f"cue {cue}" for cue in range(4)])
 
 
-def leak(gamma: float) -> Table:
-    """The policy learns to repeat the cue at every prompt, and each episode opens with a prompt."""
-    onward = go(0.0, *both("cue"))
+def leak(gamma: float, rounds: int = 3) -> Table:
+    """Prompts and cues take turns, and each prompt asks for the cue before it.
+
+    An episode opens with a prompt and ends on a cue. To a policy that is never reset, the opening
+    is one more prompt, and it answers as it has learned to.
+    """
+    onward = go(0.0, *both("round 1 cue"))
     states = [question("opening", 0, right=onward, wrong=onward, topic=ECHO, shows="prompt")]
     for side, cue in enumerate(both("cue")):
-        first, last = f"recall of {cue}", f"repeat of {cue}"
-        answers = {first: (go(0.5, last), go(-0.5, last)), last: (end(0.5), end(-0.5))}
-        states.append(passage(cue, go(0.0, first)))
-        states += [
-            question(name, side, right=right, wrong=wrong, topic=CONTROL, shows="prompt")
-            for name, (right, wrong) in answers.items()
-        ]
+        for number in range(1, rounds + 1):
+            prompt, later = f"prompt {number} {'AB'[side]}", both(f"round {number + 1} cue")
+            right, wrong = go(0.5, *later), go(-0.5, *later)
+            asked = {"topic": CONTROL, "shows": "prompt", "label": f"recall of {cue}"}
+            states += [
+                passage(f"round {number} {cue}", go(0.0, prompt), shows=cue),
+                question(prompt, side, right=right, wrong=wrong, **asked),
+            ]
+        last, asked = f"round {rounds + 1} {cue}", {"topic": CONTROL, "label": f"last {cue}"}
+        states.append(question(last, side, right=end(0.5), wrong=end(-0.5), shows=cue, **asked))
     return Table(*states, starts=["opening"])
 
 

@@ -256,12 +256,12 @@ _BUGS: dict[str, list[tuple[Setup, str, Edit]]] = {
     "memory-leak": [
         (
             _RECURRENT,
-            "reset keeps the LSTM's state",
+            "the LSTM's state survives reset",
             Edit(SB3Policy.reset, "self.state = None", "pass"),
         ),
         (
             Setup(EXAMPLE, features=("memory",)),
-            "reset keeps the history",
+            "the history survives reset",
             Edit(torch_ppo.Policy.reset, "self.history = None", "pass"),
         ),
     ],

@@ -35,3 +35,11 @@ def test_an_untrained_half_of_a_hybrid_action_is_not_no_learning():
     train = INJECTIONS["action-part-untrained"]()
     report = check_trainer(train, actions="hybrid", budget=0.25, probes=["Bandit", "Delay"])
     assert report.faults == ["action-part-untrained"], str(report)
+
+
+def test_a_leak_is_found_in_a_trainer_that_is_slow_to_learn_to_remember():
+    def train(task):
+        return INJECTIONS["memory-unused" if task.steps < 300 else "memory-leak"]()(task)
+
+    report = check_trainer(train, features=["memory"], budget=BUDGET, probes=["Leak"])
+    assert report.faults == ["memory-leak"], str(report)
