@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
-
-import numpy as np
 
 from . import validation
 from .engine.values import Operand
@@ -90,15 +89,14 @@ class Goal(Walk):
         return [agent.goal]
 
     def paint(self, signals: Array) -> list[Array]:
-        if self._shapes == [(1,)]:
+        if self._one_number:
             return [signals]
-        return [
-            signals.repeat(np.prod(shape), axis=1).reshape(-1, *shape) for shape in self._shapes
-        ]
+        shapes = (spec.shape for spec in self.spec.observation_specs)
+        return [signals.repeat(math.prod(shape), axis=1).reshape(-1, *shape) for shape in shapes]
 
     @cached_property
-    def _shapes(self) -> list[tuple[int, ...]]:
-        return [spec.shape for spec in self.spec.observation_specs]
+    def _one_number(self) -> bool:
+        return [spec.shape for spec in self.spec.observation_specs] == [(1,)]
 
     def expert(self) -> Player:
         return lambda obs, allowed: self.towards(obs[0].flat[0])

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -67,26 +66,29 @@ class Visual(Walk):
     def paint(self, signals: Array) -> list[Array]:
         images = np.zeros((len(signals), *self.shape), np.uint8)
         goal, top, left = signals.astype(np.intp).T
-        self._squares(images)[np.arange(len(images)), top, left] = self._bars[(goal + 1) // 2]
+        margin = (self.side - 2) * 2 // 5 or 1
+        flat, upright = np.flatnonzero(goal < 0), np.flatnonzero(goal > 0)
+        thickness = self.side - 2 * margin
+        self._fill(images, flat, top[flat] + margin, left[flat], thickness, self.side)
+        self._fill(images, upright, top[upright], left[upright] + margin, self.side, thickness)
         return [images]
 
-    def _squares(self, images: Array) -> Array:
-        """A view with the axes (image, top, left, *square), so that one assignment paints all."""
-        rows, columns = images.strides[2:] if self.channels_first else images.strides[1:3]
-        places = (size - self.side + 1 for size in self.image_size)
-        return np.lib.stride_tricks.as_strided(
-            images,
-            (len(images), *places, *self._bars.shape[1:]),
-            (images.strides[0], rows, columns, *images.strides[1:]),
+    def _fill(
+        self, images: Array, rows: Array, top: Array, left: Array, height: int, width: int
+    ) -> None:
+        """Whiten one rectangle in each of these images, with a single assignment."""
+        planes, depth = (self.channels, 1) if self.channels_first else (1, self.channels)
+        full_height, full_width = self.image_size
+        line, plane = full_width * depth, full_height * full_width * depth
+        # Each line of a rectangle is one element, which NumPy copies far faster than pixels.
+        white = np.void(b"\xff" * (width * depth))
+        rectangles: Array = np.ndarray(
+            (len(images), full_height - height + 1, full_width - width + 1, planes, height),
+            white.dtype,
+            buffer=images,
+            strides=(planes * plane, line, depth, plane, line),
         )
-
-    @cached_property
-    def _bars(self) -> Array:
-        flat = np.zeros((self.side, self.side, self.channels), np.uint8)
-        margin = (self.side - 2) * 2 // 5 or 1
-        flat[margin:-margin] = 255
-        bars = np.stack([flat, flat.swapaxes(0, 1)])
-        return np.ascontiguousarray(np.moveaxis(bars, -1, 1)) if self.channels_first else bars
+        rectangles[rows, top, left] = white
 
     def expert(self) -> Player:
         def play(obs: Sequence[Array], allowed: object) -> Move:

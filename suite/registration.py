@@ -24,6 +24,7 @@ def register_all() -> None:
                 vector_entry_point=f"{_MAKING}:make_vector",
                 reward_threshold=reference(entry.id).threshold if entry.scored_by_return else None,
                 max_episode_steps=DEFAULT_MAX_STEPS,
+                order_enforce=False,  # The adapter does that, and knows about ends and closing too.
                 kwargs=kwargs,
             )
         elif (

@@ -1,5 +1,7 @@
 """The named agents of one behavior, as PettingZoo sees them."""
 
+# ruff: noqa: B905  (a strict zip takes a keyword, which is slow in code that runs every step)
+
 from __future__ import annotations
 
 import copy
@@ -34,6 +36,7 @@ class Cast:
         self.names = names
         self.port = Port(block, options)
         self.acting = [False] * block.size
+        self._all_false = dict.fromkeys(names, False)
         self.illegal: Array | None = None
         spec = block.spec.action_spec
         self._idle = self.port.actions.encode(
@@ -58,8 +61,7 @@ class Cast:
         """Check the actions of those who are acting. One that is missing is the empty action."""
         port, idle, given = self.port, self._idle, actions.get
         chosen = [
-            given(name, idle) if acting else idle
-            for name, acting in zip(self.names, self.acting)  # noqa: B905 (strict is slow)
+            given(name, idle) if acting else idle for name, acting in zip(self.names, self.acting)
         ]
         decoded = port.actions.each(chosen, port.allowed, self.names)
         self.illegal = None if port.allowed is None else port.vet(decoded)
@@ -73,8 +75,15 @@ class Cast:
         if allowed is not None or port.separate:
             port.remember_masks(frame)
             port.fill_infos(infos, frame, self.illegal)
-        columns = (port.observations.each(obs), port.rewards(frame), terminated, truncated, infos)
-        if False not in live:
-            return [dict(zip(names, column)) for column in columns]  # noqa: B905
+        observations, rewards = port.observations.each(obs), port.rewards(frame)
+        if False not in live:  # Then nobody has ended, and copying a dict beats filling one.
+            return [
+                dict(zip(names, observations)),
+                dict(zip(names, rewards)),
+                self._all_false.copy(),
+                self._all_false.copy(),
+                dict(zip(names, infos)),
+            ]
         shown = list(map(any, zip(live, terminated, truncated, strict=True)))
+        columns = (observations, rewards, terminated, truncated, infos)
         return [dict(compress(zip(names, column, strict=True), shown)) for column in columns]

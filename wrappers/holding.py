@@ -39,13 +39,13 @@ class Holding:
     def apply(self, frames: list[Any]) -> None:
         """Rewrite one step's frames in place."""
         changed, paid = len(frames) != len(self._playing), bool(self._group_total)
-        for frame, playing in zip(frames, self._playing, strict=False):
-            changed = changed or frame.live != playing or _any_ended(frame)
-            paid = paid or any(frame.group_reward or ())
+        for block, (_, _, terminated, truncated, _, shared, live, _) in enumerate(frames):
+            changed = changed or live != self._playing[block] or any(terminated) or any(truncated)
+            paid = paid or any(shared or ())
         if changed or paid:
-            self._update(frames, paid or any(any(frame.group_reward or ()) for frame in frames))
-        for frame, present in zip(frames, self._present, strict=True):
-            frame.live[:] = present
+            self._update(frames, paid)
+        for block, frame in enumerate(frames):
+            frame.live[:] = self._present[block]
 
     def _update(self, frames: list[Any], paid: bool) -> None:
         groups = [self._slots.groups(block) for block in range(len(frames))]
@@ -98,7 +98,3 @@ class Holding:
 
 def _rows(flags: Iterator[bool]) -> Iterator[int]:
     return compress(count(), flags)
-
-
-def _any_ended(frame: Any) -> bool:
-    return True in frame.terminated or True in frame.truncated

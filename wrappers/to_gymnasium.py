@@ -9,6 +9,7 @@ import gymnasium
 from ..envs import validation
 from ..envs.errors import InvalidValueError, StateError
 from ..envs.protocol.arrays import Array
+from ..envs.protocol.guarded import CLOSED
 from ..envs.protocol.slots import Frame
 from .adapter import ENDED, FAILED, METADATA, Adapter
 from .port import Port
@@ -17,6 +18,10 @@ _MORE_AGENTS = (
     "ToGymnasium takes one agent, and behavior {!r} has {}. Use ToGymnasiumVector for independent "
     "agents, or ToPettingZooParallel."
 )
+
+
+class ResetNeededError(StateError, gymnasium.error.ResetNeeded):
+    """Also the error of Gymnasium's `OrderEnforcing`, which the adapter makes unnecessary."""
 
 
 class ToGymnasium(Adapter, gymnasium.Env[Any, Any]):
@@ -63,12 +68,12 @@ class ToGymnasium(Adapter, gymnasium.Env[Any, Any]):
         self._require_one_agent()
         if self._window:
             self._draw()
-        return self._port.observations.each(frame.obs)[0], self._info(frame, None)
+        return self._observation(frame), self._info(frame, None)
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         """Act, and run on to the agent's next decision or its end."""
         if self._not_ready:
-            raise StateError(self._not_ready)
+            raise (StateError if self._not_ready == CLOSED else ResetNeededError)(self._not_ready)
         port = self._port
         actions = port.actions.one(action, port.allowed)
         illegal = None if port.allowed is None else port.vet(actions)
@@ -85,7 +90,7 @@ class ToGymnasium(Adapter, gymnasium.Env[Any, Any]):
         if self._window:
             self._draw()
         return (
-            obs[0][0] if port.observations.plain else port.observations.each(obs)[0],
+            obs[0][0] if port.observations.plain else self._observation(frame),
             float((rewards if shared is None else port.rewards(frame))[0]),
             terminated,
             truncated,
@@ -104,6 +109,10 @@ class ToGymnasium(Adapter, gymnasium.Env[Any, Any]):
     def close(self) -> None:
         """Close the window, if any, and the adapted environment."""
         self._close()
+
+    def _observation(self, frame: Frame) -> Any:
+        batch = self._port.observations.batch(frame.obs)
+        return {name: batch[name][0] for name in batch} if isinstance(batch, dict) else batch[0]
 
     def _info(self, frame: Frame, illegal: Array | None) -> dict[str, Any]:
         self._port.remember_masks(frame)

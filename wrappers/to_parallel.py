@@ -158,7 +158,8 @@ class ToPettingZooParallel(Adapter, ParallelEnv):  # type: ignore[type-arg]
             self._name_agents()
         results = self._casts[0].publish(frames[0])
         self.agents = list(compress(self._casts[0].names, frames[0].live))
-        for cast, frame in zip(self._casts[1:], frames[1:]):  # noqa: B905
+        for block in range(1, len(frames)):
+            cast, frame = self._casts[block], frames[block]
             for result, more in zip(results, cast.publish(frame), strict=True):
                 result.update(more)
             self.agents += compress(cast.names, frame.live)

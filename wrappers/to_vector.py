@@ -60,6 +60,7 @@ class ToGymnasiumVector(RowAdapter, VectorEnv[Any, Any, Any]):
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self._next_step = self.autoreset_mode is AutoresetMode.NEXT_STEP
+        self._manual = self.autoreset_mode is AutoresetMode.DISABLED
         self._unreset = np.zeros(self.num_envs, bool)  # Rows that ended while autoreset is off.
 
     def reset(
@@ -93,7 +94,7 @@ class ToGymnasiumVector(RowAdapter, VectorEnv[Any, Any, Any]):
         port = self._port
         decoded = port.actions.batch(actions, self.num_envs, port.allowed)
         illegal = None if port.allowed is None else port.vet(decoded)
-        if self.autoreset_mode is AutoresetMode.DISABLED and self._unreset.any():
+        if self._manual and self._unreset.any():
             raise StateError(
                 f"Rows {np.flatnonzero(self._unreset).tolist()} have ended and autoreset is off: "
                 "call reset(options={'reset_mask': ...}) first."

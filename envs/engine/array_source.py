@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .program import ARGUMENTS, Cell
+from .program import Cell
 from .schedule import Line, Schedule, walk
 from .source import DTYPES, Writer, indent, literal
 
@@ -38,9 +38,8 @@ class ArrayWriter(Writer):
         self._order = {line: place for place, line in enumerate(walk(schedule.lines))}
         self._stores = [line for line in self._order if line.op == "store"]
 
-    def function(self) -> list[str]:
-        body = [*self.prologue(), *self.block(self.schedule.lines), self.result()]
-        return [f"def {self.program.name}({ARGUMENTS}):", *indent(body)]
+    def parts(self) -> tuple[list[str], list[str], list[str]]:
+        return [], self.rows(), [*self.prologue(), *self.block(self.schedule.lines)]
 
     def block(self, lines: list[Line]) -> list[str]:
         named = [line for line in lines if not line.inline]
@@ -48,7 +47,7 @@ class ArrayWriter(Writer):
         dropped: dict[Line, list[str]] = {}
         for line in named:
             if line.users:
-                last = max(map(_written_at, line.users), key=self._order.__getitem__)
+                last = self.last_use(line)
                 end = last if last.branch is line.branch else last.branch
                 dropped.setdefault(end or last, []).append(line.name)
         text = []
@@ -61,7 +60,7 @@ class ArrayWriter(Writer):
         if line.op == "store":
             return self.store(line, line.detail, line.args[0])
         if line.op == "log":
-            return [f"extend_log(logs[{line.detail}], {self.refer(line.args[0], line)})"]
+            return [f"extend_log(log_{line.detail}, {self.refer(line.args[0], line)})"]
         if line.op == "when":
             rows = f"rows = {self.column(line.args[0], line)}.nonzero()[0]"
             return [rows, "if len(rows):", *indent(self.block(line.body))]
@@ -72,8 +71,10 @@ class ArrayWriter(Writer):
         if cell.output and cell.name not in self._allocated:
             self._allocated.add(cell.name)
             output = self.program.outputs[cell.name]
-            if output.width is None and new.inline:
-                return [f"{cell.name} = {self.expression(new)}"]
+            # A result that nothing needs afterwards becomes the output as it is.
+            spent = not new.uniform and new.op != "load" and self.last_use(new) is line
+            if output.width is None and spent and sum(u.op == "store" for u in new.users) == 1:
+                return [f"{cell.name} = {self.refer(new, line)}"]
             text.append(self.allocate(output))
         matrix = cell.output and self.program.outputs[cell.name].width is not None
         if new.inline and new.op in _UFUNCS and not (line.branch or matrix):
@@ -119,9 +120,12 @@ class ArrayWriter(Writer):
         operand = self.refer(line, user)
         return f"np.full(n, {operand}, {DTYPES[line.kind]})" if line.uniform else operand
 
+    def last_use(self, line: Line) -> Line:
+        return max(map(_written_at, line.users), key=self._order.__getitem__)
+
     def overwritten(self, load: Line) -> bool:
         """Whether the cell changes while its loaded value, a mere view of it, is still needed."""
-        last_use = max(self._order[_written_at(user)] for user in load.users)
+        last_use = self._order[self.last_use(load)]
         return any(
             store.detail == load.detail and self._order[load] < self._order[store] < last_use
             for store in self._stores

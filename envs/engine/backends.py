@@ -8,7 +8,7 @@ import os
 import struct
 import sys
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
@@ -27,10 +27,10 @@ _FLOAT32 = struct.Struct("f")
 
 
 class Kernels(NamedTuple):
-    """A task's compiled functions, and the source that they were compiled from."""
+    """Functions that bind a task's compiled rules to some state, and the source of it all."""
 
-    step: Callable[..., Any]
-    restart: Callable[..., Any]
+    bind_step: Callable[..., Callable[..., Any]]
+    bind_restart: Callable[..., Callable[..., Any]]
     source: str
 
 
@@ -54,15 +54,24 @@ def _load(source: str, target: str) -> Kernels:
     )
     path = None
     if target == "numba":
-        numba = import_numba()
         path = _keep_on_disk(name, source)
-        vars(module)["jit"] = numba.njit(cache=path is not None, error_model="numpy")
+        vars(module)["jit"] = partial(_jit, cache=path is not None)
         sys.modules[name] = module  # Numba imports it by name when it reads its cache.
     filename = str(path or f"<{name}>")
     # Lets tracebacks and debuggers show the lines.
     linecache.cache[filename] = (len(source), None, source.splitlines(keepends=True), filename)
     exec(compile(source, filename, "exec"), vars(module))
-    return Kernels(module.step, module.restart, source)
+    return Kernels(module.bind_step, module.bind_restart, source)
+
+
+def _jit(signature: str, *, cache: bool) -> Callable[..., Any]:
+    def decorate(function: Callable[..., Any]) -> Any:
+        compiled = import_numba().njit(signature, cache=cache, error_model="numpy")(function)
+        function.__globals__[f"{function.__name__}_dispatcher"] = compiled  # Keeps it alive.
+        # The game always passes these types, so Numba need not work them out at every call.
+        return compiled.get_overload(compiled.signatures[0])
+
+    return decorate
 
 
 def _keep_on_disk(name: str, source: str) -> Path | None:

@@ -28,6 +28,7 @@ class GameSlots(IndependentSlots):
         self._paint = self._game.task.paint
         self.blocks = [Block(behavior, self._game.task.spec, self._game.size)]
         self.independent = self._game.lock_step
+        self._groups: list[int] = []
 
     def reset(self, seed: Seeds, options: Mapping[str, Any]) -> list[Frame]:
         return [self._reset(_ALL, seed, options)]
@@ -36,10 +37,8 @@ class GameSlots(IndependentSlots):
         return self._reset(rows, seed, options)
 
     def step(self, actions: Sequence[Actions]) -> list[Frame]:
-        for game in self._others:
-            idle = game.task.spec.action_spec.empty_action(game.size)
-            game.step(idle.continuous, idle.discrete)
-            game.restart()
+        if self._others:
+            self._step_others()
         continuous, discrete = actions[0]
         signals, reward, terminated, truncated, allowed, shared, live, acting = self._game.step(
             continuous, discrete
@@ -53,11 +52,18 @@ class GameSlots(IndependentSlots):
         return self._first_frame(self._game.restart(), rows)
 
     def groups(self, block: int) -> list[int]:
-        return [int(group) for group in self._game.group_ids()]
+        self._groups = self._groups or self._game.group_ids().tolist()
+        return self._groups
 
     def impose_time_limit(self, steps: int | None) -> None:
         self._env.max_steps = steps
         self._game.set_limit(steps, both_flags=True)
+
+    def _step_others(self) -> None:
+        for game in self._others:
+            idle = game.task.spec.action_spec.empty_action(game.size)
+            game.step(idle.continuous, idle.discrete)
+            game.restart()
 
     def _reset(self, rows: Array | slice, seed: Seeds, options: Mapping[str, Any]) -> Frame:
         presets = self._env._take_over(options)
@@ -72,21 +78,15 @@ class GameSlots(IndependentSlots):
         return self._first_frame(result, _ALL)
 
     def _first_frame(self, result: Result, rows: Array | slice) -> Frame:
-        def pick(column: Any) -> Any:
-            return column if column is None or rows is _ALL else np.asarray(column)[rows]
-
-        signals = pick(result.signals)
+        signals, _, _, _, allowed, _, live, acting = result
+        if rows is not _ALL:
+            signals, allowed, live, acting = (
+                None if column is None else np.asarray(column)[rows]
+                for column in (signals, allowed, live, acting)
+            )
         count = len(signals)
-        return Frame(
-            self._paint(signals),
-            np.zeros(count),
-            np.zeros(count, bool),
-            np.zeros(count, bool),
-            pick(result.allowed),
-            None,
-            pick(result.live),
-            pick(result.acting),
-        )
+        reward, flags = np.zeros(count), (np.zeros(count, bool), np.zeros(count, bool))
+        return Frame(self._paint(signals), reward, *flags, allowed, None, live, acting)
 
 
 class TeamSlots(Slots):

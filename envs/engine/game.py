@@ -30,6 +30,10 @@ _FIXED_WORK = 2_000
 _FEWEST_SLOTS_TO_COMPILE = 8
 
 _NO_LIMIT = 2**62
+# The state is a store for each kind of number, the logs of returns, and the settings.
+_STATE_DTYPES = (np.float64, np.int64, np.bool_, np.float64, np.float64)
+_STORE = {kind: place for place, kind in enumerate(STORES)}
+_LOGS, _SETTINGS = 3, 4
 _FLOAT32, _INT64 = np.dtype(np.float32), np.dtype(np.int64)
 
 
@@ -65,13 +69,13 @@ class Game:
             self._target = backend
         elif backend == "auto" and self.size >= _FEWEST_SLOTS_TO_COMPILE:
             self._compile_at = WORK_BEFORE_COMPILING // (_FIXED_WORK + self.size) + 1
+        self._rules = trace(task, self._both_flags)
+        shapes = [(sum(c.kind is kind for c in self._rules.cells), self.size) for kind in STORES]
+        shapes += [(len(task.teams), LOG_LENGTH + 1)]
+        self._state: list[Any] = [*map(np.zeros, [*shapes, len(task.tunable)], _STATE_DTYPES)]
+        if self._target == "python":
+            self._state = [array.tolist() for array in self._state]
         self._bind()
-        arrays: list[Array] = [
-            np.zeros((sum(cell.kind is kind for cell in self._rules.cells), self.size), dtype)
-            for kind, dtype in zip(STORES, (np.float64, np.int64, np.bool_), strict=True)
-        ]
-        self._floats, self._ints, self._flags = map(self._native, arrays)
-        self._logs = self._native(np.zeros((len(task.teams), LOG_LENGTH + 1)))
         self.retune(task)
         self._write(self._rules.absent, slice(None), True)
         self._seed(seed, slice(None))
@@ -90,16 +94,21 @@ class Game:
 
     def retune(self, task: Task) -> None:
         """Start later episodes with the tunable options of `task`."""
-        self._settings = self._native(np.array([getattr(task, n) for n in task.tunable], float))
+        self._state[_SETTINGS][:] = [float(getattr(task, name)) for name in task.tunable]
 
     def reset(
         self, seed: Seeds, presets: Mapping[str, Array], rows: Array | slice = slice(None)
     ) -> Result:
-        """Start new episodes in `rows`, which must be whole copies, and leave the others alone."""
+        """Start new episodes in all slots, or only in `rows` of a game in lock step."""
         self._seed(seed, rows)
-        absent = self._read(self._rules.absent).copy()
-        self._write(self._rules.absent, slice(None), False)
-        self._write(self._rules.absent, rows, True)
+        absent = self._rules.absent
+        if isinstance(rows, slice):
+            self._row(absent)[:] = [True] * self.size if self._target == "python" else True
+        else:
+            waiting = self._read(absent).copy()
+            waiting[rows] = False
+            self._write(absent, slice(None), False)
+            self._write(absent, rows, True)
         result = self.restart()
         for name, column in presets.items():
             cell = self._rules.fields[name]
@@ -108,8 +117,7 @@ class Game:
         if presets:
             result = self.restart()  # Nothing is over, so this only observes.
         if not isinstance(rows, slice):
-            absent[rows] = False
-            self._write(self._rules.absent, slice(None), absent)
+            self._write(absent, slice(None), waiting)
         return result
 
     def skip_episode_where_over(self, among: Array | slice) -> None:
@@ -120,8 +128,7 @@ class Game:
 
     def restart(self) -> Result:
         """Start the copies that are over. The result has no rewards and no flags."""
-        state = (self._floats, self._ints, self._flags, self._logs, self._settings)
-        return Result(*self._restart(self.size, *state, self.clock, 0, None, None))
+        return Result._make(self._restart(self.clock, 0, None, None))
 
     def step(self, continuous: Any, discrete: Any) -> tuple[Any, ...]:
         """Advance, and return the fields of a `Result`. A copy that is over restarts instead."""
@@ -138,22 +145,11 @@ class Game:
                 continuous = np.asarray(continuous, _FLOAT32).ravel()
             if discrete is not None:
                 discrete = np.asarray(discrete, _INT64).ravel()
-        return self._step(
-            self.size,
-            self._floats,
-            self._ints,
-            self._flags,
-            self._logs,
-            self._settings,
-            clock,
-            clock - self.limit,
-            continuous,
-            discrete,
-        )
+        return self._step(clock, clock - self.limit, continuous, discrete)
 
     def returns(self, team: int) -> list[float]:
         """The team's latest returns, oldest first."""
-        log = np.asarray(self._logs[team])
+        log = np.asarray(self._state[_LOGS][team])
         written = int(log[LOG_LENGTH])
         places = np.arange(max(0, written - LOG_LENGTH), written) % LOG_LENGTH
         return [float(entry) for entry in log[places]]
@@ -204,7 +200,7 @@ class Game:
         self._write(self._rules.key, rows, keys.repeat(self.task.members)[rows])
 
     def _row(self, cell: Cell) -> Any:
-        return {float: self._floats, int: self._ints, bool: self._flags}[cell.kind][cell.row]
+        return self._state[_STORE[cell.kind]][cell.row]
 
     def _read(self, cell: Cell) -> Array:
         return np.asarray(self._row(cell), _INT64 if cell.kind is int else cell.kind)
@@ -215,12 +211,11 @@ class Game:
         if self._target == "python":
             self._row(cell)[:] = column.tolist()
 
-    def _native(self, array: Array) -> Any:
-        return array.tolist() if self._target == "python" else array
-
     def _bind(self) -> None:
         self._rules = trace(self.task, self._both_flags)
-        self._step, self._restart, _ = self._rules.kernels(self._target)
+        kernels = self._rules.kernels(self._target)
+        self._step = kernels.bind_step(self.size, *self._state)
+        self._restart = kernels.bind_restart(self.size, *self._state)
 
     def _turn_to_numba(self) -> None:
         if importlib.util.find_spec("numba") is None:
@@ -228,11 +223,7 @@ class Game:
         with suppress(MissingExtraError):  # Installed but broken, as beside too new a NumPy.
             import_numba()
             self._target = "numba"
-            self._floats = np.asarray(self._floats, np.float64)
-            self._ints = np.asarray(self._ints, np.int64)
-            self._flags = np.asarray(self._flags, np.bool_)
-            self._logs = np.asarray(self._logs, np.float64)
-            self._settings = np.asarray(self._settings, np.float64)
+            self._state = [*map(np.asarray, self._state, _STATE_DTYPES)]
             self._bind()
 
     def __getstate__(self) -> dict[str, Any]:
@@ -240,4 +231,6 @@ class Game:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
+        if self._target != "python":  # Some transports, such as Ray's, deliver read-only arrays.
+            self._state = [np.require(array, requirements="CW") for array in self._state]
         self._bind()

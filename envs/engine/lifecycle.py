@@ -78,7 +78,6 @@ class Lifecycle:
 
     def _step(self) -> Program:
         task, program = self._task, Program("step", self._task.members)
-        over = self._over(program)
         # A lone agent that is not playing restarts below, so what its rules do is of no account.
         playing = ~program.load(self.absent) if task.members > 1 else value(True)
         agent = self._load_agent(program, self._clock - 1, playing)
@@ -93,8 +92,6 @@ class Lifecycle:
         truncated = cut & ~finished
         if self._both_flags:
             truncated = playing & (out_of_time | (outcome.interrupted & ~finished))
-        flags = [program.output("terminated", bool, finished)]
-        flags.append(program.output("truncated", bool, truncated))
         pay = {"reward": outcome.reward}
         if not value(outcome.group_reward).is_constant(0):
             pay["group_reward"] = outcome.group_reward
@@ -102,27 +99,31 @@ class Lifecycle:
             program.output(name, float, where(playing, through_float32(amount), 0.0))
             for name, amount in pay.items()
         ]
+        flags = [
+            program.output("truncated", bool, truncated),
+            program.output("terminated", bool, finished),
+        ]
         for (cell, old), (_, new) in zip(before, self._flatten(agent), strict=True):
             if new is not old:
                 program.store(cell, where(playing, new, old))
 
+        over = group_sum(playing) == 0 if task.members > 1 else program.load(self.absent)
         self._start(program, over, clearing=[*flags, *rewards])
-        terminated, truncated = map(program.load, flags)
+        truncated, terminated = map(program.load, flags)
         ended = self._leave_and_enter(program, terminated | truncated)
-        self._keep_score(program, rewards, ended)
+        program.store(self._earned, sum(map(program.load, rewards), program.load(self._earned)))
         acting = self._report(program, ended, terminated)
         self._hold_back(program, rewards, reporting=acting | ended)
+        self._log_returns(program, program.load(self.absent) if task.members == 1 else ended)
         return program
 
     def _restart(self) -> Program:
         program = Program("restart", self._task.members)
-        self._start(program, self._over(program), clearing=[])
+        absent = program.load(self.absent)
+        over = group_sum(~absent) == 0 if self._task.members > 1 else absent
+        self._start(program, over, clearing=[])
         self._report(program, ended=value(False), terminated=value(False))
         return program
-
-    def _over(self, program: Program) -> Value:
-        absent = program.load(self.absent)
-        return group_sum(~absent) == 0 if self._task.members > 1 else absent
 
     def _start(self, program: Program, over: Value, clearing: list[Cell]) -> None:
         with program.when(over):
@@ -145,8 +146,7 @@ class Lifecycle:
         program.store(self.absent, absent & ~(due & (group_sum(~absent) > 0)))
         return ending
 
-    def _keep_score(self, program: Program, rewards: list[Cell], ended: Value) -> None:
-        program.store(self._earned, sum(map(program.load, rewards), program.load(self._earned)))
+    def _log_returns(self, program: Program, ended: Value) -> None:
         teams = [team for team, size in enumerate(self._task.teams) for _ in range(size)]
         for team in range(len(self._task.teams)):
             with program.when(ended & (lookup(teams, self._member) == team)):

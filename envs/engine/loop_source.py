@@ -5,18 +5,24 @@ from __future__ import annotations
 import re
 from itertools import groupby
 
-from .program import ARGUMENTS, LOG_LENGTH, Cell, Output
-from .schedule import Line
+from .program import ARGUMENTS, LOG_LENGTH, STATE, Cell, Output
+from .schedule import Line, walk
 from .source import DTYPES, Writer, indent
 
 
 class LoopWriter(Writer):
     """The function for few agents: state and most outputs are lists."""
 
-    def function(self) -> list[str]:
+    def parts(self) -> tuple[list[str], list[str], list[str]]:
         outputs = [self.allocate(output) for output in self.program.outputs.values()]
-        body = [*outputs, *self.prologue(), *self.loops(), self.result()]
-        return [f"def {self.program.name}({ARGUMENTS}):", *indent(body)]
+        return [], self.setup(), [*outputs, *self.prologue(), *self.loops()]
+
+    def setup(self) -> list[str]:
+        """Name the rows of state and the ranges, and make room for values that outlive a phase."""
+        members = self.program.members
+        kept = [f"{x.name}_kept = {self.scratch(x)}" for x in self.schedule.lines if _outlives(x)]
+        ranges = [f"slots = range(0, n, {members})" if members > 1 else "slots = range(n)"]
+        return [*self.rows(), *kept, *ranges, f"members = range({members})"]
 
     def allocate(self, output: Output) -> str:
         return f"{output.name} = [0] * n" if output.width is None else super().allocate(output)
@@ -40,13 +46,15 @@ class LoopWriter(Writer):
         """One loop over slots; or, in groups, a loop over copies with an inner loop per phase."""
         lines, members = self.schedule.lines, self.program.members
         if members == 1:
-            return ["for i in range(n):", *indent(self.block(lines))]
+            return self.each_slot(lines)
         body = [f"{line.name} = {line.kind(0)}" for line in lines if line.op == "group_sum"]
         for _, phase in groupby(lines, key=lambda line: line.phase):
             inner = ["i = first + member", *self.block(list(phase))]
-            body += [f"for member in range({members}):", *indent(inner)]
-        kept = [f"{line.name}_kept = {self.scratch(line)}" for line in lines if _outlives(line)]
-        return [*kept, f"for first in range(0, n, {members}):", *indent(body)]
+            body += ["for member in members:", *indent(inner)]
+        return ["for first in slots:", *indent(body)]
+
+    def each_slot(self, lines: list[Line]) -> list[str]:
+        return ["for i in slots:", *indent(self.block(lines))]
 
     def block(self, lines: list[Line]) -> list[str]:
         return [text for line in lines if not self.inlined(line) for text in self.statement(line)]
@@ -66,11 +74,8 @@ class LoopWriter(Writer):
             return [f"{line.name} += {operand}"]
         if line.op == "when":
             return [f"if {operand}:", *indent(self.block(line.body))]
-        return [
-            f"log = logs[{line.detail}]",
-            f"log[int(log[{LOG_LENGTH}]) % {LOG_LENGTH}] = {operand}",
-            f"log[{LOG_LENGTH}] += 1.0",
-        ]
+        log, written = f"log_{line.detail}", f"log_{line.detail}[{LOG_LENGTH}]"
+        return [f"{log}[int({written}) % {LOG_LENGTH}] = {operand}", f"{written} += 1.0"]
 
     def expression(self, line: Line) -> str:
         if line.op == "load":
@@ -97,21 +102,43 @@ class LoopWriter(Writer):
 class NumbaWriter(LoopWriter):
     """The same loop, compiled, behind a Python function that allocates its outputs."""
 
-    def function(self) -> list[str]:
-        name, outputs = self.program.name, self.program.outputs
-        loop = [*self.prologue(), *self.loops()]
+    def parts(self) -> tuple[list[str], list[str], list[str]]:
+        loop, outputs = [*self.setup(), *self.prologue(), *self.loops()], self.program.outputs
         # Each argument costs time at every call, so only those in use are passed on.
         words = set(re.findall(r"\w+", " ".join(loop)))
-        passed = ", ".join([*(a for a in ARGUMENTS.split(", ") if a in words), *outputs])
-        allocations = [Writer.allocate(self, output) for output in outputs.values()]
+        types = {name: kind for name, kind in {**STATE, **ARGUMENTS}.items() if name in words}
+        for name, (_, dtype, width) in outputs.items():
+            types[name] = dtype + ("[::1]" if width is None else "[:, ::1]")
+        call = f"{self.program.name}_loop({', '.join(types)})"
+        definition = [f"@jit('void({', '.join(types.values())})')", f"def {call}:", *indent(loop)]
+        return definition, [], [*(Writer.allocate(self, o) for o in outputs.values()), call]
+
+    def loops(self) -> list[str]:
+        """Give each branch a loop of its own, so that the loops between them can use SIMD."""
+        lines = self.schedule.lines
+        passes = [list(run) for _, run in groupby(lines, key=lambda x: x.op == "when" and x)]
+        if self.program.members > 1 or not all(map(_self_contained, passes)):
+            return super().loops()
+        text = ["rows = np.empty(n + 1, np.uint32)"]
+        for run in passes:
+            text += self.branch(run[0]) if run[0].op == "when" else self.each_slot(run)
+        return text
+
+    def branch(self, line: Line) -> list[str]:
+        """Collect the rows first: a jump that is rarely taken is mispredicted whenever it is."""
+        condition = self.expression(line.args[0])
         return [
-            "@jit",
-            f"def {name}_loop({passed}):",
-            *indent(loop),
-            "",
-            f"def {name}({ARGUMENTS}):",
-            *indent([*allocations, f"{name}_loop({passed})", self.result()]),
+            "taken = np.uint64(0)",
+            "for i in slots:",
+            *indent(["rows[taken] = i", f"taken += np.uint64({condition})"]),
+            "for row in range(taken):",
+            *indent(["i = rows[row]", *self.block(line.body)]),
         ]
+
+    def element(self, cell: Cell) -> str:
+        """Index with a width that the compiler knows."""
+        width = self.program.outputs[cell.name].width if cell.output else None
+        return f"{cell.name}.flat[i * {width} + {cell.row}]" if width else f"{cell.name}[i]"
 
     def table(self, line: Line) -> str:
         return Writer.table(self, line)
@@ -131,3 +158,13 @@ class NumbaWriter(LoopWriter):
 def _outlives(line: Line) -> bool:
     """Whether a later phase needs the value, which must then be kept for each member."""
     return line.op != "group_sum" and any(user.phase > line.phase for user in line.users)
+
+
+def _self_contained(run: list[Line]) -> bool:
+    """Whether no value outlives the run, but for a last load that only the next branch tests."""
+    inside = set(walk(run))
+    return all(
+        user in inside or (line is run[-1] and line.op == "load" and user.op == "when")
+        for line in run
+        for user in line.users
+    )

@@ -15,8 +15,21 @@ LOG_LENGTH = 1000
 #: The array in which state of each kind is kept, one row per cell.
 STORES: dict[Kind, str] = {float: "floats", int: "ints", bool: "flags"}
 
-#: What every compiled function takes, in order.
-ARGUMENTS = "n, floats, ints, flags, logs, settings, clock, horizon, continuous, discrete"
+#: What a compiled function is bound to, and what it then takes at each call, with Numba's types.
+STATE = {
+    "n": "int64",
+    "floats": "float64[:, ::1]",
+    "ints": "int64[:, ::1]",
+    "flags": "boolean[:, ::1]",
+    "logs": "float64[:, ::1]",
+    "settings": "float64[::1]",
+}
+ARGUMENTS = {
+    "clock": "int64",
+    "horizon": "int64",
+    "continuous": "float32[::1]",
+    "discrete": "int64[::1]",
+}
 
 
 class Cell(NamedTuple):

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
+from abc import ABC, abstractmethod
 
-from .program import STORES, Output
-from .schedule import Line, Schedule
+from .program import ARGUMENTS, STATE, STORES, Output
+from .schedule import Line, Schedule, walk
 
 #: What every compiled function returns, in order. `None` stands for an output that it lacks.
 RESULTS = (
@@ -44,7 +45,7 @@ def indent(lines: list[str]) -> list[str]:
     return ["    " + line for line in lines]
 
 
-class Writer:
+class Writer(ABC):
     """Writes one schedule as a Python function."""
 
     def __init__(self, schedule: Schedule) -> None:
@@ -53,13 +54,18 @@ class Writer:
         self.constants: dict[str, str] = {}  # Source to module-level name.
 
     def source(self) -> str:
-        """The function, after the constants that it uses."""
-        function = self.function()
+        """The constants, and a function that binds the state and returns the one that runs on it."""
+        name = self.program.name
+        definitions, setup, body = self.parts()
+        function = [f"def {name}({', '.join(ARGUMENTS)}):", *indent([*body, self.result()])]
+        binder = [f"def bind_{name}({', '.join(STATE)}):"]
+        binder += indent([*setup, *function, f"return {name}"])
         constants = [f"{name} = {source}" for source, name in self.constants.items()]
-        return "\n".join([*constants, "", *function, ""])
+        return "\n".join([*constants, *definitions, *binder, ""])
 
-    def function(self) -> list[str]:
-        raise NotImplementedError
+    @abstractmethod
+    def parts(self) -> tuple[list[str], list[str], list[str]]:
+        """The lines that run when the module loads, when state is bound, and at each call."""
 
     def constant(self, source: str) -> str:
         """A name for something that is built once, when the module loads."""
@@ -85,10 +91,15 @@ class Writer:
             return literal(line.detail)
         return line.detail if line.op == "argument" and line.detail.isidentifier() else line.name
 
-    def prologue(self) -> list[str]:
-        """Name the rows of state, and compute what is the same in all slots."""
+    def rows(self) -> list[str]:
+        """Name the rows of state, and the logs."""
+        logs = [line.detail for line in walk(self.schedule.lines) if line.op == "log"]
         rows = [f"{c.name} = {STORES[c.kind]}[{c.row}]" for c in self.schedule.cells()]
-        return rows + [
+        return rows + [f"log_{team} = logs[{team}]" for team in logs]
+
+    def prologue(self) -> list[str]:
+        """Compute what is the same in all slots."""
+        return [
             f"{line.name} = {self.scalar(line, [self.uniform(arg) for arg in line.args])}"
             for line in self.schedule.prologue
             if self.uniform(line) == line.name

@@ -106,7 +106,7 @@ def test_numba_caches_by_source_and_does_without_a_cache(tmp_path):
         import simple_rl_envs
         env = simple_rl_envs.make("Goal", backend="numba", step_size={})
         env.reset()
-        print(sum(env._games[0]._restart.__globals__["restart_loop"].stats.cache_hits.values()))
+        print(sum(env._games[0]._restart.__globals__["restart_loop_dispatcher"].stats.cache_hits.values()))
     """
     assert [run(script.format(size), tmp_path) for size in (0.2, 0.5)] == ["0", "1"]
     (tmp_path / "file").touch()  # Nobody, not even root, can make a folder inside a file.

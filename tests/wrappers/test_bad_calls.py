@@ -103,6 +103,12 @@ def test_calls_out_of_order_are_refused(adapter, action):
             call()
 
 
+def test_stepping_before_reset_raises_our_error_and_gymnasiums():
+    with pytest.raises(gym.error.ResetNeeded) as caught:
+        gym.make("SimpleRL/Goal-v0").step([0])
+    assert isinstance(caught.value, SimpleRLError)
+
+
 def test_with_autoreset_off_an_ended_row_must_be_reset():
     env = gym.make_vec("SimpleRL/Goal-v0", 2, step_size=1, autoreset_mode="Disabled")
     env.reset()
