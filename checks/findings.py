@@ -25,7 +25,8 @@ def findings(report: Report) -> list[Finding]:
     """One finding for each cause. Probes that only suffer from another's are left to the table."""
     causes: dict[str, ProbeResult] = {}
     for result in report.results:
-        if result.status != "passed" and result.blocked_by is None:
+        unfinished = report.interrupted and result.status == "inconclusive"
+        if result.status != "passed" and result.blocked_by is None and not unfinished:
             causes.setdefault(result.evidence, result)  # One mistake tends to raise everywhere.
     return [finding(report, result) for result in causes.values()]
 

@@ -8,10 +8,12 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import gymnasium as gym
+import pettingzoo
 from gymnasium.vector import VectorEnv
 
 from ..envs.environment import TaskEnvironment
 from ..envs.errors import StateError
+from ..wrappers.pettingzoo_version import require_modern_pettingzoo
 from .probes import PROBES
 from .rules import ProbeRules, probe_environment, probe_rules
 
@@ -54,8 +56,7 @@ class TrainingTask:
     def make_env(self, **options: Any) -> Any:
         """A new Gymnasium environment, or a PettingZoo Parallel one if `multi_agent`."""
         if self.multi_agent:
-            import pettingzoo  # Single-agent trainers may be pinned to one without a registry.
-
+            require_modern_pettingzoo()
             return pettingzoo.make("parallel", self.env_id, **self.env_kwargs, **options)
         return gym.make(self.env_id, **self.env_kwargs, **options)
 
