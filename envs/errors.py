@@ -48,10 +48,15 @@ def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
 
 def unknown(kind: str, name: object, known: Iterable[object]) -> str:
     """Word the complaint about a name that is not among `known`, with the nearest match."""
+    return f"Unknown {kind} {name!r}. {alternatives(name, known)}"
+
+
+def alternatives(name: object, known: Iterable[object]) -> str:
+    """Word what could have stood in place of `name`, the nearest match first."""
     import difflib  # Only errors need it, and it is slow to import.
 
-    names = [str(item) for item in known]
+    names = list(dict.fromkeys(map(str, known)))
     nearest = difflib.get_close_matches(str(name), names, n=1) if isinstance(name, str) else []
-    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    hint = f"Did you mean {nearest[0]!r}? " if nearest else ""
     listed = ", ".join(names[:40]) + (", ..." if len(names) > 40 else "")
-    return f"Unknown {kind} {name!r}.{hint} Expected one of: {listed or '(there are none)'}."
+    return f"{hint}Expected one of: {listed or '(there are none)'}."

@@ -10,7 +10,7 @@ from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 
-from .errors import InvalidTypeError, InvalidValueError, unknown
+from .errors import InvalidTypeError, InvalidValueError, alternatives, unknown
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -80,7 +80,10 @@ def refuse_unknown_options(given: Iterable[str], known: Collection[str]) -> None
     """Raise for the first name in `given` that is not `known`."""
     for name in given:
         if name not in known:
-            raise InvalidTypeError(unknown("option", name, known))
+            # Python's own words, by which TorchRL tells that it should try again without one.
+            raise InvalidTypeError(
+                f"Got an unexpected keyword argument {name!r}. {alternatives(name, known)}"
+            )
 
 
 def checks_option_names(function: Callable[P, T]) -> Callable[P, T]:

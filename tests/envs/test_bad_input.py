@@ -125,7 +125,7 @@ def test_calls_out_of_order_are_refused(call):
     ("env_id", "options", "kind", "message"),
     [
         ("Goal", {"stepsize": 1}, TypeError, "Did you mean 'step_size'"),
-        ("Goal", {"cue_steps": 1}, TypeError, "Unknown option 'cue_steps'"),
+        ("Goal", {"cue_steps": 1}, TypeError, "unexpected keyword argument 'cue_steps'"),
         ("Goal", {"step_size": 0}, ValueError, "greater than 0, got 0"),
         ("Goal", {"step_size": "0.2"}, TypeError, "must be a number"),
         ("Goal", {"action_sizes": (0, 0)}, ValueError, "at least one action"),
