@@ -14,9 +14,10 @@ from .protocol_forms import Unplayable
 from .protocol_report import Log, ProtocolReport
 
 # For each step and behavior, the fingerprints of its two batches.
-_Trace = list[dict[str, list[dict[str, bytes]]]]
+_Trace = list[dict[str, list[dict[str, int]]]]
 
-_REPLAY_STEPS = 24
+_FEWEST_STEPS = 24
+_LONGEST_REPLAY = 300
 _IDLE_EVERY = 3
 
 # Each replay of one seed differs from the first play in one respect, so a difference names a fault.
@@ -81,11 +82,13 @@ class _Check:
             seeded = reset_takes(self._env, "seed")
             self._driver.reset(**({"seed": self._seed} if seeded else {}))
             self._play("batch")
+            # What an action did may show only in how an episode ends, so replays must see ends too.
+            replay_steps = min(max(self._log.steps, _FEWEST_STEPS), _LONGEST_REPLAY)
             self._driver.reset()  # Straight after an end, which a reset must clear.
             self._play("single")
             self._await_the_silent()
             if seeded:
-                self._compare_replays()
+                self._compare_replays(replay_steps)
             else:
                 self._log.note("reset takes no seed, so what actions do could not be compared.")
         except Unplayable:
@@ -120,7 +123,7 @@ class _Check:
             if (
                 not silent
                 and min(ends) >= self._episodes
-                and (self._episodes or steps >= _REPLAY_STEPS)
+                and (self._episodes or steps >= _FEWEST_STEPS)
             ):
                 return
         for name, own in behaviors.items():
@@ -152,21 +155,21 @@ class _Check:
             )
             self._log.breach("vanished", name, message)
 
-    def _compare_replays(self) -> None:
-        first = self._replay("batch")
+    def _compare_replays(self, steps: int) -> None:
+        first = self._replay("batch", steps)
         for manner, rule, promise in _REPLAYS:
-            if difference := _first_difference(first, self._replay(manner)):
+            if difference := _first_difference(first, self._replay(manner, steps)):
                 self._log.breach(rule, None, f"{promise}, but {difference}.")
                 if rule == "seed":  # Then the other replays would differ for that reason alone.
                     return
 
-    def _replay(self, manner: Manner) -> _Trace:
-        """What each behavior reports after a seeded reset, and in each of a few steps."""
+    def _replay(self, manner: Manner, steps: int) -> _Trace:
+        """What each behavior reports after a seeded reset, and after each step."""
         rng, trace = np.random.default_rng(self._seed), []
         self._driver.reset(seed=self._seed)
-        for step in range(1, _REPLAY_STEPS + 1):
+        for step in range(steps + 1):
             trace.append({name: own.prints for name, own in self._driver.behaviors.items()})
-            self._driver.step(rng, manner, idle=step % _IDLE_EVERY == 0)
+            self._driver.step(rng, manner, idle=step % _IDLE_EVERY == 1)
         return trace
 
 

@@ -28,7 +28,7 @@ class Behavior:
         self.lives = Lives(name, log)
         self.batches: tuple[Any, ...] = ()
         self.fields: list[Fields] = []
-        self.prints: list[dict[str, bytes]] = []
+        self.prints: list[dict[str, int]] = []
         self._readers = [BatchReader(kind, name, self.spec, log) for kind in _KINDS]
 
     @property
@@ -37,7 +37,7 @@ class Behavior:
         return self.fields[0]["agent_id"].tolist()
 
     def take(self, batches: tuple[Any, ...]) -> None:
-        """Check a step's batches, and keep them beside a copy of what they hold."""
+        """Check a step's batches, and keep them beside their fingerprints."""
         self.batches, self.prints = batches, [fingerprint(batch) for batch in batches]
         self.fields = [own.read(batch) for own, batch in zip(self._readers, batches, strict=True)]
         self.lives.follow(*self.fields)
@@ -45,8 +45,8 @@ class Behavior:
     def change_in(self, batches: tuple[Any, ...]) -> str | None:
         """The first field in which these batches differ from the last ones, as they were taken."""
         for kind, batch, old in zip(_KINDS, batches, self.prints, strict=True):
-            for name, contents in fingerprint(batch).items():
-                if contents != old[name]:
+            for name, new in fingerprint(batch).items():
+                if new != old[name]:
                     return f"{kind}.{name}"
         return None
 

@@ -198,12 +198,12 @@ def same(first: Any, second: Any) -> bool:
     return np.array_equal(first, second, equal_nan=True)
 
 
-def fingerprint(batch: Any) -> dict[str, bytes]:
-    """What each field of a batch holds now, to tell later whether it has changed."""
+def fingerprint(batch: Any) -> dict[str, int]:
+    """A hash of each field of a batch, to tell later whether it has changed."""
 
     def contents(value: Any) -> bytes:
         if isinstance(value, list | tuple):
             return b",".join(map(contents, value))
         return value.tobytes() if isinstance(value, np.ndarray) else repr(value).encode()
 
-    return {name: contents(getattr(batch, name, None)) for name in _DTYPES}
+    return {name: hash(contents(getattr(batch, name, None))) for name in _DTYPES}

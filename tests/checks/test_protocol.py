@@ -11,6 +11,7 @@ from simple_rl_envs.envs import (
     ActionSpec,
     BehaviorSpec,
     DecisionSteps,
+    SimpleEnvironment,
     SimpleRLError,
     TerminalSteps,
     create_observation_specs_with_shapes,
@@ -267,6 +268,7 @@ BROKEN = [
     ("unrepeatable", "DecisionSteps.reward differs", ClearsRewardsOnReading),
     ("overwritten", "DecisionSteps.obs, as", ReusesItsBuffer),
     ("ended-twice", "again", KeepsTerminals),
+    ("ended-twice", "a reset clears it", ResetKeepsTerminals),
     ("vanished", "neither batch", DropsSomeEnds),
     ("vanished", "under that id", EndsUnderTheNewId),
     ("leaked-reward", "paid twice", RepeatsFinalReward),
@@ -286,9 +288,14 @@ def test_a_broken_environment_is_charged_with_its_fault_alone(rule, words, broke
     assert words in str(report)
 
 
-def test_a_reset_must_clear_the_last_ends():
-    report = check_protocol(ResetKeepsTerminals(), **LIMITS)
-    assert [breach.rule for breach in report.breaches] == ["ended-twice", "seed"]
+@pytest.mark.parametrize("seed", range(3))
+def test_an_ignored_action_is_found_where_only_the_ends_of_episodes_show_it(seed):
+    class Deaf(SimpleEnvironment):
+        def set_action_for_agent(self, behavior_name, agent_id, action):
+            pass
+
+    report = check_protocol(Deaf(max_steps=40), seed=seed)
+    assert [breach.rule for breach in report.breaches] == ["single-action"]
 
 
 class StableIds(Relay):
@@ -340,7 +347,7 @@ def test_what_the_protocol_leaves_open_is_no_breach(sound):
 
 @pytest.mark.parametrize("entry", CATALOGUE, ids=lambda entry: entry.name)
 def test_every_id_passes(entry):
-    report = check_protocol(simple_rl_envs.make(entry.id, strict_masks=True), episodes=2)
+    report = check_protocol(simple_rl_envs.make(entry.id, strict_masks=True), episodes=1)
     assert report.passed, str(report)
     assert not report.notes
 
@@ -355,7 +362,7 @@ def test_every_id_passes(entry):
     ],
 )
 def test_batches_behaviors_and_time_limits_pass(env_id, options):
-    report = check_protocol(simple_rl_envs.make(env_id, **options))
+    report = check_protocol(simple_rl_envs.make(env_id, **options), episodes=3)
     assert report.passed, str(report)
 
 

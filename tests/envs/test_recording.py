@@ -1,4 +1,4 @@
-"""`RecordEnvironment` keeps whole episodes, with each observation beside the action taken from it."""
+"""`RecordEnvironment` keeps whole episodes, each observation beside the action taken from it."""
 
 import copy
 import pickle

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -11,7 +10,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 
 from .course import Course
-from .tutor import AgentTutor, RowTutor, controls, untunable
+from .tutor import AgentTutor, RowTutor, Setter, controls, untunable
 
 
 class CurriculumEnv(gymnasium.Wrapper[Any, Any, Any, Any]):
@@ -70,7 +69,7 @@ class CurriculumVectorEnv(VectorWrapper):
         return result
 
 
-def _vector_controls(env: Any) -> tuple[Callable[..., Any], object]:
+def _vector_controls(env: Any) -> tuple[Setter, object]:
     if hasattr(env, "set_parameters") or not hasattr(env, "call"):
         return controls(env)
     # Sync or async. Asking first matters, since an error in a worker ends that worker.

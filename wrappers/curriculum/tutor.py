@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping
 from numbers import Integral
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -12,6 +12,8 @@ from ...envs.errors import InvalidTypeError, InvalidValueError, UnknownNameError
 from ...envs.protocol.arrays import Array
 from .course import Course, Ending
 from .plan import Sampler
+
+Setter: TypeAlias = Callable[..., Any]
 
 
 class Tutor:
@@ -27,9 +29,7 @@ class Tutor:
         stage: The course's stage when the parameters were last set.
     """
 
-    def __init__(
-        self, course: Course, set_parameters: Callable[..., Any], parameters: object
-    ) -> None:
+    def __init__(self, course: Course, set_parameters: Setter, parameters: object) -> None:
         self._course, self._set = course, set_parameters
         self._samplers: dict[str, list[Sampler]] = {}
         known = dict(parameters) if isinstance(parameters, Mapping) else {}
@@ -51,17 +51,15 @@ class Tutor:
             # A stream of its own, for the environment may seed a generator with the same number.
             self._rng = np.random.default_rng(np.random.SeedSequence(int(seed)).spawn(1)[0])
         progress = self._course.progress
-        self._set(
-            **{n: own[progress[n].number].draw(self._rng) for n, own in self._samplers.items()}
-        )
+        samplers = {name: own[progress[name].number] for name, own in self._samplers.items()}
+        self._set(**{name: sampler.draw(self._rng) for name, sampler in samplers.items()})
         self.stage = self._course.stage
 
     def _try_all_values(self, known: Mapping[str, float]) -> None:
         for name, samplers in self._samplers.items():
+            lessons = self._course.progress[name].lessons
             try:
-                for sampler, lesson in zip(
-                    samplers, self._course.progress[name].lessons, strict=True
-                ):
+                for sampler, lesson in zip(samplers, lessons, strict=True):
                     for value in sorted({end for ends in sampler.intervals for end in ends}):
                         self._try(name, value, lesson.name)
             finally:
@@ -79,8 +77,8 @@ class Tutor:
 class AgentTutor(Tutor):
     """Keeps a return for each live agent."""
 
-    def __init__(self, *arguments: Any) -> None:
-        super().__init__(*arguments)
+    def __init__(self, course: Course, set_parameters: Setter, parameters: object) -> None:
+        super().__init__(course, set_parameters, parameters)
         self._open: dict[Hashable, tuple[float, int]] = {}  # The return so far, and its stage.
         self._ended: list[Ending] = []
 
@@ -108,8 +106,10 @@ class AgentTutor(Tutor):
 class RowTutor(Tutor):
     """Keeps a return for each row of a vector environment."""
 
-    def __init__(self, rows: int, *arguments: Any) -> None:
-        super().__init__(*arguments)
+    def __init__(
+        self, rows: int, course: Course, set_parameters: Setter, parameters: object
+    ) -> None:
+        super().__init__(course, set_parameters, parameters)
         self._totals = np.zeros(rows)
         self._stages = np.zeros(rows, np.int64)
 
@@ -135,7 +135,7 @@ def untunable(env: object) -> InvalidTypeError:
     )
 
 
-def controls(env: Any) -> tuple[Callable[..., Any], object]:
+def controls(env: Any) -> tuple[Setter, object]:
     """An environment's `set_parameters` and `parameters`, as a `Tutor` takes them."""
     if not hasattr(env, "set_parameters"):
         raise untunable(env)

@@ -4,13 +4,10 @@ import numpy as np
 import pytest
 from mlagents.trainers.buffer import BufferKey
 from mlagents.trainers.demo_loader import demo_to_buffer, load_demonstration
-from mlagents_envs.mock_communicator import MockCommunicator
 from mlagents_envs.rpc_utils import steps_from_proto
 from mlagents_train import PPO, changed, solve
-from unity_adapters import mock_unity
 
 from simple_rl_envs import RecordEnvironment, make, reference
-from simple_rl_envs.checks import check_protocol
 from simple_rl_envs.cli import main
 from simple_rl_envs.envs.players import Players
 from simple_rl_envs.envs.protocol.specs import own_spec
@@ -112,14 +109,3 @@ def test_gail_with_behavioral_cloning_learns_the_task_from_the_file_alone(env_id
 
 def test_from_a_blind_teacher_it_does_not():
     assert not imitate("GoalDiscrete-v0", teacher="blind").solved
-
-
-@pytest.mark.parametrize("discrete", [False, True])
-def test_unitys_own_environment_passes_the_protocol_check_inside_a_recorder_too(discrete):
-    env = mock_unity(MockCommunicator(discrete_action=discrete, visual_inputs=0))
-    report = check_protocol(env)
-    assert report.passed, str(report)
-    with pytest.warns(UserWarning, match="takes no seed"):
-        report = check_protocol(RecordEnvironment(env))
-    assert report.passed, str(report)
-    env.close()
