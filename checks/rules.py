@@ -92,7 +92,7 @@ class ProbeRules(Task):
 
     @cached_property
     def spec(self) -> BehaviorSpec:
-        size = len(self.lanes) * len(self.table.sights) + (self.table.partner is not None)
+        size = len(self.lanes) * self._width + (self.table.partner is not None)
         return BehaviorSpec([observation_spec("vector_0", (size,), 0.0, 1.0)], self.action_spec)
 
     @cached_property
@@ -138,7 +138,7 @@ class ProbeRules(Task):
         """One-hot for each lane. With a partner, the gift follows, so that a critic can see it."""
         lanes = len(self.lanes)
         one_hot = self._identity[signals[:, :lanes].astype(np.intp)]
-        flat = one_hot.reshape(len(signals), lanes * len(self._identity))
+        flat = one_hot.reshape(len(signals), lanes * self._width)
         return [flat if self.table.partner is None else np.hstack([flat, signals[:, lanes:]])]
 
     def legal(self, agent: Agent) -> Sequence[Operand] | None:
@@ -232,12 +232,17 @@ class ProbeRules(Task):
         return [[order.index(state.shows) for state in self.table.states] for order in orders]
 
     @cached_property
+    def _width(self) -> int:
+        """How many elements of the observation a lane has."""
+        return len(self.table.sights)
+
+    @cached_property
     def _identity(self) -> Array:
-        return np.eye(len(self.table.sights), dtype=np.float32)
+        return np.eye(self._width, dtype=np.float32)
 
     def _slot_in(self, observation: Array, lane: int) -> int:
-        size = len(self.table.sights)
-        return int(observation[lane * size : (lane + 1) * size].argmax())
+        own = observation[lane * self._width : (lane + 1) * self._width]
+        return int(own.argmax()) % len(self.table.sights)
 
     def _consistent(
         self, names: Sequence[str], lane: int, observation: Array, allowed: Sequence[Array] | None
@@ -258,6 +263,22 @@ class ProbeRules(Task):
         split, branches = self.action_spec.continuous_size, self.action_spec.discrete_size
         flat = [numbers.get(part, 0.0) for part in range(split + branches)]
         return Move(flat[:split], [int(number) for number in flat[split:]])
+
+
+@dataclass(frozen=True)
+class AgentsRules(ProbeRules):
+    """Each agent's cues light up elements of their own.
+
+    A network that the agents share could otherwise learn every answer from the one agent whose
+    rows happen to be in order.
+    """
+
+    def observe(self, agent: Agent) -> Sequence[Operand]:
+        return [slot + agent.member * len(self.table.sights) for slot in super().observe(agent)]
+
+    @cached_property
+    def _width(self) -> int:
+        return self.members * len(self.table.sights)
 
 
 @dataclass(frozen=True)
@@ -329,7 +350,9 @@ class BoundsRules(ProbeRules):
 def probe_rules(name: str) -> ProbeRules:
     """The task of the probe with this name, with its default options."""
     probe = PROBES[validation.choice("probe", name, list(PROBES))]
-    rules = {"Image": ImageRules, "Bounds": BoundsRules}.get(name, ProbeRules)
+    rules = {"Agents": AgentsRules, "Bounds": BoundsRules, "Image": ImageRules}.get(
+        name, ProbeRules
+    )
     return rules(name, probe.actions[0])
 
 

@@ -296,7 +296,7 @@ _BUGS: dict[str, list[tuple[Setup, str, Edit]]] = {
     "agents-mixed": [
         (
             _GROUPS,
-            "actions go to the agents in reverse order",
+            "actions reach the agents in reverse order",
             Edit(
                 torch_ppo.AgentsAsRows.step,
                 "enumerate(self.names)",

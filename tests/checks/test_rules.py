@@ -144,3 +144,12 @@ def test_registering_the_probes_imports_only_their_declarations():
     code = "import sys, simple_rl_envs; print(*sorted(m for m in sys.modules if 'checks.' in m))"
     imported = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert [name.rpartition(".")[2] for name in imported] == ["probes", "table", "tables"]
+
+
+def test_no_two_agents_ever_see_the_same_cue():
+    env = task_for("Agents").make_env()
+    lit = {agent: set() for agent in env.possible_agents}
+    for seed in range(60):
+        for agent, observation in env.reset(seed=seed)[0].items():
+            lit[agent].add(observation.argmax())
+    assert len(set.union(*lit.values())) == sum(map(len, lit.values())) == 24
