@@ -12,6 +12,7 @@ from unittest import mock
 
 os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
 os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # On any system, this means loopback only.
+os.environ.setdefault("RAY_worker_niceness", "0")  # At Ray's 15, a busy machine starves workers.
 
 import ray
 
