@@ -55,7 +55,7 @@ class Group(Memory):
         )
 
     def blind_return(self, max_steps: int | None) -> float:
-        if not self.needs_memory:
+        if not self.coin_pays:
             return super().blind_return(max_steps)
         right, wrong = self.arrivals_by_coin(max_steps)
         others_arrived = (right + wrong).cumsum() ** (self.num_agents - 1)  # By each step.

@@ -44,6 +44,15 @@ class Memory(Goal):
     def needs_memory(self) -> bool:
         return self.cue_steps < self.steps_to_wall
 
+    @property
+    def coin_pays(self) -> bool:
+        """Whether, once the cue is gone, tossing a coin beats never having looked at the cue."""
+        far, ahead = self.steps_to_wall, self.cue_steps
+        # A fair walk that starts `ahead` of the middle ends at the near wall by ahead / far more
+        # often than at the other, after far**2 - ahead**2 steps on average.
+        extra_steps = ahead + far**2 - ahead**2 - far
+        return self.needs_memory and WALL_REWARD * ahead / far + STEP_REWARD * extra_steps > 0
+
     def observe(self, agent: Agent) -> Sequence[Operand]:
         return [where(agent.age < agent.cue_steps, agent.goal, 0.0)]
 
@@ -57,8 +66,8 @@ class Memory(Goal):
         return play
 
     def blind(self, seed: int) -> Player:
-        """Follows the cue while it shows, and then a fair coin."""
-        if not self.needs_memory:
+        """Follows the cue while it shows, and then a fair coin, unless that takes too long."""
+        if not self.coin_pays:
             return super().blind(seed)
         coin = random.Random(seed)
 
@@ -69,7 +78,7 @@ class Memory(Goal):
         return play
 
     def blind_return(self, max_steps: int | None) -> float:
-        if not self.needs_memory:
+        if not self.coin_pays:
             return super().blind_return(max_steps)
         right, wrong = self.arrivals_by_coin(max_steps)
         return self.walking_cost(right + wrong, max_steps) + WALL_REWARD * (right - wrong).sum()

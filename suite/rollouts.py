@@ -13,7 +13,8 @@ import pettingzoo
 from gymnasium.vector.utils import concatenate, iterate
 
 from simple_rl_envs.catalogue import Entry
-from simple_rl_envs.envs import ActionTuple, TaskEnvironment, TerminalSteps
+from simple_rl_envs.envs import TaskEnvironment
+from simple_rl_envs.envs.players import Players
 from simple_rl_envs.envs.protocol.arrays import Array
 from simple_rl_envs.envs.task import Move, Player
 from simple_rl_envs.evaluation import TeamReturn, play_alone, play_team, sides
@@ -117,31 +118,21 @@ def _behavior(
 ) -> float:
     """The return of one behavior in one episode, in which the expert plays any others."""
     env.reset(seed=seed)
-    players: dict[int, Player] = {}
-    score = TeamReturn()
+    own, rivals, score = Players(new_player), Players(env.task.expert), TeamReturn()
+    live: set[int] = set()
     while True:
         steps = {name: env.get_steps(name) for name in env.behavior_specs}
-        earlier = set(players)
-        for name, batches in steps.items():
-            for batch in batches:
-                for agent in earlier.intersection(batch):
-                    if name == side:
-                        score.add(
-                            agent, float(batch[agent].reward), float(batch[agent].group_reward)
-                        )
-                    if isinstance(batch, TerminalSteps):
-                        del players[agent]
-        if earlier and not players:
+        for batch in steps[side]:
+            for agent in live.intersection(batch):
+                score.add(agent, float(batch[agent].reward), float(batch[agent].group_reward))
+        ended = {agent for _, terminals in steps.values() for agent in terminals}
+        if live and live <= ended:
             return score.total()
+        live -= ended
         for name, (decisions, _) in steps.items():
-            for agent, step in decisions.items():
-                if agent not in players:
-                    players[agent] = new_player() if name == side else env.task.expert()
-                allowed = [~mask for mask in step.action_mask or ()]
-                move = players[agent](step.obs, allowed or None)
-                env.set_action_for_agent(
-                    name, agent, ActionTuple([move.continuous], [move.discrete])
-                )
+            if decisions:
+                live.update(decisions)
+                env.set_actions(name, (own if name == side else rivals)(name, decisions))
         env.step()
 
 

@@ -17,6 +17,8 @@ else:
     )
     settings.load_profile("seeded")
 
+# Tiny networks gain nothing from threads, and lose a great deal when tests run side by side.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
 
 

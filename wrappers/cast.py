@@ -34,6 +34,7 @@ class Cast:
 
     def __init__(self, block: Block, names: list[str], options: AdapterOptions) -> None:
         self.names = names
+        self.slot_of = {name: slot for slot, name in enumerate(names)}
         self.port = Port(block, options)
         self.acting = [False] * block.size
         self._all_false = dict.fromkeys(names, False)

@@ -146,7 +146,7 @@ class ToPettingZooParallel(Adapter, ParallelEnv):  # type: ignore[type-arg]
     def _check_action(self, agent: str, action: Any) -> None:
         """Raise what `step` would raise for this one action."""
         cast = self._cast(agent)
-        cast.port.check_one(cast.names.index(agent), action, f"action of {agent}")
+        cast.port.check_one(cast.slot_of[agent], action, f"action of {agent}")
 
     def _cast(self, agent: str) -> Cast:
         if agent not in self._cast_of:

@@ -35,5 +35,5 @@ def report() -> list[str]:
     early, late = peaks(f"make({_ID})", 1000, [100_000, 9_900_000])
     return [
         f"A million rows of Goal peak at {million:.0f} MB (target: under 250).",
-        f"One agent peaks at {early:.1f} MB after 100,000 steps, and {late:.1f} MB after ten million.",
+        f"One agent: {early:.1f} MB after 100,000 steps, and {late:.1f} MB after ten million.",
     ]

@@ -20,9 +20,14 @@ from ..protocol.arrays import Array
 from .array_source import ArrayWriter
 from .loop_source import LoopWriter, NumbaWriter
 from .program import LOG_LENGTH, Program
-from .schedule import schedule
+from .schedule import Schedule, schedule
+from .source import Writer
 
-_WRITERS = {"python": LoopWriter, "numpy": ArrayWriter, "numba": NumbaWriter}
+_WRITERS: dict[str, Callable[[Schedule], Writer]] = {
+    "python": LoopWriter,
+    "numpy": ArrayWriter,
+    "numba": NumbaWriter,
+}
 _FLOAT32 = struct.Struct("f")
 
 

@@ -80,9 +80,10 @@ class GameSlots(IndependentSlots):
     def _first_frame(self, result: Result, rows: Array | slice) -> Frame:
         signals, _, _, _, allowed, _, live, acting = result
         if rows is not _ALL:
-            signals, allowed, live, acting = (
+            signals = signals[rows]
+            allowed, live, acting = (
                 None if column is None else np.asarray(column)[rows]
-                for column in (signals, allowed, live, acting)
+                for column in (allowed, live, acting)
             )
         count = len(signals)
         reward, flags = np.zeros(count), (np.zeros(count, bool), np.zeros(count, bool))

@@ -70,9 +70,14 @@ class Game:
         elif backend == "auto" and self.size >= _FEWEST_SLOTS_TO_COMPILE:
             self._compile_at = WORK_BEFORE_COMPILING // (_FIXED_WORK + self.size) + 1
         self._rules = trace(task, self._both_flags)
-        shapes = [(sum(c.kind is kind for c in self._rules.cells), self.size) for kind in STORES]
-        shapes += [(len(task.teams), LOG_LENGTH + 1)]
-        self._state: list[Any] = [*map(np.zeros, [*shapes, len(task.tunable)], _STATE_DTYPES)]
+        shapes: list[tuple[int, ...]] = [
+            *((sum(cell.kind is kind for cell in self._rules.cells), self.size) for kind in STORES),
+            (len(task.teams), LOG_LENGTH + 1),
+            (len(task.tunable),),
+        ]
+        self._state: list[Any] = [
+            np.zeros(*pair) for pair in zip(shapes, _STATE_DTYPES, strict=True)
+        ]
         if self._target == "python":
             self._state = [array.tolist() for array in self._state]
         self._bind()
@@ -232,5 +237,5 @@ class Game:
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         if self._target != "python":  # Some transports, such as Ray's, deliver read-only arrays.
-            self._state = [np.require(array, requirements="CW") for array in self._state]
+            self._state = [np.require(array, requirements=["C", "W"]) for array in self._state]
         self._bind()

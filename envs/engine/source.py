@@ -54,7 +54,7 @@ class Writer(ABC):
         self.constants: dict[str, str] = {}  # Source to module-level name.
 
     def source(self) -> str:
-        """The constants, and a function that binds the state and returns the one that runs on it."""
+        """The constants, and a function that binds state and returns the one that runs on it."""
         name = self.program.name
         definitions, setup, body = self.parts()
         function = [f"def {name}({', '.join(ARGUMENTS)}):", *indent([*body, self.result()])]

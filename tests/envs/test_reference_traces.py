@@ -1,4 +1,4 @@
-"""The episodes in reference_traces.json were recorded from Unity ML-Agents 1.1's test environments."""
+"""reference_traces.json was recorded from the test environments of Unity ML-Agents 1.1."""
 
 import json
 from pathlib import Path

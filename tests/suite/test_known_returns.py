@@ -64,6 +64,8 @@ def test_the_headline_figures():
     # A walk from 0.6 reaches the near wall four times in five, after 16 steps on average.
     unlimited = reference("Memory", max_steps=None).blind_return
     assert unlimited == pytest.approx(1.06 * 0.6 - 0.01 * (3 + 16 - 1))
+    # Far from the wall, a coin wanders for so long that walking straight to either is better.
+    assert reference("Memory", step_size=0.1, cue_steps=1).blind_return == -0.09
 
 
 def test_a_policy_is_reset_and_given_its_mask():
