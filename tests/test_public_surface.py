@@ -1,0 +1,57 @@
+"""What was once public stays public. Add new names here; never remove one."""
+
+import importlib
+from importlib.metadata import version
+
+import pytest
+
+import simple_rl_envs
+from support import ids
+
+PUBLIC = {
+    "simple_rl_envs": """
+        Curriculum RecordEnvironment Reference Score SimpleRLError __version__ envs evaluate
+        make reference wrappers
+    """,
+    "simple_rl_envs.envs": """
+        ActionSpec ActionTuple AgentId BaseEnv BehaviorMapping BehaviorName BehaviorSpec
+        DecisionStep DecisionSteps DimensionProperty Entities Episode Goal Group GroupId Masked
+        Memory MemoryEnvironment MultiAgentEnvironment ObservationSpec ObservationType
+        RecordEnvironment Sacrifice SimpleEnvironment SimpleRLError Staggered TaskEnvironment
+        TerminalStep TerminalSteps Versus Visual create_mock_steps
+        create_observation_specs_with_shapes parse_behavior_name
+    """,
+    "simple_rl_envs.envs.rules": """
+        Action Agent Dice Move Outcome Player Task Track Value clip every group_sum lookup
+        maximum mean minimum observation_spec where
+    """,
+    "simple_rl_envs.wrappers": """
+        Curriculum FromGymnasium FromPettingZoo ToGymnasium ToGymnasiumVector ToPettingZooAEC
+        ToPettingZooParallel
+    """,
+    "simple_rl_envs.wrappers.curriculum": "Curriculum Lesson",
+    "simple_rl_envs.datasets": "write_demo write_minari",
+    "simple_rl_envs.checks": """
+        FAULTS Breach Fault ProbeResult ProtocolReport RayExecutor Report TrainingTask
+        check_protocol check_trainer trainer_tests
+    """,
+}
+IDS = """
+    Goal-v0 GoalDiscrete-v0 Hybrid-v0 Memory-v0 Group-v0 Masked-v0 Visual-v0 Entities-v0
+    Sacrifice-v0 Staggered-v0 Versus-v0
+"""
+
+
+@pytest.mark.parametrize("path", PUBLIC)
+def test_the_surface_is_deliberate(path):
+    module = importlib.import_module(path)
+    assert sorted(module.__all__) == sorted(PUBLIC[path].split())
+    assert all(hasattr(module, name) for name in module.__all__)
+
+
+def test_no_id_goes_away():
+    assert {f"SimpleRL/{name}" for name in IDS.split()} <= set(ids.ALL)
+
+
+def test_the_version_is_the_distributions():
+    assert simple_rl_envs.__version__ == version("simple-rl-envs")
