@@ -1,0 +1,60 @@
+"""The README and the docs run, and say what is so. Blocks that need PyTorch run with it."""
+
+import re
+import shlex
+
+import pytest
+
+from simple_rl_envs import reference
+from simple_rl_envs.catalogue import find
+from simple_rl_envs.cli import main
+from support import ids
+from support.manual import NEEDS_TORCH, PAGES, ROOT, blocks, commands, over_pages, run_blocks
+
+
+@over_pages([page for page in PAGES if blocks(page, "python")])
+def test_python_blocks_run(page, monkeypatch, tmp_path):
+    sources = [source for source in blocks(page, "python") if not NEEDS_TORCH.search(source)]
+    run_blocks(page, sources, monkeypatch, tmp_path)
+
+
+@over_pages([page for page in PAGES if commands(page)])
+def test_commands_run(page, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
+    for command in commands(page):
+        # These need a library of their own, and run in its tests.
+        if not (NEEDS_TORCH.search(command) or re.search("--ray|--format demo", command)):
+            assert main(shlex.split(command)) == ("--inject" in command), command
+
+
+def test_the_readme_shows_what_its_first_command_prints(capsys):
+    readme = PAGES[0]
+    main(shlex.split(commands(readme)[0]))
+    assert blocks(readme, "text")[0] in capsys.readouterr().out
+
+
+@over_pages(PAGES)
+def test_links_lead_somewhere(page):
+    text = re.sub(r"```.*?```", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+def test_the_readme_lists_every_page():
+    listed = set(
+        re.findall(r"^\| \[.*\]\((docs/.*\.md)\)", PAGES[0].read_text("utf-8"), re.MULTILINE)
+    )
+    assert listed == {f"docs/{page.name}" for page in PAGES[1:]}
+
+
+@pytest.mark.parametrize("env_id", ids.TASKS)
+def test_the_table_of_tasks_is_the_catalogue(env_id):
+    entry, known = find(env_id), reference(env_id)
+    returns = f"{known.blind_return:.2f} | {known.threshold:.3f} | {known.optimal_return:.2f}"
+    row = f"| `{entry.id}` | {entry.api} | {entry.skill} | {returns} |"
+    assert row in (ROOT / "docs" / "tasks.md").read_text(encoding="utf-8").splitlines()
