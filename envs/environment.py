@@ -13,7 +13,7 @@ import numpy as np
 
 from . import validation
 from .engine.backends import import_numba
-from .engine.direct import GameSlots, TeamSlots
+from .engine.direct import ADAPTED, GameSlots, TeamSlots
 from .engine.game import BACKENDS, Game
 from .engine.reporter import AgentIds, Reporter
 from .errors import InvalidTypeError, InvalidValueError, StateError
@@ -32,7 +32,6 @@ DEFAULT_MAX_STEPS = 100
 
 _MAX_BYTES_PER_STEP = 4 * 2**30
 _ENGINE_OPTIONS = ("brain_names", "num_envs", "max_steps", "seed", "backend", "strict_masks")
-_ADAPTED = "An adapter is driving this environment: call reset() to use the protocol again."
 
 
 class TaskEnvironment(GuardedEnv, SlotSource):
@@ -223,7 +222,7 @@ class TaskEnvironment(GuardedEnv, SlotSource):
         """Begin a reset that an adapter makes through dense slots."""
         self._require_open()
         presets = self._apply(options)
-        self._not_ready = _ADAPTED
+        self._not_ready = ADAPTED
         return presets
 
     def _apply(self, options: Mapping[str, Any]) -> list[dict[str, Array]]:

@@ -17,6 +17,7 @@ import numpy as np
 
 from ..errors import import_extra
 from ..protocol.arrays import Array
+from ..protocol.slots import Frame
 from .array_source import ArrayWriter
 from .loop_source import LoopWriter, NumbaWriter
 from .program import LOG_LENGTH, Program
@@ -55,7 +56,12 @@ def _load(source: str, target: str) -> Kernels:
     name = f"simple_rl_envs_rules_{hashlib.sha256(source.encode()).hexdigest()[:24]}"
     module = ModuleType(name)
     vars(module).update(
-        np=np, empty=np.empty, through_float32=_through_float32, extend_log=_extend_log
+        np=np,
+        empty=np.empty,
+        Frame=Frame,
+        new_tuple=tuple.__new__,  # Twice as quick as Frame(...), which counts with a single agent.
+        through_float32=_through_float32,
+        extend_log=_extend_log,
     )
     path = None
     if target == "numba":

@@ -8,15 +8,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..errors import StateError
 from ..protocol.arrays import Array
 from ..protocol.slots import Actions, Block, Frame, IndependentSlots, Seeds, Slots
-from .game import Game, Result
+from .game import Game
 
 if TYPE_CHECKING:
     from ..environment import TaskEnvironment
 
+ADAPTED = "An adapter is driving this environment: call reset() to use the protocol again."
+_TAKEN_BACK = "The environment was reset behind the adapter's back: call the adapter's reset()."
 _ALL = slice(None)
-_new_frame = tuple.__new__  # Twice as quick as Frame(...), which counts with a single agent.
 
 
 class GameSlots(IndependentSlots):
@@ -37,16 +39,12 @@ class GameSlots(IndependentSlots):
         return self._reset(rows, seed, options)
 
     def step(self, actions: Sequence[Actions]) -> list[Frame]:
+        if self._env._not_ready != ADAPTED:
+            raise StateError(self._env._not_ready or _TAKEN_BACK)
         if self._others:
             self._step_others()
         continuous, discrete = actions[0]
-        signals, reward, terminated, truncated, allowed, shared, live, acting = self._game.step(
-            continuous, discrete
-        )
-        obs = self._paint(signals)
-        return [
-            _new_frame(Frame, (obs, reward, terminated, truncated, allowed, shared, live, acting))
-        ]
+        return [self._game.step(continuous, discrete)]
 
     def restart(self, rows: Array) -> Frame:
         return self._first_frame(self._game.restart(), rows)
@@ -67,6 +65,7 @@ class GameSlots(IndependentSlots):
 
     def _reset(self, rows: Array | slice, seed: Seeds, options: Mapping[str, Any]) -> Frame:
         presets = self._env._take_over(options)
+        self._game.set_painting(True)
         if options:
             # Through the protocol, those episodes have begun and are now thrown away.
             self._game.skip_episode_where_over(rows)
@@ -77,8 +76,8 @@ class GameSlots(IndependentSlots):
                 game.reset(seed, own)
         return self._first_frame(result, _ALL)
 
-    def _first_frame(self, result: Result, rows: Array | slice) -> Frame:
-        signals, _, _, _, allowed, _, live, acting = result
+    def _first_frame(self, result: Frame, rows: Array | slice) -> Frame:
+        (signals,), _, _, _, allowed, _, live, acting = result
         if rows is not _ALL:
             signals = signals[rows]
             allowed, live, acting = (

@@ -5,13 +5,13 @@ from __future__ import annotations
 import importlib.util
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from ..errors import MissingExtraError
 from ..protocol.arrays import Array
-from ..protocol.slots import Column, Seeds
+from ..protocol.slots import Frame, Seeds
 from ..task import Agent, Task
 from .backends import import_numba
 from .dice import EPISODE_STRIDE, copy_keys
@@ -37,19 +37,6 @@ _LOGS, _SETTINGS = 3, 4
 _FLOAT32, _INT64 = np.dtype(np.float32), np.dtype(np.int64)
 
 
-class Result(NamedTuple):
-    """What the compiled rules return: a `Frame` whose observations are still bare signals."""
-
-    signals: Array
-    reward: Column
-    terminated: Column
-    truncated: Column
-    allowed: Array | None
-    group_reward: Column | None
-    live: Column | None
-    acting: Column | None
-
-
 class Game:
     """Independent copies of a task. Slot `copy * members + member` holds one agent.
 
@@ -62,7 +49,7 @@ class Game:
         self.clock = 0
         self.limit = _NO_LIMIT
         self._index = index
-        self._both_flags = False
+        self._both_flags = self._painting = False
         self._target = "python" if self.size <= FEW_SLOTS else "numpy"
         self._compile_at = -1
         if backend == "numba":
@@ -97,13 +84,19 @@ class Game:
             self._both_flags = both_flags
             self._bind()
 
+    def set_painting(self, painting: bool) -> None:
+        """Whether `step` paints all observations. If not, a frame's `obs` is just `[signals]`."""
+        if painting != self._painting:
+            self._painting = painting
+            self._bind()
+
     def retune(self, task: Task) -> None:
         """Start later episodes with the tunable options of `task`."""
         self._state[_SETTINGS][:] = [float(getattr(task, name)) for name in task.tunable]
 
     def reset(
         self, seed: Seeds, presets: Mapping[str, Array], rows: Array | slice = slice(None)
-    ) -> Result:
+    ) -> Frame:
         """Start new episodes in all slots, or only in `rows` of a game in lock step."""
         self._seed(seed, rows)
         absent = self._rules.absent
@@ -131,12 +124,12 @@ class Game:
         rows = np.arange(self.size)[among][over.repeat(self.task.members)[among]]
         self._write(self._rules.key, rows, self._read(self._rules.key)[rows] + EPISODE_STRIDE)
 
-    def restart(self) -> Result:
-        """Start the copies that are over. The result has no rewards and no flags."""
-        return Result._make(self._restart(self.clock, 0, None, None))
+    def restart(self) -> Frame:
+        """Start the copies that are over. The frame has bare signals, and no rewards or flags."""
+        return self._restart(self.clock, 0, None, None)
 
-    def step(self, continuous: Any, discrete: Any) -> tuple[Any, ...]:
-        """Advance, and return the fields of a `Result`. A copy that is over restarts instead."""
+    def step(self, continuous: Any, discrete: Any) -> Frame:
+        """Advance. A copy that is over restarts instead."""
         self.clock = clock = self.clock + 1
         if clock == self._compile_at:
             self._turn_to_numba()
@@ -219,8 +212,9 @@ class Game:
     def _bind(self) -> None:
         self._rules = trace(self.task, self._both_flags)
         kernels = self._rules.kernels(self._target)
-        self._step = kernels.bind_step(self.size, *self._state)
-        self._restart = kernels.bind_restart(self.size, *self._state)
+        paint = self.task.paint if self._painting else _bare
+        self._step = kernels.bind_step(paint, self.size, *self._state)
+        self._restart = kernels.bind_restart(_bare, self.size, *self._state)
 
     def _turn_to_numba(self) -> None:
         if importlib.util.find_spec("numba") is None:
@@ -239,3 +233,7 @@ class Game:
         if self._target != "python":  # Some transports, such as Ray's, deliver read-only arrays.
             self._state = [np.require(array, requirements=["C", "W"]) for array in self._state]
         self._bind()
+
+
+def _bare(signals: Array) -> list[Array]:
+    return [signals]

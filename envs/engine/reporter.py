@@ -12,7 +12,7 @@ from ..protocol.arrays import Array
 from ..protocol.masks import split_branches
 from ..protocol.slots import Column, as_float_observation
 from ..protocol.steps import DecisionSteps, TerminalSteps
-from .game import Game, Result
+from .game import Game
 
 _NO_ROWS = np.zeros(0, np.intp)
 
@@ -54,6 +54,7 @@ class Reporter:
 
     def reset(self, seed: int | None, presets: Mapping[str, Array]) -> None:
         """Start every copy anew."""
+        self.game.set_painting(False)  # Only the rows that are asked for get painted.
         self._now = self._last = self.game.reset(seed, presets)
         self._ended = _NO_ROWS
         self._ended_ids = self.ids[_NO_ROWS]
@@ -62,7 +63,7 @@ class Reporter:
 
     def step(self, actions: Sequence[ActionTuple | None]) -> None:
         """Advance with each team's actions."""
-        self._now = self._last = Result(*self.game.step(*self._dense(actions)))
+        self._now = self._last = self.game.step(*self._dense(actions))
         self._ended = np.logical_or(self._last.terminated, self._last.truncated).nonzero()[0]
         self._ended_ids = self.ids[self._ended]
         if len(self._ended):
@@ -92,7 +93,7 @@ class Reporter:
         reward, group_reward = self._rewards(slice(None))
         reward[self._ended] = group_reward[self._ended] = 0
         return DecisionSteps(
-            self._observations(self._now.signals[rows].copy()),
+            self._observations(self._now.obs[0][rows].copy()),
             reward[rows],
             ids,
             masks or None,
@@ -108,7 +109,7 @@ class Reporter:
             return TerminalSteps.empty(self._spec)
         reward, group_reward = self._rewards(rows)
         return TerminalSteps(
-            self._observations(self._last.signals[rows]),
+            self._observations(self._last.obs[0][rows]),
             reward,
             ~np.asarray(self._last.terminated)[rows],
             self._ended_ids[own].copy(),

@@ -5,20 +5,9 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 
+from ..protocol.slots import Frame
 from .program import ARGUMENTS, STATE, STORES, Output
 from .schedule import Line, Schedule, walk
-
-#: What every compiled function returns, in order. `None` stands for an output that it lacks.
-RESULTS = (
-    "signals",
-    "reward",
-    "terminated",
-    "truncated",
-    "allowed",
-    "group_reward",
-    "live",
-    "acting",
-)
 
 DTYPES = {bool: "np.bool_", int: "np.int64", float: "np.float64"}
 
@@ -58,7 +47,7 @@ class Writer(ABC):
         name = self.program.name
         definitions, setup, body = self.parts()
         function = [f"def {name}({', '.join(ARGUMENTS)}):", *indent([*body, self.result()])]
-        binder = [f"def bind_{name}({', '.join(STATE)}):"]
+        binder = [f"def bind_{name}(paint, {', '.join(STATE)}):"]
         binder += indent([*setup, *function, f"return {name}"])
         constants = [f"{name} = {source}" for source, name in self.constants.items()]
         return "\n".join([*constants, *definitions, *binder, ""])
@@ -110,4 +99,6 @@ class Writer(ABC):
         return f"{output.name} = empty({shape}, {self.constant(f'np.dtype(np.{output.dtype})')})"
 
     def result(self) -> str:
-        return "return " + ", ".join(r if r in self.program.outputs else "None" for r in RESULTS)
+        outputs = self.program.outputs
+        columns = [field if field in outputs else "None" for field in Frame._fields[1:]]
+        return f"return new_tuple(Frame, (paint(signals), {', '.join(columns)}))"

@@ -51,7 +51,7 @@ def require_shape(name: str, array: Array, shape: tuple[int, ...]) -> None:
 def require_finite(name: str, array: Array) -> None:
     """Raise if `array` holds NaN or an infinity."""
     finite = np.isfinite(array)
-    if b"\0" in finite.tobytes():  # Several times quicker than finite.all() on small batches.
+    if 0 in finite.tobytes():  # Several times quicker than finite.all() on small batches.
         raise InvalidValueError(f"{name} must be finite, got {_first(array, ~finite)}.")
 
 
@@ -78,7 +78,7 @@ def as_int32(name: str, array: Array) -> Array:
 def require_options(name: str, array: Array, branches: Sequence[int]) -> None:
     """Raise unless each integer along the last axis is an option of its branch."""
     outside = (array < 0) | (array >= (branches[0] if len(branches) == 1 else branches))
-    if b"\1" in outside.tobytes():
+    if 1 in outside.tobytes():
         size = branches[int(np.argwhere(outside.reshape(-1, len(branches)))[0, 1])]
         raise InvalidValueError(
             f"{name} must be from 0 to {size - 1}, got {_first(array, outside)}."

@@ -193,9 +193,14 @@ def test_an_override_of_the_protocol_is_not_bypassed():
     assert env.step(0.0)[1] == approx(-0.02)
 
 
-def test_the_protocol_says_when_an_adapter_has_taken_over():
+def test_the_protocol_and_an_adapter_do_not_drive_at_once():
     base = SimpleEnvironment()
-    ToGymnasium(base).reset()
+    env = ToGymnasium(base)
+    env.reset()
+    base.reset()
+    with pytest.raises(SimpleRLError, match="behind the adapter's back"):
+        env.step(0.0)
+    env.reset()
     with pytest.raises(SimpleRLError, match="An adapter is driving"):
         base.get_steps("Simple")
 
