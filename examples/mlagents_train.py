@@ -44,7 +44,13 @@ SAC = changed(
     hyperparameters={"buffer_size": 2000, "steps_per_update": 4, "init_entcoef": 0.01, "tau": 0.05},
 )
 LSTM = {"memory": {"memory_size": 32, "sequence_length": 8}}
-SELF_PLAY = {"save_steps": 500, "swap_steps": 250, "team_change": 1000}
+SELF_PLAY = changed(
+    PPO,
+    max_steps=6000,
+    self_play={"save_steps": 500, "swap_steps": 250, "team_change": 1000},
+    hyperparameters={"learning_rate_schedule": "constant"},
+    network_settings={"num_layers": 2},  # The right pull is an exclusive-or of the observations.
+)
 
 RUNS = {
     "ppo-goal": ("Goal-v0", PPO),
@@ -52,7 +58,7 @@ RUNS = {
     "sac-goal": ("Goal-v0", SAC),
     "lstm-memory": ("Memory-v0", changed(PPO, max_steps=8000, network_settings=LSTM)),
     "poca-group": ("Group-v0", changed(PPO, trainer_type="poca")),
-    "self-play-versus": ("Versus-v0", changed(PPO, max_steps=8000, self_play=SELF_PLAY)),
+    "self-play-versus": ("Versus-v0", SELF_PLAY),
 }
 
 
@@ -75,12 +81,12 @@ def train(env, config, seed=0):
 
 
 class Policy:
-    """A trainer's likeliest actions, on Gymnasium's observations or a dict of PettingZoo's."""
+    """A trainer's likeliest actions, or with `sample` its random ones, as Gymnasium wants them."""
 
-    def __init__(self, trainer):
+    def __init__(self, trainer, sample=False):
         learner = getattr(trainer, "trainer", trainer)  # Self-play wraps the trainer that learns.
         self.actor, self.spec = learner.policy.actor, learner.policy.behavior_spec
-        self.actor.action_model._deterministic = True
+        self.actor.action_model._deterministic = not sample
         self.memories = {}
 
     def reset(self):
@@ -109,6 +115,8 @@ class Policy:
 
 
 class TeamPolicy(Policy):
+    """The same for PettingZoo, with a memory for each agent."""
+
     def __call__(self, observations, action_mask):
         return {name: self.act(name, obs, action_mask[name]) for name, obs in observations.items()}
 
@@ -127,7 +135,8 @@ def solve(env_id, config, seed=0, **options):
     env = simple_rl_envs.make(env_id, num_envs=8, seed=seed, **options)
     (trainer,) = train(env, config, seed).values()
     kind = TeamPolicy if env.task.members > 1 else Policy
-    return simple_rl_envs.evaluate(kind(trainer), env_id, episodes=40, **options)
+    # With two goals and two moves, even an untrained network's likeliest actions are often right.
+    return simple_rl_envs.evaluate(kind(trainer, sample=True), env_id, **options)
 
 
 if __name__ == "__main__":
