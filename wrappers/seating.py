@@ -61,15 +61,19 @@ class Seating:
         rows = np.flatnonzero(self._slots >= 0)
         self._decide(rows, self._slots[rows], self._rewards)
 
-    def seat(self, slots: Sequence[int] | Array) -> None:
-        """Put the first arrivals, in the order of their ids, into these slots."""
+    def seat(self, slots: Sequence[int] | Array, *, pay_now: bool = False) -> None:
+        """Put the first arrivals, in the order of their ids, into these slots.
+
+        A reward that they bring is paid with the next step, since a reset shows none, unless
+        `pay_now` says that this frame is that of a step.
+        """
         rows, self.arrivals = self.arrivals[: len(slots)], self.arrivals[len(slots) :]
         taken = np.array(slots[: len(rows)], np.intp)
         self._slots[rows] = taken
         self.slot_of.update(zip((self.decisions.ids[r] for r in rows), taken.tolist(), strict=True))
         self._terminated[taken] = self._truncated[taken] = False
         self._rewards[:, taken] = 0
-        self._decide(np.array(rows, np.intp), taken, self._owed)
+        self._decide(np.array(rows, np.intp), taken, self._rewards if pay_now else self._owed)
 
     def seat_fleeting(self, slots: Sequence[int]) -> None:
         """Show the first fleeting agents, which end as they appear, in these slots."""

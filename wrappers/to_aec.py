@@ -86,6 +86,12 @@ class ToPettingZooAEC(AECEnv):  # type: ignore[type-arg]
         elif self.agents:
             self._begin_cycle(*self._parallel.step(self._actions))
 
+    def last(self, observe: bool = True) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        """What the selected agent sees, and has been paid since its last turn."""
+        if not self._turns:
+            raise StateError(self._parallel._not_ready)
+        return super().last(observe)
+
     def observe(self, agent: str) -> Any:
         """The agent's latest observation, or `None` if it has not appeared."""
         self._parallel._cast(agent)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -50,6 +51,7 @@ class SlotTracker(Slots):
         self.env = env
         self.seatings: dict[str, Seating] = {}
         self._patience = max_empty_steps
+        self._parameters: Any = None  # As they were when the latest arrivals began.
         self._idle: dict[str, tuple[ActionSpec, int]] = {}  # Other behaviors' deciding agents.
         self._begin({})
 
@@ -89,6 +91,8 @@ class SlotTracker(Slots):
         """If all have ended, wait for the episode that follows by itself. Tell whether one came."""
         if not self._intact or any(s.slot_of or s.standing for s in self.seatings.values()):
             return False
+        if self._any_arrivals() and getattr(self.env, "parameters", None) != self._parameters:
+            return False  # It began before the difficulty was changed.
         return self._wait_for_arrivals()
 
     def _any_arrivals(self) -> bool:
@@ -136,6 +140,8 @@ class SlotTracker(Slots):
             seating.absorb(*(read_batch(batch, seating.block.spec, behavior) for batch in steps))
         for behavior, (actions, _) in self._idle.items():
             self._idle[behavior] = (actions, len(self.env.get_steps(behavior)[0].agent_id))
+        if self._any_arrivals():
+            self._parameters = copy.copy(getattr(self.env, "parameters", None))
         self._intact = True
 
     def _reset_arguments(self, seed: Seeds, options: Mapping[str, Any]) -> dict[str, Any]:
@@ -207,8 +213,10 @@ class RosterTracker(SlotTracker):
 
     def _seat_first(self, seating: Seating) -> None:
         self._size(seating)
-        ids = [seating.decisions.ids[row] for row in seating.arrivals]
-        seating.seat(self._unused_slots(seating, ids))
+        seating.seat(self._slots_for_arrivals(seating))
+
+    def _slots_for_arrivals(self, seating: Seating) -> Sequence[int]:
+        return self._unused_slots(seating, [seating.decisions.ids[r] for r in seating.arrivals])
 
     def _after_step(self) -> None:
         # If the last agent has just ended, the arrivals belong to the next episode.
@@ -219,7 +227,7 @@ class RosterTracker(SlotTracker):
                 ids = [seating.terminals.ids[row] for row in seating.fleeting]
                 seating.seat_fleeting(self._unused_slots(seating, ids))
             if goes_on and seating.arrivals:
-                self._seat_first(seating)
+                seating.seat(self._slots_for_arrivals(seating), pay_now=True)
 
     def _size(self, seating: Seating) -> None:
         """Fix a behavior's number of slots, when its first agents show at the latest."""

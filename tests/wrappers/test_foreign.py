@@ -208,6 +208,25 @@ def test_a_held_agent_gets_a_group_reward_once_though_members_report_it_at_diffe
     assert list(totals.values()) == [6, 6, 6]
 
 
+def grouped(agent, paid=0, end=None):
+    return Row(agent, end=end, group=1, group_reward=paid)
+
+
+@pytest.mark.parametrize(
+    ("later", "totals"),
+    [
+        ([[grouped(1)], [grouped(0, 1, END)], [grouped(1, 0, END)]], [1, 0]),
+        ([[grouped(1)], [grouped(0, 1, END)], [grouped(1, 3, END)]], [3, 3]),
+        ([[grouped(0, 1), grouped(1, 1)], [grouped(0, 0, END)], [grouped(1, 0, END)]], [1, 1]),
+        ([[grouped(0, 1), grouped(1, 1, END)], [grouped(0, 2, END)]], [3, 3]),
+    ],
+)
+def test_a_late_joiner_neither_erases_nor_doubles_a_group_reward(later, totals):
+    env = started(ToPettingZooParallel, [[grouped(0)], *later], max_agents=2, hold_finished=True)
+    steps = [env.step({})[1] for _ in later if env.agents]
+    assert [sum(rewards[agent] for rewards in steps) for agent in env.possible_agents] == totals
+
+
 def test_the_limit_falls_on_silent_agents_too():
     script = [[Row(0, 1), Row(1, 2)], [Row(0, 3)], [], [], [Row(0)]]
     env = started(ToPettingZooParallel, script, max_cycles=3)

@@ -243,3 +243,14 @@ def test_a_chosen_behavior_is_driven_and_the_others_idle():
     env.reset(options={"goal": 1})
     env.step(1)
     assert base.final_rewards == {"A": approx([-1.06]), "B": approx([1.06])}
+
+
+@pytest.mark.parametrize("options", [{}, {"num_envs": 2}, {"max_agents": 3}])
+def test_parameters_set_before_a_reset_hold_for_its_episode(options):
+    env = pettingzoo.make("parallel", "SimpleRL/Group-v0", **options)
+    lengths = []
+    for step_size in (0.5, 0.25, 1):
+        env.set_parameters(step_size=step_size)
+        env.reset()
+        lengths.append(next(n for n in range(1, 9) if any(env.step({})[2].values())))
+    assert lengths == [2, 4, 1]
