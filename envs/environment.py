@@ -116,7 +116,12 @@ class TaskEnvironment(GuardedEnv, SlotSource):
         """Change the task's tunable options, for each agent from its next episode on."""
         self._require_open()
         validation.refuse_unknown_options(parameters, self._task.tunable)
-        self._task = dataclasses.replace(self._task, **parameters)
+        task = dataclasses.replace(self._task, **parameters)
+        for name in parameters:  # In case the task itself does not check.
+            if task.is_whole(name):
+                validation.integer(name, getattr(task, name), minimum=-(2**53))
+            validation.number(name, getattr(task, name))
+        self._task = task
         for game in self._games:
             game.retune(self._task)
 
@@ -171,6 +176,8 @@ class TaskEnvironment(GuardedEnv, SlotSource):
         if seed is not None:
             self._ids = AgentIds()  # The same seed gives the same steps, ids included.
         for reporter, own in zip(self._reporters, presets, strict=True):
+            if options:
+                reporter.game.skip_episode(slice(None))
             reporter.reset(seed, own)
 
     def _step(self, actions: Mapping[BehaviorName, ActionTuple]) -> None:

@@ -87,6 +87,10 @@ class Task(ABC):
     def spec(self) -> BehaviorSpec:
         """The observations and actions of every agent."""
 
+    def is_whole(self, option: str) -> bool:
+        """Whether the option is declared as an `int`, whatever it holds at the moment."""
+        return self.__dataclass_fields__[option].type in (int, "int")
+
     @property
     def teams(self) -> tuple[int, ...]:
         """How many agents a copy of the game has, for each of its behaviors."""

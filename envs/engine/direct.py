@@ -67,8 +67,7 @@ class GameSlots(IndependentSlots):
         presets = self._env._take_over(options)
         self._game.set_painting(True)
         if options:
-            # Through the protocol, those episodes have begun and are now thrown away.
-            self._game.skip_episode_where_over(rows)
+            self._game.skip_episode(rows)
         for game, own in zip(self._games, presets, strict=True):
             if game is self._game:
                 result = game.reset(seed, own, rows)

@@ -118,10 +118,15 @@ class Game:
             self._write(absent, slice(None), waiting)
         return result
 
-    def skip_episode_where_over(self, among: Array | slice) -> None:
-        """Pass over the episodes that an automatic restart would have begun by now."""
+    def skip_episode(self, among: Array | slice) -> None:
+        """Before a reset with options: pass over one episode, except where one has only just begun.
+
+        Behind the protocol, an agent that has ended has already begun its next episode, which such
+        a reset throws away. Skipping one on every path makes them all play the same episodes.
+        """
         over = self._read(self._rules.absent).reshape(self.copies, -1).all(axis=1)
-        rows = np.arange(self.size)[among][over.repeat(self.task.members)[among]]
+        used = over.repeat(self.task.members) | (self._read(self._rules.born) < self.clock)
+        rows = np.arange(self.size)[among][used[among]]
         self._write(self._rules.key, rows, self._read(self._rules.key)[rows] + EPISODE_STRIDE)
 
     def restart(self) -> Frame:

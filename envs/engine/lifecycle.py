@@ -27,9 +27,13 @@ from .values import (
 _PROVIDED = ("member", "age", "playing")
 
 
-@lru_cache(maxsize=256)
 def trace(task: Task, both_flags: bool) -> Lifecycle:
     """The task's programs. With `both_flags`, a terminal last step counts as truncated too."""
+    return _trace(task, both_flags, repr(task))  # To a cache, 1 and 1.0 would be the same.
+
+
+@lru_cache(maxsize=256)
+def _trace(task: Task, both_flags: bool, spelling: str) -> Lifecycle:
     return Lifecycle(task, both_flags)
 
 
@@ -189,7 +193,7 @@ class Lifecycle:
         agent = Agent(member=self._member, age=value(0), playing=value(True))
         for i, name in enumerate(self._task.tunable):
             setting = argument(f"settings[{i}]", float)
-            whole = isinstance(getattr(self._task, name), int)
+            whole = self._task.is_whole(name)
             setattr(agent, name, argument(f"int(settings[{i}])", int) if whole else setting)
         self._task.start(agent, Dice(key, self._member, 0))
         return agent

@@ -120,7 +120,9 @@ class _Scheduler:
             return args[0]
         if value.op == "group_sum" and self._branch:
             raise InvalidValueError("start() cannot use group_sum: draw from dice.shared instead.")
-        return self._add(value.op, value.kind, args, value.detail, value.uniform)
+        # Decided anew, since the sum over a single member may have turned out to be a constant.
+        derived = bool(args) and value.op != "group_sum" and all(arg.uniform for arg in args)
+        return self._add(value.op, value.kind, args, value.detail, value.uniform or derived)
 
     def _add(
         self, op: str, kind: Kind, args: list[Line], detail: Any, uniform: bool = False

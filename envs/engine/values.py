@@ -219,6 +219,9 @@ def _combine(op: str, left: Operand, right: Operand) -> Value:
         for known, other in ((a, b), (b, a)):
             if known.op == "constant":
                 return other if known.detail == (op == "&") else known
+    if op in ("/", "//", "%") and b.op != "constant":
+        # Both sides of a `where` may be computed, and backends differ on dividing by zero.
+        b = where(b == 0, 1, b)
     if op in _NEUTRAL_RIGHT and b.is_constant(_NEUTRAL_RIGHT[op]):
         return a
     if op in _NEUTRAL_LEFT and a.is_constant(_NEUTRAL_LEFT[op]):

@@ -170,6 +170,32 @@ def test_operations_mean_what_they_do_in_python(backend):
     np.testing.assert_allclose(second.reward, sums, atol=1e-6)
 
 
+@dataclass(frozen=True)
+class Pay(Goal):
+    prize: float = 1
+    times: int = 1
+    tunable = ("step_size", "prize", "times")
+
+    def step(self, agent, action, dice):
+        (x,) = agent.position
+        guarded = where(x > 0, maximum(1 / x, 2), 0.0)
+        return Outcome(agent.prize * agent.times / group_sum(agent.playing) + guarded)
+
+    def observe(self, agent):
+        return [1 / group_sum(2)]
+
+
+def test_declared_types_lone_sums_and_guarded_divisions(backend):
+    env = TaskEnvironment(Pay(), num_envs=3, backend=backend)
+    env.set_parameters(prize=0.25, times=3)
+    with pytest.raises(SimpleRLError, match="times must be an integer"):
+        env.set_parameters(times=0.5)
+    env.reset()
+    env.step()
+    decisions = env.get_steps("Pay")[0]
+    assert (decisions.reward.tolist(), decisions.obs[0].tolist()) == ([0.75] * 3, [[0.5]] * 3)
+
+
 def test_hundreds_of_dimensions_compile():
     env = SimpleEnvironment(action_sizes=(600, 600))
     env.reset()

@@ -63,13 +63,15 @@ def test_options(mode, env_id, options):
 
 
 @modes
-def test_every_kind_of_reset(mode):
+@pytest.mark.parametrize("limit", [2, 100])
+def test_every_kind_of_reset(mode, limit):
     def play(env):
         history = []
         for arguments in (
             {"seed": [5, 1, 2**40, 0]},
             {},
             {"options": {"goal": 1}},
+            {"options": {"unknown": 1}},
             {"seed": [None, 3, None, 3]},
             {"seed": 9, "options": {"reset_mask": np.array([True, False, False, True])}},
             {"options": {"goal": -1, "reset_mask": np.array([False, True, True, False])}},
@@ -80,4 +82,8 @@ def test_every_kind_of_reset(mode):
             ]
         return history
 
-    assert_same(*map(play, pair("SimpleRL/GoalDiscrete-v0", 4, mode, step_size=0.5)))
+    assert_same(
+        *map(
+            play, pair("SimpleRL/GoalDiscrete-v0", 4, mode, step_size=0.5, max_episode_steps=limit)
+        )
+    )
