@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from abc import abstractmethod
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -11,7 +10,7 @@ import numpy as np
 
 from ..envs.errors import InvalidValueError
 from ..envs.protocol.actions import ActionTuple
-from ..envs.protocol.arrays import Array
+from ..envs.protocol.arrays import Array, numeric_array
 from ..envs.protocol.guarded import CLOSED, GuardedEnv
 from ..envs.protocol.steps import DecisionSteps, TerminalSteps
 from .adapter import FAILED
@@ -79,10 +78,7 @@ class Bridge(GuardedEnv):
         observations, rewards, terminations, truncations, infos = self._step_env(chosen)
         self._asking, self._ended = self._no_reports(), self._no_reports()
         for agent, observation in observations.items():
-            reward = float(rewards.get(agent, 0.0))
-            if math.isnan(reward):
-                raise InvalidValueError(f"The reward of {agent} is NaN; it must be a number.")
-            self._owed[agent] = self._owed.get(agent, 0.0) + reward
+            self._owed[agent] = self._owed.get(agent, 0.0) + _reward(agent, rewards.get(agent, 0.0))
             if terminations.get(agent) or truncations.get(agent):
                 last = self._report(agent, observation)._replace(
                     interrupted=not terminations[agent]
@@ -129,6 +125,13 @@ class Bridge(GuardedEnv):
             masks = zip(*(report.forbidden or nothing for report in asking), strict=True)
             decisions.action_mask = [np.stack(branch) for branch in masks]
         return decisions, terminals
+
+
+def _reward(agent: Any, given: Any) -> float:
+    reward = numeric_array(f"The reward of {agent}", given)
+    if reward.size != 1 or np.isnan(reward).any():
+        raise InvalidValueError(f"The reward of {agent} must be one number, not NaN; got {given}.")
+    return float(reward.item())
 
 
 def _ids(reports: list[_Report]) -> Array:

@@ -57,12 +57,18 @@ class FromPettingZoo(Bridge, NamedAgents):
 
     def _reset_env(self, **arguments: Any) -> tuple[ByAgent, ByAgent]:
         observations, infos = self.env.reset(**arguments)
-        return {agent: observations[agent] for agent in self.env.agents}, infos
+        self._latest = {agent: observations[agent] for agent in self.env.agents}
+        return dict(self._latest), infos
 
     def _step_env(self, actions: ByAgent) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
-        before = set(self.env.agents)
+        present = set(self.env.agents)
         observations, rewards, terminations, truncations, infos = self.env.step(actions)
-        # Some environments go on listing the dead, or add keys that are no agents.
-        present = before.union(self.env.agents)
-        shown = {agent: observations[agent] for agent in self._agents if agent in present}
+        # Some environments go on listing the dead, add keys that are no agents, or leave out a
+        # last observation. An agent may also end in the step in which it appears.
+        present.update(self.env.agents)
+        for agent in observations.keys() - self._latest.keys():
+            if rewards.get(agent) and (terminations.get(agent) or truncations.get(agent)):
+                present.add(agent)
+        self._latest.update((agent, observations[agent]) for agent in present & observations.keys())
+        shown = {agent: self._latest[agent] for agent in self._agents if agent in present}
         return shown, rewards, terminations, truncations, infos

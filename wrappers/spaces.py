@@ -10,7 +10,7 @@ from gymnasium import spaces
 
 from ..envs.errors import InvalidTypeError, InvalidValueError
 from ..envs.protocol.actions import ActionSpec
-from ..envs.protocol.arrays import Array, as_float32, numeric_array
+from ..envs.protocol.arrays import Array, as_float32, as_int32, numeric_array
 from ..envs.protocol.masks import split_branches
 from ..envs.protocol.specs import BehaviorSpec, ObservationSpec, observation_spec
 
@@ -46,7 +46,7 @@ class SpaceMap:
             for key in path:
                 part = part[key]
             if isinstance(leaf, spaces.Discrete | spaces.MultiDiscrete):
-                part = spaces.flatten(leaf, np.asarray(part, leaf.dtype))
+                part = _one_hot(f"The observation {spec.name!r}", part, leaf)
             array = np.array(as_float32(numeric_array("the observation", part)))
             if array.size != np.prod(spec.shape) or np.isnan(array).any():
                 raise InvalidValueError(
@@ -76,6 +76,19 @@ class SpaceMap:
         return split_branches(allowed == 0, branches)
 
 
+def _one_hot(name: str, observation: Any, leaf: Any) -> Any:
+    choices = as_int32(name, numeric_array(name, observation)).astype(np.int64)
+    if choices.shape != leaf.shape or choices.astype(leaf.dtype) not in leaf:
+        raise InvalidValueError(f"{name} must be in {leaf}, got {observation!r}.")
+    return spaces.flatten(leaf, choices)
+
+
+def _bound(bound: Array, shape: tuple[int, ...]) -> Any:
+    """One number if it can be, and else nested lists: specs that hold arrays cannot be compared."""
+    numbers = as_float32(bound).reshape(shape)
+    return numbers.item(0) if np.all(numbers == numbers.item(0)) else numbers.tolist()
+
+
 def _children(space: spaces.Space[Any]) -> dict[Any, spaces.Space[Any]] | None:
     if isinstance(space, spaces.Dict):
         return dict(space.spaces)
@@ -96,11 +109,9 @@ def _leaves(space: spaces.Space[Any], role: str, path: Path = ()) -> Iterator[tu
 
 
 def _observation_spec(path: Path, leaf: Any) -> ObservationSpec:
-    low: float | Array
-    high: float | Array
     if isinstance(leaf, spaces.Box):
         shape = leaf.shape or (1,)
-        low, high = (as_float32(bound).reshape(shape) for bound in (leaf.low, leaf.high))
+        low, high = _bound(leaf.low, shape), _bound(leaf.high, shape)
     else:
         shape = leaf.shape if isinstance(leaf, spaces.MultiBinary) else (spaces.flatdim(leaf),)
         low, high = 0.0, 1.0
@@ -129,10 +140,10 @@ def _build(space: Any, continuous: Iterator[float], discrete: Iterator[int]) -> 
         choices = np.reshape([next(discrete) for _ in _branches(space)], space.shape)
         return (choices + getattr(space, "start", 0)).astype(space.dtype)
     unit = np.clip(np.reshape([next(continuous) for _ in space.low.flat], space.shape), -1, 1)
-    # Where a bound is missing there is nothing to scale to, and the action passes as it is.
-    bounded = space.bounded_below & space.bounded_above
-    low, high = np.where(bounded, space.low, -1.0), np.where(bounded, space.high, 1.0)
-    low, high = low.astype(np.float64), high.astype(np.float64)
+    # Without both bounds there is nothing to scale to, and the range keeps its width of 2.
+    low, high = space.low.astype(np.float64), space.high.astype(np.float64)
+    low = np.where(space.bounded_below, low, np.where(space.bounded_above, high - 2, -1))
+    high = np.where(space.bounded_above, high, low + 2)
     scaled = np.clip((low + high) / 2 + unit * (high - low) / 2, space.low, space.high)
     return np.asarray(scaled if space.dtype.kind == "f" else np.rint(scaled), space.dtype)
 

@@ -7,11 +7,11 @@ from enum import Enum, IntFlag
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .. import validation
 from ..errors import InvalidValueError, UnknownNameError, unknown
 from .actions import ActionSpec
-from .arrays import Array
 
 AgentId: TypeAlias = int
 GroupId: TypeAlias = int
@@ -41,8 +41,8 @@ class ObservationSpec(NamedTuple):
     dimension_property: tuple[DimensionProperty, ...]
     observation_type: ObservationType
     name: str
-    low: float | Array | None = None
-    high: float | Array | None = None
+    low: ArrayLike | None = None
+    high: ArrayLike | None = None
 
 
 class BehaviorSpec(NamedTuple):
@@ -96,8 +96,8 @@ def parse_behavior_name(behavior_name: BehaviorName) -> ParsedBehaviorName:
 def observation_spec(
     name: str,
     shape: Sequence[int],
-    low: float | Array | None = None,
-    high: float | Array | None = None,
+    low: ArrayLike | None = None,
+    high: ArrayLike | None = None,
     *,
     channels_first: bool = True,
 ) -> ObservationSpec:

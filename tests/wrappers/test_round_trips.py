@@ -148,10 +148,49 @@ def test_bad_environments_are_refused():
     env = FromGymnasium(broken)
     env.reset()
     for call, message in [
-        (env.step, "reward .* is NaN"),
+        (env.step, "reward .* not NaN"),
         (lambda: FromGymnasium(wordy), "got Text"),
         (lambda: FromGymnasium(gym.make_vec("CartPole-v1", 2)), "one gymnasium.Env"),
         (lambda: FromPettingZoo(pettingzoo.make("aec", "SimpleRL/Group-v0")), "aec_to_parallel"),
     ]:
         with pytest.raises(SimpleRLError, match=message):
             call()
+
+
+@pytest.mark.parametrize("cell", [0, 4, np.nan, 1.5])
+def test_a_discrete_observation_outside_its_space_is_refused(cell):
+    class Stray(Echo):
+        def reset(self, *, seed=None, options=None):
+            return {**super().reset()[0], "cell": cell}, {}
+
+    with pytest.raises(SimpleRLError, match="observation 'cell' must be"):
+        FromGymnasium(Stray()).reset()
+
+
+def test_specs_compare():
+    first, second = (FromGymnasium(gym.make("CartPole-v1")).behavior_specs for _ in range(2))
+    assert first["CartPole"] == second["CartPole"]
+
+
+def test_sloppy_pettingzoo_steps_lose_no_reward():
+    class Sloppy(pettingzoo.ParallelEnv):
+        possible_agents = ("old", "new")
+
+        def observation_space(self, agent):
+            return spaces.Discrete(2)
+
+        def action_space(self, agent):
+            return spaces.Box(2, np.inf)
+
+        def reset(self, seed=None, options=None):
+            self.agents = ["old"]
+            return {"old": 1}, {}
+
+        def step(self, actions):
+            self.agents, ended = [], {"old": True, "new": True}
+            return {"new": 0}, {"old": actions["old"], "new": 5}, ended, {}, {}
+
+    env = ToPettingZooParallel(FromPettingZoo(Sloppy()))
+    env.reset()
+    observations, rewards, *_ = env.step({"old": 0.5})
+    assert (observations["old"].tolist(), rewards) == ([0, 1], {"old": 3.5, "new": 5})
