@@ -10,7 +10,7 @@ from typing import Any
 
 from simple_rl_envs.catalogue import Entry, find
 from simple_rl_envs.envs import validation
-from simple_rl_envs.envs.errors import InvalidTypeError
+from simple_rl_envs.envs.errors import InvalidTypeError, InvalidValueError
 from simple_rl_envs.known import reference, with_one_limit
 from simple_rl_envs.making import GYMNASIUM_OPTIONS, make_parallel, split_options
 from simple_rl_envs.wrappers import ToGymnasium, ToPettingZooParallel
@@ -26,7 +26,8 @@ class Score:
 
     Attributes:
         mean_return: The mean of `returns`.
-        solved: Whether that reaches `threshold`.
+        solved: Whether that reaches `threshold`. Never true under options that leave the skill
+            nothing to gain, such as a time limit that falls before the wall.
         threshold: The id's threshold under the given options.
         returns: Each episode's return. With several agents: their mean own return, plus the
             group's reward.
@@ -68,16 +69,22 @@ def evaluate(
     finally:
         env.close()
     mean = statistics.fmean(returns)
-    return Score(mean, mean >= known.threshold - TOLERANCE, known.threshold, tuple(returns))
+    solved = known.blind_return < known.optimal_return and mean >= known.threshold - TOLERANCE
+    return Score(mean, solved, known.threshold, tuple(returns))
 
 
 def make_for_scoring(entry: Entry, options: dict[str, Any]) -> ToGymnasium | ToPettingZooParallel:
     """The id's environment with its time limit, and with group rewards kept apart."""
     options = with_one_limit(options, "max_steps")
+    if options.get("num_envs", 1) != 1:
+        raise InvalidValueError("Scoring plays one copy at a time: leave num_envs out.")
     if options.get("flatten_hybrid"):  # A Box has no mask in the default format.
         options.setdefault("mask_format", "flat")
     if entry.api == "pettingzoo":
-        return make_parallel(entry.id, **{**options, "group_reward": "separate"})
+        group = make_parallel(entry.id, **{**options, "group_reward": "separate"})
+        if len(group.base_env.behavior_specs) > len(group.base_env.task.teams):
+            raise InvalidValueError("Scoring plays one game at a time: leave brain_names out.")
+        return group
     env, adapter = split_options(entry, options, GYMNASIUM_OPTIONS)
     return ToGymnasium(env, **adapter)
 

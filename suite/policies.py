@@ -5,7 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any, Protocol
 
+import numpy as np
+from gymnasium import spaces
+
 from simple_rl_envs.envs import BehaviorSpec
+from simple_rl_envs.envs.protocol.masks import split_branches
 from simple_rl_envs.envs.task import Player
 from simple_rl_envs.wrappers.actions import ActionCodec
 from simple_rl_envs.wrappers.observations import ObservationCodec
@@ -57,11 +61,17 @@ class SoloPolicy(TeamPolicy):
 
 def random_policy(env: Any, seed: int) -> Callable[..., Any]:
     """Uniform allowed actions for a Gymnasium or PettingZoo environment, from its own spaces."""
+
+    def sample(space: Any, mask: Any) -> Any:
+        if isinstance(space, spaces.MultiDiscrete) and isinstance(mask, np.ndarray):
+            mask = tuple(split_branches(mask, space.nvec.tolist()))
+        return space.sample(None if isinstance(space, spaces.Box) else mask)
+
     if not hasattr(env, "possible_agents"):
         env.action_space.seed(seed)
-        return lambda observation, action_mask=None: env.action_space.sample(action_mask)
+        return lambda observation, action_mask=None: sample(env.action_space, action_mask)
     for number, agent in enumerate(env.possible_agents):
         env.action_space(agent).seed(seed + number)
     return lambda observations, action_mask: {
-        agent: env.action_space(agent).sample(action_mask[agent]) for agent in observations
+        agent: sample(env.action_space(agent), action_mask[agent]) for agent in observations
     }

@@ -47,6 +47,9 @@ def run(arguments: argparse.Namespace) -> int:
     def watch() -> None:
         frames.append(env.render())
 
+    against = f"; the optimum is {known.optimal_return:.3f}"
+    if len(env.base_env.task.teams) > 1:  # The optimum is a mean over both sides.
+        against = " as team 0, against the expert"
     if isinstance(env, ToGymnasium):
         total = play_alone(env, actor, arguments.seed, watch)
     else:
@@ -56,8 +59,7 @@ def run(arguments: argparse.Namespace) -> int:
         _write_gif(frames, arguments.gif)
     else:
         _play(frames)
-    best = known.optimal_return
-    print(f"The {arguments.policy} policy earned {total:.3f}; the optimum is {best:.3f}.")
+    print(f"The {arguments.policy} policy earned {total:.3f}{against}.")
     return 0
 
 

@@ -40,6 +40,15 @@ def test_show_plays_an_episode(capsys, env_id, policy):
     assert f"The {policy} policy earned" in out
 
 
+@pytest.mark.parametrize("option", ["flatten_hybrid=True", "mask_format=flat"])
+def test_show_plays_at_random_whatever_the_masks_form(capsys, option):
+    assert (
+        main(["show", "Masked", "--policy", "random", "--set", "branches=4,5", "--set", option])
+        == 0
+    )
+    assert "The random policy earned" in capsys.readouterr().out
+
+
 def test_show_writes_a_gif_and_overwrites_only_when_asked(tmp_path, capsys):
     image = pytest.importorskip("PIL.Image")
     command = ["show", "Goal", "--gif", str(tmp_path / "goal.gif")]

@@ -38,7 +38,7 @@ def test_the_expert_reaches_the_optimum(env_id, options):
     known = reference(env_id, **options)
     score = evaluate(known.expert(), env_id, episodes=12, **options)
     assert score.returns == pytest.approx([known.optimal_return] * 12, abs=1e-5)
-    assert score.solved
+    assert score.solved == (known.blind_return < known.optimal_return)
 
 
 @cases
@@ -48,7 +48,7 @@ def test_the_blind_policy_earns_the_blind_return(env_id, options):
     score = evaluate(known.blind(), env_id, episodes=episodes, **options)
     error = np.std(score.returns) / episodes**0.5
     assert score.mean_return == pytest.approx(known.blind_return, abs=4 * error + 1e-5)
-    assert score.solved == (known.blind_return == known.optimal_return)
+    assert not score.solved
 
 
 @ids.over(ids.TASKS)
@@ -90,6 +90,8 @@ def test_a_policy_is_reset_and_given_its_mask():
         (lambda: evaluate(3, "Goal"), "policy must be callable"),
         (lambda: evaluate(print, "Goal", episodes=0), "episodes must be at least 1"),
         (lambda: evaluate(lambda obs: 1, "Group"), "must return a dict by agent name"),
+        (lambda: evaluate(print, "Group", num_envs=2), "one copy at a time"),
+        (lambda: evaluate(print, "Group", brain_names=["A", "B"]), "one game at a time"),
         (lambda: reference("Goal", max_steps=5, max_episode_steps=5), "the same limit"),
         (lambda: reference("Goal", flatten_hybird=True), "Did you mean 'flatten_hybrid'"),
         (lambda: reference("Sacrifice", max_cycles=4), "before the prize"),
