@@ -4,10 +4,13 @@ Run it, or `simple-rl check examples/check_sb3.py:train_ppo`. The networks are s
 learning rates high, because the probes are tiny and their budgets short.
 """
 
+import torch
 from stable_baselines3 import DQN, PPO
 from stable_baselines3.common.vec_env import DummyVecEnv
 
 from simple_rl_envs.checks import check_trainer
+
+torch.set_num_threads(1)  # Tiny networks gain nothing from more, and crawl on a busy machine.
 
 
 def train_ppo(task):

@@ -22,6 +22,8 @@ GAE_LAMBDA = 0.95
 CLIP = 0.2
 HISTORY = 4
 
+torch.set_num_threads(1)  # Tiny networks gain nothing from more, and crawl on a busy machine.
+
 
 class Actions:
     """Any action space, as a continuous part within [-1, 1] and some discrete branches."""
@@ -215,7 +217,6 @@ def train(task):
 
 
 if __name__ == "__main__":
-    torch.set_num_threads(1)  # The network is too small to gain from more.
     everything = ["memory", "masks", "images", "groups"]
     report = check_trainer(train, actions="hybrid", features=everything, progress=True)
     print(report)

@@ -2,15 +2,9 @@
 
 import check_sb3
 import pytest
-import torch
 import torch_ppo
 
 from simple_rl_envs.checks import check_trainer
-
-
-@pytest.fixture(autouse=True)
-def one_thread():
-    torch.set_num_threads(1)
 
 
 @pytest.mark.parametrize("train", [check_sb3.train_ppo, check_sb3.train_dqn])
