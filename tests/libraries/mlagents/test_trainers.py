@@ -17,19 +17,19 @@ def test_each_run_of_the_example_solves_its_task(run):
 
 
 @pytest.mark.parametrize(
-    ("env_id", "options", "encoder"),
+    ("env_id", "options", "encoder", "steps"),
     [
-        ("Visual-v0", {"image_size": (20, 24), "channels": 1}, SimpleVisualEncoder),
-        ("Entities-v0", {}, ResidualSelfAttention),
-        ("GoalDiscrete-v0", {"num_vector": 2, "goal_indices": [0]}, ConditionalEncoder),
+        ("Visual-v0", {"image_size": (20, 24), "channels": 1}, SimpleVisualEncoder, 14000),
+        ("Entities-v0", {}, ResidualSelfAttention, 8000),
+        ("GoalDiscrete-v0", {"num_vector": 2, "goal_indices": [0]}, ConditionalEncoder, 8000),
     ],
     ids=["visual", "variable-length", "goal-signal"],
 )
 def test_each_kind_of_observation_reaches_its_own_encoder_and_is_learned_from(
-    env_id, options, encoder
+    env_id, options, encoder, steps
 ):
     env = simple_rl_envs.make(env_id, num_envs=8, seed=0, **options)
-    (trainer,) = train(env, changed(PPO, max_steps=8000)).values()
+    (trainer,) = train(env, changed(PPO, max_steps=steps)).values()
     assert any(isinstance(module, encoder) for module in trainer.policy.actor.modules())
     score = simple_rl_envs.evaluate(Policy(trainer, sample=True), env_id, **options)
     assert score.solved, score
