@@ -19,7 +19,10 @@ import ray
 
 @contextmanager
 def local_ray(num_cpus=2):
-    """Start a cluster and connect to it, for the length of a `with` block. Gives its address."""
+    """Start a cluster and connect to it, for the length of a `with` block. Gives its address.
+
+    Use it once in a process: a second cluster, with another scratch home, does not start.
+    """
     if ray._private.ray_constants.ENABLE_RAY_CLUSTER:
         raise RuntimeError("Ray reads its settings when imported: import local_ray before it.")
     with tempfile.TemporaryDirectory(prefix="ray") as home:

@@ -15,7 +15,7 @@ def loopback_only():
         )
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def ray_address(loopback_only):
     """The address of a cluster of two CPUs, to which this process is connected."""
     with local_ray() as address:
