@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -12,6 +11,7 @@ from . import validation
 from .protocol.arrays import Array
 from .protocol.specs import BehaviorSpec
 from .rules import Agent, Dice, Move, Player, Track, Value, observation_spec, where
+from .task import average
 from .walk import Walk
 
 _PRESENT, _FLAG, _SIDE = range(3)
@@ -80,7 +80,7 @@ class Entities(Walk):
     def blind_return(self, max_steps: int | None) -> float:
         # It is right if that row is the flagged or the contrary one, and else half the time.
         counts = range(self.min_entities, self.max_entities + 1)
-        return self.return_when_right(statistics.fmean(0.5 + 1 / n for n in counts), max_steps)
+        return self.return_when_right(average(0.5 + 1 / n for n in counts), max_steps)
 
     def track(self, agent: Agent) -> Track:
         sides = ["+" if agrees * agent.goal > 0 else "-" for agrees in agent.agrees[: agent.count]]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
@@ -27,7 +26,7 @@ from .rules import (
     observation_spec,
     where,
 )
-from .task import steps_played
+from .task import average, steps_played
 
 
 @dataclass(frozen=True)
@@ -112,7 +111,7 @@ class Masked(Task):
         return steps_played(self.rounds, max_steps) / self.rounds
 
     def blind_return(self, max_steps: int | None) -> float:
-        luck = statistics.fmean(1 / ((size + odd) // 2) for size in self.branches for odd in (0, 1))
+        luck = average(1 / ((size + odd) // 2) for size in self.branches for odd in (0, 1))
         return luck * self.optimal_return(max_steps)
 
     def track(self, agent: Agent) -> Track:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -24,7 +23,7 @@ from .rules import (
     observation_spec,
     where,
 )
-from .task import steps_played
+from .task import average, steps_played
 
 PERIODS = (1, 2, 3)
 
@@ -117,7 +116,7 @@ class Staggered(Task):
         return lambda obs, allowed: Move(discrete=[0])
 
     def optimal_return(self, max_steps: int | None) -> float:
-        return statistics.fmean(self._share_played(period, max_steps) for period in PERIODS)
+        return average(self._share_played(period, max_steps) for period in PERIODS)
 
     def blind_return(self, max_steps: int | None) -> float:
         first, *others = (self._share_played(period, max_steps) for period in PERIODS)
@@ -126,7 +125,7 @@ class Staggered(Task):
     def _share_played(self, period: int, max_steps: int | None) -> float:
         """How much of its episode an agent gets to play, on average over those who enter."""
         length = self.decisions * period
-        return statistics.fmean(
+        return average(
             steps_played(length, None if max_steps is None else max_steps - delay) / length
             for delay in self.delays
             if max_steps is None or delay < max_steps

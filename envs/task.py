@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import ClassVar, NamedTuple, TypeAlias
@@ -162,6 +163,12 @@ class Task(ABC):
         """Replace fields by their checked forms, from `__post_init__`."""
         for name, checked in options.items():
             object.__setattr__(self, name, checked)
+
+
+def average(numbers: Iterable[float]) -> float:
+    """The mean of plain numbers. `statistics` has one too, but is slow to import."""
+    terms = list(numbers)
+    return math.fsum(terms) / len(terms)
 
 
 def steps_played(length: int, max_steps: int | None) -> int:

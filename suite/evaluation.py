@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import statistics
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -11,6 +10,7 @@ from typing import Any
 from simple_rl_envs.catalogue import Entry, find
 from simple_rl_envs.envs import validation
 from simple_rl_envs.envs.errors import InvalidTypeError, InvalidValueError
+from simple_rl_envs.envs.task import average
 from simple_rl_envs.known import reference, with_one_limit
 from simple_rl_envs.making import GYMNASIUM_OPTIONS, make_parallel, split_options
 from simple_rl_envs.wrappers import ToGymnasium, ToPettingZooParallel
@@ -63,12 +63,12 @@ def evaluate(
         else:
             rival = Actor(known.expert())
             returns = [
-                statistics.fmean(play_team(env, actor, own, side, rival) for side in sides(env))
+                average(play_team(env, actor, own, side, rival) for side in sides(env))
                 for own in seeds
             ]
     finally:
         env.close()
-    mean = statistics.fmean(returns)
+    mean = average(returns)
     solved = known.blind_return < known.optimal_return and mean >= known.threshold - TOLERANCE
     return Score(mean, solved, known.threshold, tuple(returns))
 
@@ -128,7 +128,7 @@ class TeamReturn:
 
     def total(self) -> float:
         """The return so far."""
-        return statistics.fmean(self._own.values()) + self._shared[self._last]
+        return average(self._own.values()) + self._shared[self._last]
 
 
 def play_team(

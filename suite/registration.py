@@ -24,7 +24,10 @@ def register_all() -> None:
                 vector_entry_point=f"{_MAKING}:make_vector",
                 reward_threshold=reference(entry.id).threshold if entry.scored_by_return else None,
                 max_episode_steps=DEFAULT_MAX_STEPS,
-                order_enforce=False,  # The adapter does that, and knows about ends and closing too.
+                # The adapter enforces the order of calls itself, and every id passes the full
+                # checker in the tests, so those two wrappers would only cost time.
+                order_enforce=False,
+                disable_env_checker=True,
                 kwargs=kwargs,
             )
         elif (

@@ -109,8 +109,8 @@ class ActionCodec:
             and type(actions) is np.ndarray
             and actions.dtype is _FLOAT32
             and actions.shape == (rows, self.size)
+            and 0 not in np.isfinite(actions).tobytes()
         ):
-            require_finite("actions", actions)
             return actions, None
         return self._decode("actions", actions, (rows,), allowed)
 

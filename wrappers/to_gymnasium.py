@@ -79,7 +79,7 @@ class ToGymnasium(Adapter, gymnasium.Env[Any, Any]):
         illegal = None if port.allowed is None else port.vet(actions)
 
         self._not_ready = FAILED
-        frame = self._slots.step((actions,))[0]
+        (frame,) = self._slots.step((actions,))
         obs, rewards, terminations, truncations, allowed, shared, live, _ = frame
         self._steps += 1
         terminated = bool(terminations[0])
@@ -115,6 +115,8 @@ class ToGymnasium(Adapter, gymnasium.Env[Any, Any]):
         return {name: batch[name][0] for name in batch} if isinstance(batch, dict) else batch[0]
 
     def _info(self, frame: Frame, illegal: Array | None) -> dict[str, Any]:
+        if frame.allowed is None and not self._port.separate:
+            return {}
         self._port.remember_masks(frame)
         return self._port.fill_infos([{}], frame, illegal)[0]
 

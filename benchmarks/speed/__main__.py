@@ -19,11 +19,11 @@ def rate(run: Run) -> float:
     return steps / seconds
 
 
-def race(case: Case, rounds: int) -> tuple[float, float]:
-    """The median rates of ours and the peer, after a round to warm up and compile."""
+def race(case: Case, rounds: int) -> list[float]:
+    """The medians of our rate, the peer's, and their ratio, after a round to warm up."""
     ours, peer = case.ours(), case.peer()
     rates = [(rate(ours), rate(peer)) for _ in range(rounds + 1)][1:]
-    return statistics.median(r[0] for r in rates), statistics.median(r[1] for r in rates)
+    return list(map(statistics.median, zip(*((a, b, a / b) for a, b in rates), strict=True)))
 
 
 def shown(steps_a_second: float) -> str:
@@ -35,7 +35,7 @@ def shown(steps_a_second: float) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.speed", description=__doc__)
     parser.add_argument("-k", default="", help="only the cases whose names contain this")
-    parser.add_argument("--rounds", type=int, default=21)
+    parser.add_argument("--rounds", type=int, default=31)
     parser.add_argument("--plot", type=Path, help="write a picture here (needs Matplotlib)")
     arguments = parser.parse_args()
     if hasattr(os, "sched_setaffinity"):
@@ -44,8 +44,8 @@ def main() -> None:
     chosen, ratios = [case for case in cases() if arguments.k in case.name], []
     print("| case | ours | peer | peer's rate | ratio | target |\n|---|--:|---|--:|--:|--:|")
     for case in chosen:
-        ours, peer = race(case, arguments.rounds)
-        ratios.append(ours / peer)
+        ours, peer, ratio = race(case, arguments.rounds)
+        ratios.append(ratio)
         verdict = f"{case.target:.2g}" + ("" if ratios[-1] >= case.target else " (missed)")
         cells = [case.name, shown(ours), case.peer_name, shown(peer), f"{ratios[-1]:.3g}", verdict]
         print("|", " | ".join(cells), "|", flush=True)

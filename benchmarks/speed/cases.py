@@ -2,6 +2,7 @@
 
 import importlib
 import importlib.util
+import os
 import pkgutil
 import subprocess
 import sys
@@ -146,8 +147,11 @@ def start(env_id: str) -> Run:
         f"import gymnasium as g; e = g.make({env_id!r}); e.reset(); e.step(e.action_space.sample())"
     )
 
+    # An installed package has its bytecode; a checkout needs leave to write it.
+    environ = {name: os.environ[name] for name in os.environ.keys() - {"PYTHONDONTWRITEBYTECODE"}}
+
     def run() -> int:
-        subprocess.run([sys.executable, "-c", script], check=True)
+        subprocess.run([sys.executable, "-c", script], check=True, env=environ)
         return 1
 
     return run

@@ -35,6 +35,7 @@ class ArrayWriter(Writer):
     def __init__(self, schedule: Schedule) -> None:
         super().__init__(schedule)
         self._allocated: set[str] = set()
+        self._sparse = False  # Whether the expression being written is for some rows only.
         self._order = {line: place for place, line in enumerate(walk(schedule.lines))}
         self._stores = [line for line in self._order if line.op == "store"]
 
@@ -78,12 +79,12 @@ class ArrayWriter(Writer):
             text.append(self.allocate(output))
         matrix = cell.output and self.program.outputs[cell.name].width is not None
         if new.inline and new.op in _UFUNCS and not (line.branch or matrix):
-            return [*text, f"{self.expression(new)[:-1]}, out={cell.name})"]
+            return [*text, self.expression(new, out=cell.name)]
         index = ("rows" if line.branch else ":") + (f", {cell.row}" if matrix else "")
         return [*text, f"{cell.name}[{index}] = {self.refer(new, line)}"]
 
-    def expression(self, line: Line) -> str:
-        rows = "[rows]" if line.branch else ""
+    def expression(self, line: Line, out: str = "") -> str:
+        rows = "[rows]" if line.branch or self._sparse else ""
         members, dtype = self.program.members, DTYPES[line.kind]
         if line.op == "load":
             return str(line.detail.name) + (rows or (".copy()" if self.overwritten(line) else ""))
@@ -97,6 +98,8 @@ class ArrayWriter(Writer):
             total = "cumsum(axis=1)[:, -1]" if line.kind is float else "sum(axis=1)"
             terms = self.column(line.args[0], line)
             return f"{terms}.reshape(-1, {members}).{total}.repeat({members})"
+        if not out and (shortcut := self.shortcut(line)):
+            return shortcut
         args = [self.refer(arg, line) for arg in line.args]
         if line.op == "lookup":
             return f"{self.table(line)}[{args[0]}]"
@@ -104,7 +107,30 @@ class ArrayWriter(Writer):
             return f"{args[0]}.astype(np.float32).astype(np.float64)"
         if line.op in ("int", "float"):
             return f"{args[0]}.astype({dtype})"
+        fresh = [place for place, arg in enumerate(line.args) if arg.inline]
+        if line.op in _UFUNCS and fresh and line.args[fresh[-1]].kind is line.kind and not out:
+            # Overwrite the temporary: large allocations cost page faults.
+            args[fresh[-1]], out = f"(spare := {args[fresh[-1]]})", "spare"
+        args += [f"out={out}"] if out else []
         return f"{self.constant('np.' + _UFUNCS.get(line.op, line.op))}({', '.join(args)})"
+
+    def shortcut(self, line: Line) -> str | None:
+        """Quicker forms of two patterns that nearly every task has."""
+        if line.op == "min" and (inner := line.args[0]).op == "max" and inner.inline:
+            (x, low), high = inner.args, line.args[1]
+            if low.uniform and high.uniform:
+                return (
+                    f"{self.refer(x, line)}.clip({self.refer(low, line)}, {self.refer(high, line)})"
+                )
+        if line.op == "where" and not (line.branch or self._sparse):
+            test, rare, usual = line.args
+            if rare.op == "float32" and rare.inline and usual.uniform:  # A reward at the end.
+                arguments = f"{self.column(test, line)}, {self.refer(usual, line)}"
+                self._sparse = True
+                paid = self.expression(rare)
+                self._sparse = False
+                return f"mostly({arguments}, lambda rows: {paid})"
+        return None
 
     def refer(self, line: Line, user: Line) -> str:
         if line.op == "constant":
@@ -114,7 +140,8 @@ class ArrayWriter(Writer):
             return self.uniform(line)
         if line.inline:
             return self.expression(line)
-        return line.name if line.branch is user.branch else f"{line.name}[rows]"
+        whole = line.branch is user.branch and not self._sparse
+        return line.name if whole else f"{line.name}[rows]"
 
     def column(self, line: Line, user: Line) -> str:
         operand = self.refer(line, user)

@@ -62,6 +62,7 @@ def _load(source: str, target: str) -> Kernels:
         new_tuple=tuple.__new__,  # Twice as quick as Frame(...), which counts with a single agent.
         through_float32=_through_float32,
         extend_log=_extend_log,
+        mostly=_mostly,
     )
     path = None
     if target == "numba":
@@ -77,7 +78,9 @@ def _load(source: str, target: str) -> Kernels:
 
 def _jit(signature: str, *, cache: bool) -> Callable[..., Any]:
     def decorate(function: Callable[..., Any]) -> Any:
-        compiled = import_numba().njit(signature, cache=cache, error_model="numpy")(function)
+        # The loops allocate nothing, so they can do without Numba's reference counting (`_nrt`).
+        jit = import_numba().njit(signature, cache=cache, error_model="numpy", _nrt=False)
+        compiled = jit(function)
         function.__globals__[f"{function.__name__}_dispatcher"] = compiled  # Keeps it alive.
         # The game always passes these types, so Numba need not work them out at every call.
         return compiled.get_overload(compiled.signatures[0])
@@ -107,6 +110,13 @@ def _keep_on_disk(name: str, source: str) -> Path | None:
 def _through_float32(number: float) -> float:
     rounded: float = _FLOAT32.unpack(_FLOAT32.pack(number))[0]
     return rounded
+
+
+def _mostly(exceptional: Array, usual: float, compute: Callable[[Array], Array]) -> Array:
+    result, rows = np.empty(len(exceptional)), exceptional.nonzero()[0]
+    result[:] = usual
+    result[rows] = compute(rows)
+    return result
 
 
 def _extend_log(log: Array, entries: Array) -> None:

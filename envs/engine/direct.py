@@ -43,7 +43,7 @@ class GameSlots(IndependentSlots):
             raise StateError(self._env._not_ready or _TAKEN_BACK)
         if self._others:
             self._step_others()
-        continuous, discrete = actions[0]
+        ((continuous, discrete),) = actions
         return [self._game.step(continuous, discrete)]
 
     def restart(self, rows: Array) -> Frame:

@@ -34,7 +34,6 @@ _NO_LIMIT = 2**62
 _STATE_DTYPES = (np.float64, np.int64, np.bool_, np.float64, np.float64)
 _STORE = {kind: place for place, kind in enumerate(STORES)}
 _LOGS, _SETTINGS = 3, 4
-_FLOAT32, _INT64 = np.dtype(np.float32), np.dtype(np.int64)
 
 
 class Game:
@@ -138,16 +137,6 @@ class Game:
         self.clock = clock = self.clock + 1
         if clock == self._compile_at:
             self._turn_to_numba()
-        if self._target == "python":
-            if continuous is not None and type(continuous) is not list:
-                continuous = continuous.ravel().tolist()
-            if discrete is not None and type(discrete) is not list:
-                discrete = discrete.ravel().tolist()
-        else:
-            if continuous is not None:
-                continuous = np.asarray(continuous, _FLOAT32).ravel()
-            if discrete is not None:
-                discrete = np.asarray(discrete, _INT64).ravel()
         return self._step(clock, clock - self.limit, continuous, discrete)
 
     def returns(self, team: int) -> list[float]:
@@ -206,7 +195,7 @@ class Game:
         return self._state[_STORE[cell.kind]][cell.row]
 
     def _read(self, cell: Cell) -> Array:
-        return np.asarray(self._row(cell), _INT64 if cell.kind is int else cell.kind)
+        return np.asarray(self._row(cell), np.int64 if cell.kind is int else cell.kind)
 
     def _write(self, cell: Cell, rows: Array | slice, new: Any) -> None:
         column = self._read(cell)
@@ -215,6 +204,9 @@ class Game:
             self._row(cell)[:] = column.tolist()
 
     def _bind(self) -> None:
+        # Once glibc has freed a block this large, it keeps that much heap between calls. Otherwise
+        # it would return a large batch's temporaries to the system, and fault them in, every step.
+        np.empty(min(8 * self.size, 2**21))
         self._rules = trace(self.task, self._both_flags)
         kernels = self._rules.kernels(self._target)
         paint = self.task.paint if self._painting else _bare

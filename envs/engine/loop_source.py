@@ -8,6 +8,7 @@ from itertools import groupby
 from .program import ARGUMENTS, LOG_LENGTH, STATE, Cell, Output
 from .schedule import Line, walk
 from .source import DTYPES, Writer, indent
+from .values import Kind
 
 
 class LoopWriter(Writer):
@@ -15,23 +16,27 @@ class LoopWriter(Writer):
 
     def parts(self) -> tuple[list[str], list[str], list[str]]:
         outputs = [self.allocate(output) for output in self.program.outputs.values()]
-        return [], self.setup(), [*outputs, *self.prologue(), *self.loops()]
+        room = [f"{name} = [0] * {self.program.members}" for name in self.kept()]
+        return [], [*self.setup(), *room], [*outputs, *self.prologue(), *self.loops()]
 
     def setup(self) -> list[str]:
-        """Name the rows of state and the ranges, and make room for values that outlive a phase."""
+        """Name the rows of state, and the ranges to loop over."""
         members = self.program.members
-        kept = [f"{x.name}_kept = {self.scratch(x)}" for x in self.schedule.lines if _outlives(x)]
         ranges = [f"slots = range(0, n, {members})" if members > 1 else "slots = range(n)"]
-        return [*self.rows(), *kept, *ranges, f"members = range({members})"]
+        return [*self.rows(), *ranges, f"members = range({members})"]
+
+    def kept(self) -> dict[str, Kind]:
+        """The values that outlive their phase, and so need room for every member."""
+        return {f"{line.name}_kept": line.kind for line in self.schedule.lines if _outlives(line)}
+
+    def flatten(self, part: str) -> str:
+        return f"if type({part}) is not list: {part} = {part}.ravel().tolist()"
 
     def allocate(self, output: Output) -> str:
         return f"{output.name} = [0] * n" if output.width is None else super().allocate(output)
 
     def table(self, line: Line) -> str:
         return self.constant(self.entries(line))
-
-    def scratch(self, line: Line) -> str:
-        return f"[0] * {self.program.members}"
 
     def action(self, line: Line) -> str:
         part, column, width = line.detail
@@ -106,12 +111,18 @@ class NumbaWriter(LoopWriter):
         loop, outputs = [*self.setup(), *self.prologue(), *self.loops()], self.program.outputs
         # Each argument costs time at every call, so only those in use are passed on.
         words = set(re.findall(r"\w+", " ".join(loop)))
+        room: dict[str, tuple[object, str]] = {
+            name: (self.program.members, DTYPES[kind]) for name, kind in self.kept().items()
+        }
+        room |= {"rows": ("n + 1", "np.uint32")} if "rows" in words else {}
         types = {name: kind for name, kind in {**STATE, **ARGUMENTS}.items() if name in words}
+        types |= {name: f"{dtype.removeprefix('np.')}[::1]" for name, (_, dtype) in room.items()}
         for name, (_, dtype, width) in outputs.items():
             types[name] = dtype + ("[::1]" if width is None else "[:, ::1]")
         call = f"{self.program.name}_loop({', '.join(types)})"
         definition = [f"@jit('void({', '.join(types.values())})')", f"def {call}:", *indent(loop)]
-        return definition, [], [*(Writer.allocate(self, o) for o in outputs.values()), call]
+        setup = [f"{name} = empty({size}, {dtype})" for name, (size, dtype) in room.items()]
+        return definition, setup, [*(Writer.allocate(self, o) for o in outputs.values()), call]
 
     def loops(self) -> list[str]:
         """Give each branch a loop of its own, so that the loops between them can use SIMD."""
@@ -119,7 +130,7 @@ class NumbaWriter(LoopWriter):
         passes = [list(run) for _, run in groupby(lines, key=lambda x: x.op == "when" and x)]
         if self.program.members > 1 or not all(map(_self_contained, passes)):
             return super().loops()
-        text = ["rows = np.empty(n + 1, np.uint32)"]
+        text = []
         for run in passes:
             text += self.branch(run[0]) if run[0].op == "when" else self.each_slot(run)
         return text
@@ -143,8 +154,8 @@ class NumbaWriter(LoopWriter):
     def table(self, line: Line) -> str:
         return Writer.table(self, line)
 
-    def scratch(self, line: Line) -> str:
-        return f"np.empty({self.program.members}, {DTYPES[line.kind]})"
+    def flatten(self, part: str) -> str:
+        return Writer.flatten(self, part)
 
     def action(self, line: Line) -> str:
         return f"{DTYPES[line.kind]}({super().action(line)})"

@@ -46,7 +46,12 @@ class Writer(ABC):
         """The constants, and a function that binds state and returns the one that runs on it."""
         name = self.program.name
         definitions, setup, body = self.parts()
-        function = [f"def {name}({', '.join(ARGUMENTS)}):", *indent([*body, self.result()])]
+        parts = {line.detail[0] for line in walk(self.schedule.lines) if line.op == "action"}
+        flatten = [self.flatten(part) for part in sorted(parts)]
+        function = [
+            f"def {name}({', '.join(ARGUMENTS)}):",
+            *indent([*flatten, *body, self.result()]),
+        ]
         binder = [f"def bind_{name}(paint, {', '.join(STATE)}):"]
         binder += indent([*setup, *function, f"return {name}"])
         constants = [f"{name} = {source}" for source, name in self.constants.items()]
@@ -55,6 +60,11 @@ class Writer(ABC):
     @abstractmethod
     def parts(self) -> tuple[list[str], list[str], list[str]]:
         """The lines that run when the module loads, when state is bound, and at each call."""
+
+    def flatten(self, part: str) -> str:
+        """Bring the continuous or discrete actions, a list or a matrix, into the form needed."""
+        dtype = self.constant(f"np.dtype(np.{ARGUMENTS[part].partition('[')[0]})")
+        return f"{part} = {self.constant('np.asarray')}({part}, {dtype}).ravel()"
 
     def constant(self, source: str) -> str:
         """A name for something that is built once, when the module loads."""

@@ -50,9 +50,8 @@ def require_shape(name: str, array: Array, shape: tuple[int, ...]) -> None:
 
 def require_finite(name: str, array: Array) -> None:
     """Raise if `array` holds NaN or an infinity."""
-    finite = np.isfinite(array)
-    if 0 in finite.tobytes():  # Several times quicker than finite.all() on small batches.
-        raise InvalidValueError(f"{name} must be finite, got {_first(array, ~finite)}.")
+    if 0 in np.isfinite(array).tobytes():  # Several times quicker than all() on small batches.
+        raise InvalidValueError(f"{name} must be finite, got {_first(array, ~np.isfinite(array))}.")
 
 
 def as_float32(array: Array) -> Array:
