@@ -58,8 +58,6 @@ if __name__ == "__main__":
     try:
         sys.exit(main(sys.argv[1:]))
     except subprocess.CalledProcessError:
-        sys.exit(
-            f"Setting up {VENV} failed, as shown above. Delete that folder to start anew."
-        )
+        sys.exit(f"Setting up {VENV} failed, as shown above. Delete that folder to start anew.")
     except KeyboardInterrupt:
         sys.exit(130)

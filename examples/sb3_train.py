@@ -47,7 +47,10 @@ ADAPTER_OPTIONS = {"Hybrid-v0": {"flatten_hybrid": True}, "Visual-v0": {"uint8_v
 
 
 class Policy:
-    """A model as `evaluate` wants it: it carries the recurrent state, and passes on the mask."""
+    """A model as `evaluate` wants it: it carries the recurrent state, and passes on the mask.
+
+    It samples its actions. With two goals and two moves, the likeliest are often right by luck.
+    """
 
     def __init__(self, model):
         self.model = model
@@ -60,9 +63,7 @@ class Policy:
         if isinstance(observation, dict):  # A group, whose members share the model.
             return {agent: self(own) for agent, own in observation.items()}
         masks = {"action_masks": action_mask} if isinstance(self.model, MaskablePPO) else {}
-        action, self.state = self.model.predict(
-            observation, self.state, deterministic=True, **masks
-        )
+        action, self.state = self.model.predict(observation, self.state, **masks)
         return action
 
 

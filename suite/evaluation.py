@@ -27,7 +27,7 @@ class Score:
     Attributes:
         mean_return: The mean of `returns`.
         solved: Whether that reaches `threshold`. Never true under options that leave the skill
-            nothing to gain, such as a time limit that falls before the wall.
+            nothing to gain, such as a time limit that falls before the wall, nor for a probe.
         threshold: The id's threshold under the given options.
         returns: Each episode's return. With several agents: their mean own return, plus the
             group's reward.
@@ -69,7 +69,8 @@ def evaluate(
     finally:
         env.close()
     mean = average(returns)
-    solved = known.blind_return < known.optimal_return and mean >= known.threshold - TOLERANCE
+    telling = entry.scored_by_return and known.blind_return < known.optimal_return
+    solved = telling and mean >= known.threshold - TOLERANCE
     return Score(mean, solved, known.threshold, tuple(returns))
 
 

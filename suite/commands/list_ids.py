@@ -18,7 +18,9 @@ def run(arguments: argparse.Namespace) -> int:
     rows: list[list[str | float]] = []
     for entry in CATALOGUE:
         known = reference(entry.id)
-        returns = [known.blind_return, known.threshold, known.optimal_return]
+        returns: list[str | float] = [known.blind_return, known.threshold, known.optimal_return]
+        if not entry.scored_by_return:  # In a probe, the right policy may earn less.
+            returns = ["-"] * 3
         rows.append([entry.id, entry.api, *returns, entry.skill])
     print(table(["id", "api", "blind", "threshold", "optimal", "tests"], rows))
     return 0

@@ -58,6 +58,10 @@ def test_the_threshold_lies_well_between(env_id):
     assert env_id in ids.PETTINGZOO or gym.spec(env_id).reward_threshold == known.threshold
 
 
+def test_a_probe_is_not_judged_by_its_return():
+    assert not evaluate(reference("ProbeTruncation").expert(), "ProbeTruncation", episodes=3).solved
+
+
 def test_the_headline_figures():
     assert reference("Goal").optimal_return == reference("Group").optimal_return == 1.02
     assert reference("Memory").blind_return == pytest.approx(0.46, abs=0.005)
