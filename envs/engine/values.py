@@ -219,7 +219,7 @@ def _combine(op: str, left: Operand, right: Operand) -> Value:
         for known, other in ((a, b), (b, a)):
             if known.op == "constant":
                 return other if known.detail == (op == "&") else known
-    if op in ("/", "//", "%") and b.op != "constant":
+    if op in ("/", "//", "%"):
         # Both sides of a `where` may be computed, and backends differ on dividing by zero.
         b = where(b == 0, 1, b)
     if op in _NEUTRAL_RIGHT and b.is_constant(_NEUTRAL_RIGHT[op]):
