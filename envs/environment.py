@@ -15,7 +15,8 @@ from . import validation
 from .engine.backends import import_numba
 from .engine.direct import ADAPTED, GameSlots, TeamSlots
 from .engine.game import BACKENDS, Game
-from .engine.reporter import AgentIds, Reporter
+from .engine.ids import AgentIds
+from .engine.reporter import Reporter
 from .errors import InvalidTypeError, InvalidValueError, StateError
 from .protocol.actions import ActionTuple
 from .protocol.arrays import Array, numeric_array

@@ -11,7 +11,7 @@ from ..envs.protocol.foreign import require_protocol
 from ..envs.protocol.guarded import CLOSED, NOT_RESET
 from ..envs.protocol.slots import Frame, Seeds, Slots, SlotSource
 from .options import RENDER_MODES, AdapterOptions
-from .tracker import RowTracker, only_behavior
+from .row_tracker import RowTracker, only_behavior
 from .turns import Turns
 from .window import FRAMES_PER_SECOND, Window
 

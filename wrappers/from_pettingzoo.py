@@ -12,8 +12,8 @@ from ..envs import validation
 from ..envs.errors import InvalidTypeError, InvalidValueError
 from .bridge import Bridge, ByAgent
 from .pettingzoo_version import require_modern_pettingzoo
+from .roster_tracker import NamedAgents
 from .spaces import SpaceMap
-from .tracker import NamedAgents
 
 
 class FromPettingZoo(Bridge, NamedAgents):

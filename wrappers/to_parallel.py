@@ -17,7 +17,7 @@ from .adapter import ENDED, FAILED, METADATA, Adapter
 from .cast import Cast, name_prefix
 from .observations import observation_bounds
 from .pettingzoo_version import require_modern_pettingzoo
-from .tracker import NamedAgents, RosterTracker
+from .roster_tracker import NamedAgents, RosterTracker
 from .turns import Turns
 
 ByAgent = dict[str, Any]
