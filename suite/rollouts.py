@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import statistics
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from typing import Any
@@ -16,7 +15,7 @@ from simple_rl_envs.catalogue import Entry
 from simple_rl_envs.envs import TaskEnvironment
 from simple_rl_envs.envs.players import Players
 from simple_rl_envs.envs.protocol.arrays import Array
-from simple_rl_envs.envs.task import Move, Player
+from simple_rl_envs.envs.task import Move, Player, average
 from simple_rl_envs.evaluation import TeamReturn, play_alone, play_team, sides
 from simple_rl_envs.known import reference
 from simple_rl_envs.making import make
@@ -72,7 +71,7 @@ def _pettingzoo(api: Any, play_side: Callable[..., float]) -> Callable[..., list
         env = pettingzoo.make(api, entry.id, group_reward="separate")
         actor, rival = _actor(entry, expert, env, seeds[0]), _actor(entry, True, env, 0)
         totals = [
-            statistics.fmean(play_side(env, actor, seed, side, rival) for side in sides(env))
+            average(play_side(env, actor, seed, side, rival) for side in sides(env))
             for seed in seeds
         ]
         env.close()
@@ -108,7 +107,7 @@ def _protocol(entry: Entry, expert: bool, seeds: range) -> list[float]:
 
         new_player = env.task.expert if expert else lambda: at_random
         return [
-            statistics.fmean(_behavior(env, new_player, seed, name) for name in env.behavior_specs)
+            average(_behavior(env, new_player, seed, name) for name in env.behavior_specs)
             for seed in seeds
         ]
 

@@ -68,10 +68,6 @@ class Dice:
         """Dice that fall the same way for all members of a copy."""
         return Dice(self._key, -1, self._step, self._draws)
 
-    def previous_episode(self) -> Dice:
-        """Dice that repeat, in order, the draws with which the episode before this one started."""
-        return Dice(self._key - EPISODE_STRIDE, self._member, 0)
-
     def below(self, bound: Operand) -> Value:
         """An integer from 0 to `bound` - 1."""
         return (self._bits() * bound) >> 32

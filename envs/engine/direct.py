@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..errors import StateError
-from ..protocol.arrays import Array
+from ..protocol.arrays import Array, spans
 from ..protocol.slots import Actions, Block, Frame, IndependentSlots, Seeds, Slots
 from .game import Game
 
@@ -93,7 +92,7 @@ class TeamSlots(Slots):
 
     def __init__(self, whole: GameSlots, behaviors: Sequence[str], teams: Sequence[int]) -> None:
         self._whole = whole
-        self._rows = [slice(*ends) for ends in pairwise([0, *accumulate(teams)])]
+        self._rows = spans(teams)
         spec = whole.blocks[0].spec
         self.blocks = [Block(name, spec, n) for name, n in zip(behaviors, teams, strict=True)]
 

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from itertools import accumulate, pairwise
 
 import numpy as np
 
 from ..protocol.actions import ActionTuple
-from ..protocol.arrays import Array
+from ..protocol.arrays import Array, spans
 from ..protocol.masks import split_branches
 from ..protocol.slots import Column, as_float_observation
 from ..protocol.steps import DecisionSteps, TerminalSteps
@@ -26,7 +25,7 @@ class Reporter:
         self._new_ids = new_ids
         self._spec = game.task.spec
         self._groups = game.group_ids()
-        self._members = list(pairwise([0, *accumulate(game.task.teams)]))
+        self._members = spans(game.task.teams)
 
     def reset(self, seed: int | None, presets: Mapping[str, Array]) -> None:
         """Start every copy anew."""
@@ -121,8 +120,8 @@ class Reporter:
     def _in_team(self, rows: Array, team: int) -> Array | slice:
         if len(self._members) == 1:
             return slice(None)
-        (first, stop), members = self._members[team], rows % self.game.task.members
-        return (first <= members) & (members < stop)
+        span, members = self._members[team], rows % self.game.task.members
+        return (span.start <= members) & (members < span.stop)
 
     def _observations(self, signals: Array) -> list[Array]:
         return [as_float_observation(obs) for obs in self.game.task.paint(signals)]

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import reprlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import accumulate, pairwise
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -82,6 +83,11 @@ def require_options(name: str, array: Array, branches: Sequence[int]) -> None:
         raise InvalidValueError(
             f"{name} must be from 0 to {size - 1}, got {_first(array, outside)}."
         )
+
+
+def spans(sizes: Iterable[int]) -> list[slice]:
+    """Where each of several parts of these sizes lies, when they stand side by side."""
+    return [slice(*ends) for ends in pairwise([0, *accumulate(sizes)])]
 
 
 def _first(array: Array, wrong: Array) -> str:

@@ -7,22 +7,21 @@ is `allowed`: one bool array with the branches side by side, where True means al
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import accumulate, pairwise
 
 import numpy as np
 
 from ..errors import InvalidValueError
-from .arrays import Array
+from .arrays import Array, spans
 
 
 def split_branches(options: Array, branches: Sequence[int]) -> list[Array]:
     """Cut the last axis, which holds a value for every option, into one view per branch."""
-    return [options[..., start:stop] for start, stop in pairwise([0, *accumulate(branches)])]
+    return [options[..., span] for span in spans(branches)]
 
 
 def illegal_choices(discrete: Array, allowed: Array, branches: Sequence[int]) -> Array:
     """For each row of `discrete`, whether any of its choices is masked."""
-    offsets = np.array([0, *accumulate(branches)][:-1])
+    offsets = np.array([span.start for span in spans(branches)])
     return np.logical_or.reduce(~np.take_along_axis(allowed, discrete + offsets, axis=1), axis=1)
 
 

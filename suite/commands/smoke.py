@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import argparse
 import json
-import statistics
 from dataclasses import asdict, dataclass
 
 from simple_rl_envs.catalogue import CATALOGUE, Entry, find
 from simple_rl_envs.commands.common import Commands, table
+from simple_rl_envs.envs.task import average
 from simple_rl_envs.evaluation import TOLERANCE
 from simple_rl_envs.known import reference
 from simple_rl_envs.rollouts import apis, play
@@ -70,4 +70,4 @@ def _try(entry: Entry, api: str, seed: int) -> Row:
         problem = f"an episode beat the optimum with {max(expert + random):.6f}"
     elif not min(expert) >= best - TOLERANCE:
         problem = f"the expert missed the optimum with {min(expert):.6f}"
-    return Row(entry.id, api, best, statistics.fmean(expert), statistics.fmean(random), problem)
+    return Row(entry.id, api, best, average(expert), average(random), problem)
