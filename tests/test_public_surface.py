@@ -1,11 +1,16 @@
 """What was once public stays public. Add new names here; never remove one."""
 
+import ast
 import importlib
+import inspect
 from importlib.metadata import version
+from importlib.util import find_spec
+from pathlib import Path
 
 import pytest
 
 import simple_rl_envs
+from simple_rl_envs import cli
 from support import ids
 
 PUBLIC = {
@@ -39,7 +44,12 @@ PUBLIC = {
 IDS = """
     Goal-v0 GoalDiscrete-v0 Hybrid-v0 Memory-v0 Group-v0 Masked-v0 Visual-v0 Entities-v0
     Sacrifice-v0 Staggered-v0 Versus-v0
+    ProbeBandit-v0 ProbeLeak-v0 ProbeCue-v0 ProbeParts-v0 ProbeBounds-v0 ProbeDelay-v0
+    ProbeDiscount-v0 ProbeTerminal-v0 ProbeTruncation-v0 ProbeReset-v0 ProbeAutoreset-v0
+    ProbeMask-v0 ProbeRecall-v0 ProbeImage-v0 ProbeAgents-v0 ProbeGift-v0
 """
+# These import a library that the quick tests do without, so their source is read instead.
+WITH_EXTRAS = {"sb3": ["ToVecEnv"], "mlagents": ["ToMLAgents"]}
 
 
 @pytest.mark.parametrize("path", PUBLIC)
@@ -47,6 +57,19 @@ def test_the_surface_is_deliberate(path):
     module = importlib.import_module(path)
     assert sorted(module.__all__) == sorted(PUBLIC[path].split())
     assert all(hasattr(module, name) for name in module.__all__)
+
+
+@pytest.mark.parametrize("name", WITH_EXTRAS)
+def test_the_surface_of_an_adapter_that_needs_an_extra(name):
+    source = Path(find_spec(f"simple_rl_envs.wrappers.{name}").origin).read_text(encoding="utf-8")
+    assert f"__all__ = {WITH_EXTRAS[name]}" in ast.unparse(ast.parse(source))
+    classes = [node.name for node in ast.parse(source).body if isinstance(node, ast.ClassDef)]
+    assert set(WITH_EXTRAS[name]) <= set(classes)
+
+
+def test_the_command_can_be_called_from_python():
+    assert list(inspect.signature(cli.main).parameters) == ["arguments"]
+    assert cli.main(["list"]) == 0
 
 
 def test_no_id_goes_away():

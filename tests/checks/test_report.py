@@ -10,7 +10,7 @@ import pytest
 from simple_rl_envs import SimpleRLError
 from simple_rl_envs.checks import FAULTS, Report, check_trainer
 
-VERSION_1 = Path(__file__).parent / "data" / "report_v1.json"
+VERSION_1 = Path(__file__).parents[1] / "stored" / "data" / "report_v1_early.json"
 
 
 class Page(HTMLParser):
