@@ -6,14 +6,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from .cluster import RayExecutor
-    from .faults import FAULTS, Fault
-    from .protocol import check_protocol
-    from .protocol_report import Breach, ProtocolReport
-    from .report import ProbeResult, Report
-    from .runner import check_trainer
-    from .testing import trainer_tests
-    from .training import TrainingTask
+    from .protocol.check import check_protocol
+    from .protocol.report import Breach, ProtocolReport
+    from .trainer.faults import FAULTS, Fault
+    from .trainer.pytest_helper import trainer_tests
+    from .trainer.ray_executor import RayExecutor
+    from .trainer.reports.report import ProbeResult, Report
+    from .trainer.runner import check_trainer
+    from .trainer.training_task import TrainingTask
 
 __all__ = [
     "FAULTS",
@@ -31,17 +31,17 @@ __all__ = [
 
 # Names are imported on use, because registering the probes imports this package for everyone.
 _MODULES = {
-    "FAULTS": "faults",
-    "Breach": "protocol_report",
-    "Fault": "faults",
-    "ProbeResult": "report",
-    "ProtocolReport": "protocol_report",
-    "RayExecutor": "cluster",
-    "Report": "report",
-    "TrainingTask": "training",
-    "check_protocol": "protocol",
-    "check_trainer": "runner",
-    "trainer_tests": "testing",
+    "FAULTS": "trainer.faults",
+    "Breach": "protocol.report",
+    "Fault": "trainer.faults",
+    "ProbeResult": "trainer.reports.report",
+    "ProtocolReport": "protocol.report",
+    "RayExecutor": "trainer.ray_executor",
+    "Report": "trainer.reports.report",
+    "TrainingTask": "trainer.training_task",
+    "check_protocol": "protocol.check",
+    "check_trainer": "trainer.runner",
+    "trainer_tests": "trainer.pytest_helper",
 }
 
 

@@ -1,15 +1,9 @@
 """The step protocol, and the tasks that speak it. To write a task, see `envs.rules`."""
 
-from .entities import Entities
 from .environment import TaskEnvironment
 from .errors import SimpleRLError
-from .goal import Goal, SimpleEnvironment
-from .group import Group, MultiAgentEnvironment
-from .masked import Masked
-from .memory import Memory, MemoryEnvironment
 from .protocol.actions import ActionSpec, ActionTuple
 from .protocol.base import BaseEnv
-from .protocol.episode import Episode
 from .protocol.mock import create_mock_steps
 from .protocol.specs import (
     AgentId,
@@ -24,11 +18,17 @@ from .protocol.specs import (
     parse_behavior_name,
 )
 from .protocol.steps import DecisionStep, DecisionSteps, TerminalStep, TerminalSteps
-from .recording import RecordEnvironment
-from .sacrifice import Sacrifice
-from .staggered import Staggered
-from .versus import Versus
-from .visual import Visual
+from .recording.episode import Episode
+from .recording.recorder import RecordEnvironment
+from .tasks.entities import Entities
+from .tasks.goal import Goal, SimpleEnvironment
+from .tasks.group import Group, MultiAgentEnvironment
+from .tasks.masked import Masked
+from .tasks.memory import Memory, MemoryEnvironment
+from .tasks.sacrifice import Sacrifice
+from .tasks.staggered import Staggered
+from .tasks.versus import Versus
+from .tasks.visual import Visual
 
 __all__ = [
     "ActionSpec",

@@ -12,20 +12,20 @@ from typing import Any
 import numpy as np
 
 from . import validation
-from .engine.backends import import_numba
-from .engine.direct import ADAPTED, GameSlots, TeamSlots
-from .engine.game import BACKENDS, Game
-from .engine.ids import AgentIds
-from .engine.reporter import Reporter
+from .engine.agent_ids import AgentIds
+from .engine.compiler.compile import import_numba
+from .engine.simulator import BACKENDS, Simulator
+from .engine.slots_view import ADAPTED, SimulatorSlots, TeamSlots
+from .engine.steps_view import StepsView
 from .errors import InvalidTypeError, InvalidValueError, StateError
 from .protocol.actions import ActionTuple
 from .protocol.arrays import Array, numeric_array
 from .protocol.base import BaseEnv
-from .protocol.guarded import NOT_RESET, GuardedEnv
 from .protocol.masks import refuse_illegal
 from .protocol.slots import Slots, SlotSource
 from .protocol.specs import BehaviorName
 from .protocol.steps import DecisionSteps, TerminalSteps
+from .protocol.validated_env import NOT_RESET, ValidatedEnv
 from .rendering import render
 from .task import Task
 
@@ -35,7 +35,7 @@ _MAX_BYTES_PER_STEP = 4 * 2**30
 _ENGINE_OPTIONS = ("brain_names", "num_envs", "max_steps", "seed", "backend", "strict_masks")
 
 
-class TaskEnvironment(GuardedEnv, SlotSource):
+class TaskEnvironment(ValidatedEnv, SlotSource):
     """Any number of copies of a task, behind the step protocol.
 
     Args:
@@ -100,13 +100,13 @@ class TaskEnvironment(GuardedEnv, SlotSource):
     @max_steps.setter
     def max_steps(self, steps: int | None) -> None:
         self._max_steps = validation.optional_integer("max_steps", steps, minimum=1)
-        for game in self._games:
-            game.set_limit(self._max_steps)
+        for simulator in self._simulators:
+            simulator.set_limit(self._max_steps)
 
     @property
     def final_rewards(self) -> dict[BehaviorName, list[float]]:
         """Each behavior's latest 1,000 returns, oldest first: an agent's own plus group reward."""
-        return {name: self._games[g].returns(team) for name, (g, team) in self._places.items()}
+        return {name: self._simulators[g].returns(team) for name, (g, team) in self._places.items()}
 
     @property
     def parameters(self) -> dict[str, float]:
@@ -123,11 +123,11 @@ class TaskEnvironment(GuardedEnv, SlotSource):
                 validation.integer(name, getattr(task, name), minimum=-(2**53))
             validation.number(name, getattr(task, name))
         self._task = task
-        for game in self._games:
-            game.retune(self._task)
+        for simulator in self._simulators:
+            simulator.retune(self._task)
 
     def state(self) -> Array:
-        return np.concatenate([game.state() for game in self._games])
+        return np.concatenate([simulator.state() for simulator in self._simulators])
 
     def render(
         self, mode: str = "ansi", behavior: BehaviorName | None = None, copy: int | None = None
@@ -139,70 +139,71 @@ class TaskEnvironment(GuardedEnv, SlotSource):
         self._require_open()
         if self._not_ready == NOT_RESET:
             raise StateError(NOT_RESET)
-        games = self._games
+        simulators = self._simulators
         if behavior is not None:
             self._specs[behavior]
-            games = [games[self._places[behavior][0]]]
+            simulators = [simulators[self._places[behavior][0]]]
         members = self._task.members
         slots = range(self._num_envs * members)
         if copy is not None:
             if validation.integer("copy", copy) >= self._num_envs:
                 raise InvalidValueError(f"copy must be below {self._num_envs}, got {copy}.")
             slots = slots[copy * members : (copy + 1) * members]
-        agents = (game.agent(slot) for game in games for slot in slots)
-        return render(mode, self._task, agents, len(games) * len(slots))
+        agents = (simulator.agent(slot) for simulator in simulators for slot in slots)
+        return render(mode, self._task, agents, len(simulators) * len(slots))
 
     # Built on first use, so that asking for specs or known returns allocates and compiles nothing.
     @cached_property
-    def _games(self) -> list[Game]:
+    def _simulators(self) -> list[Simulator]:
         count = len(self._places) // len(self._task.teams)
-        games = [
-            Game(self._task, self._num_envs, i, self._seed, self._backend) for i in range(count)
+        simulators = [
+            Simulator(self._task, self._num_envs, i, self._seed, self._backend)
+            for i in range(count)
         ]
-        for game in games:
-            game.set_limit(self._max_steps)
-        return games
+        for simulator in simulators:
+            simulator.set_limit(self._max_steps)
+        return simulators
 
     @cached_property
-    def _reporters(self) -> list[Reporter]:
-        return [Reporter(game, self._new_ids) for game in self._games]
+    def _views(self) -> list[StepsView]:
+        return [StepsView(simulator, self._new_ids) for simulator in self._simulators]
 
     def _new_ids(self, count: int) -> Array:
         return self._ids.take(
-            count, lambda: np.concatenate([reporter.held_ids() for reporter in self._reporters])
+            count, lambda: np.concatenate([view.held_ids() for view in self._views])
         )
 
     def _reset(self, seed: int | None, options: Mapping[str, Any]) -> None:
         presets = self._apply(options)
         if seed is not None:
             self._ids = AgentIds()  # The same seed gives the same steps, ids included.
-        for reporter, own in zip(self._reporters, presets, strict=True):
+        for view, own in zip(self._views, presets, strict=True):
             if options:
-                reporter.game.skip_episode(slice(None))
-            reporter.reset(seed, own)
+                view.simulator.skip_episode(slice(None))
+            view.reset(seed, own)
 
     def _step(self, actions: Mapping[BehaviorName, ActionTuple]) -> None:
         ordered, teams = [actions.get(name) for name in self._places], len(self._task.teams)
-        for i, reporter in enumerate(self._reporters):
-            reporter.step(ordered[i * teams : (i + 1) * teams])
+        for i, view in enumerate(self._views):
+            view.step(ordered[i * teams : (i + 1) * teams])
 
     def _steps(self, behavior: BehaviorName) -> tuple[DecisionSteps, TerminalSteps]:
-        reporter, team = self._reporter(behavior)
-        return reporter.decision_steps(team), reporter.terminal_steps(team)
+        view, team = self._view(behavior)
+        return view.decision_steps(team), view.terminal_steps(team)
 
     def _deciding(self, behavior: BehaviorName) -> Array:
-        reporter, team = self._reporter(behavior)
-        return reporter.ids[reporter.deciding(team)]
+        view, team = self._view(behavior)
+        return view.ids[view.deciding(team)]
 
-    def _vet(self, behavior: BehaviorName, action: ActionTuple, rows: slice) -> None:
-        reporter, team = self._reporter(behavior)
-        if self.strict_masks and (allowed := reporter.allowed(team)) is not None:
+    def _validate(self, behavior: BehaviorName, action: ActionTuple, rows: slice) -> None:
+        view, team = self._view(behavior)
+        if self.strict_masks and (allowed := view.allowed(team)) is not None:
             branches = self._specs[behavior].action_spec.discrete_branches
             refuse_illegal(action.discrete, allowed[rows], branches)
 
-    def _reporter(self, behavior: BehaviorName) -> tuple[Reporter, int]:
-        game, team = self._places[behavior]
-        return self._reporters[game], team
+    def _view(self, behavior: BehaviorName) -> tuple[StepsView, int]:
+        simulator, team = self._places[behavior]
+        return self._views[simulator], team
 
     def _slots(self, behavior: BehaviorName | None, max_agents: int | None) -> Slots | None:
         self._require_open()
@@ -211,12 +212,16 @@ class TaskEnvironment(GuardedEnv, SlotSource):
             return None
         if behavior is not None:
             chosen = self._places[behavior][0]
-            return GameSlots(self, self._games, chosen, behavior) if len(teams) == 1 else None
+            return (
+                SimulatorSlots(self, self._simulators, chosen, behavior)
+                if len(teams) == 1
+                else None
+            )
         late = any(self._task.delays)
         all_named = not late if max_agents is None else set(teams) == {max_agents}
         if len(names) > len(teams) or self._num_envs > 1 or not all_named:
             return None
-        whole = GameSlots(self, self._games, 0, names[0])
+        whole = SimulatorSlots(self, self._simulators, 0, names[0])
         return whole if len(teams) == 1 else TeamSlots(whole, names, teams)
 
     def _overrides_protocol(self) -> bool:
@@ -235,7 +240,7 @@ class TaskEnvironment(GuardedEnv, SlotSource):
 
     def _apply(self, options: Mapping[str, Any]) -> list[dict[str, Array]]:
         """Check `reset`'s options, set the tunable ones, and return each game's presets."""
-        presets: list[dict[str, Array]] = [{} for _ in self._games]
+        presets: list[dict[str, Array]] = [{} for _ in self._simulators]
         if not options:
             return presets
         for name, choices in self._task.presets.items():
@@ -247,7 +252,7 @@ class TaskEnvironment(GuardedEnv, SlotSource):
         return presets
 
     def _preset(self, name: str, given: object, choices: tuple[float, ...]) -> Array:
-        array, shape = numeric_array(name, given), (len(self._games), self._games[0].size)
+        array, shape = numeric_array(name, given), (len(self._simulators), self._simulators[0].size)
         if not np.isin(array, choices).all():
             raise InvalidValueError(f"{name} must be one of {choices}, got {given!r}.")
         if array.shape == (math.prod(shape),):

@@ -1,7 +1,17 @@
 """Everything needed to write a task of one's own."""
 
-from .engine.dice import Dice
-from .engine.values import Value, clip, every, group_sum, lookup, maximum, mean, minimum, where
+from .engine.compiler.tracer import (
+    Value,
+    clip,
+    every,
+    group_sum,
+    lookup,
+    maximum,
+    mean,
+    minimum,
+    where,
+)
+from .engine.prng import Dice
 from .protocol.specs import observation_spec
 from .rendering.scene import Track
 from .task import Action, Agent, Move, Outcome, Player, Task

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import ClassVar, NamedTuple, TypeAlias
 
-from .engine.dice import Dice
-from .engine.values import Operand, Value, clip
+from .engine.compiler.tracer import Operand, Value, clip
+from .engine.prng import Dice
 from .protocol.arrays import Array
 from .protocol.specs import BehaviorSpec
 from .rendering.scene import Track

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Literal
 
-from simple_rl_envs.checks.probes import PROBES, Probe
+from simple_rl_envs.checks.trainer.probes.definitions import PROBES, Probe
 from simple_rl_envs.envs import (
     Entities,
     Masked,
@@ -64,7 +64,9 @@ def _of(task: Callable[[], Task]) -> Callable[..., TaskEnvironment]:
 
 
 def _probe_environment(name: str, /, **options: Any) -> TaskEnvironment:
-    from simple_rl_envs.checks.rules import probe_environment  # Most runs make no probe.
+    from simple_rl_envs.checks.trainer.probes.probe_env import (
+        probe_environment,  # Most runs make no probe.
+    )
 
     return probe_environment(name, **options)
 

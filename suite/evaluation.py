@@ -14,7 +14,7 @@ from simple_rl_envs.envs.task import average
 from simple_rl_envs.known import reference, with_one_limit
 from simple_rl_envs.making import GYMNASIUM_OPTIONS, make_parallel, split_options
 from simple_rl_envs.wrappers import ToGymnasium, ToPettingZooParallel
-from simple_rl_envs.wrappers.actor import Actor
+from simple_rl_envs.wrappers.common.actor import Actor
 
 # Rewards pass through float32, so a sum can fall this far short of the exact figure.
 TOLERANCE = 1e-5

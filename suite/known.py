@@ -13,7 +13,7 @@ from simple_rl_envs.envs.errors import InvalidValueError
 from simple_rl_envs.envs.task import Player
 from simple_rl_envs.making import PETTINGZOO_OPTIONS, VECTOR_OPTIONS, split_options
 from simple_rl_envs.policies import Policy, SoloPolicy, TeamPolicy
-from simple_rl_envs.wrappers.options import SHARED_OPTIONS, AdapterOptions
+from simple_rl_envs.wrappers.common.options import SHARED_OPTIONS, AdapterOptions
 
 # How far the threshold lies along the way from the blind return to the optimal one.
 _THRESHOLD = 0.75

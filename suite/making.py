@@ -15,7 +15,7 @@ from simple_rl_envs.wrappers import (
     ToPettingZooAEC,
     ToPettingZooParallel,
 )
-from simple_rl_envs.wrappers.options import SHARED_OPTIONS
+from simple_rl_envs.wrappers.common.options import SHARED_OPTIONS
 
 GYMNASIUM_OPTIONS = ("behavior",)
 VECTOR_OPTIONS = ("behavior", "autoreset_mode")

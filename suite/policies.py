@@ -11,9 +11,9 @@ from gymnasium import spaces
 from simple_rl_envs.envs import BehaviorSpec
 from simple_rl_envs.envs.protocol.masks import split_branches
 from simple_rl_envs.envs.task import Player
-from simple_rl_envs.wrappers.actions import ActionCodec
-from simple_rl_envs.wrappers.observations import ObservationCodec
-from simple_rl_envs.wrappers.options import AdapterOptions
+from simple_rl_envs.wrappers.common.options import AdapterOptions
+from simple_rl_envs.wrappers.spaces.action_codec import ActionCodec
+from simple_rl_envs.wrappers.spaces.observation_codec import ObservationCodec
 
 
 class Policy(Protocol):

@@ -8,7 +8,7 @@ import pettingzoo
 from simple_rl_envs.catalogue import CATALOGUE
 from simple_rl_envs.envs.environment import DEFAULT_MAX_STEPS
 from simple_rl_envs.known import reference
-from simple_rl_envs.wrappers.pettingzoo_version import has_modern_pettingzoo
+from simple_rl_envs.wrappers.common.pettingzoo_version import has_modern_pettingzoo
 
 _MAKING = "simple_rl_envs.making"
 

@@ -13,15 +13,15 @@ from gymnasium.vector.utils import concatenate, iterate
 
 from simple_rl_envs.catalogue import Entry
 from simple_rl_envs.envs import TaskEnvironment
-from simple_rl_envs.envs.players import Players
 from simple_rl_envs.envs.protocol.arrays import Array
+from simple_rl_envs.envs.recording.scripted_policy import Players
 from simple_rl_envs.envs.task import Move, Player, average
 from simple_rl_envs.evaluation import TeamReturn, play_alone, play_team, sides
 from simple_rl_envs.known import reference
 from simple_rl_envs.making import make
 from simple_rl_envs.policies import random_policy
-from simple_rl_envs.wrappers.actor import Actor
-from simple_rl_envs.wrappers.pettingzoo_version import has_modern_pettingzoo
+from simple_rl_envs.wrappers.common.actor import Actor
+from simple_rl_envs.wrappers.common.pettingzoo_version import has_modern_pettingzoo
 
 
 def apis(entry: Entry) -> list[str]:

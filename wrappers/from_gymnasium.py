@@ -8,13 +8,13 @@ import gymnasium
 
 from ..envs import validation
 from ..envs.errors import InvalidTypeError
-from .bridge import Bridge, ByAgent
-from .spaces import SpaceMap
+from .common.from_base import ByAgent, FromBase
+from .spaces.space_to_spec import SpaceMap
 
 _AGENT = "the agent"
 
 
-class FromGymnasium(Bridge):
+class FromGymnasium(FromBase):
     """A `gymnasium.Env` as a `BaseEnv` with one agent, which restarts when its episode ends.
 
     Discrete observations come one-hot. Continuous actions are taken in [-1, 1] and scaled to the

@@ -10,13 +10,13 @@ from pettingzoo.utils.env import ParallelEnv
 
 from ..envs import validation
 from ..envs.errors import InvalidTypeError, InvalidValueError
-from .bridge import Bridge, ByAgent
-from .pettingzoo_version import require_modern_pettingzoo
-from .roster_tracker import NamedAgents
-from .spaces import SpaceMap
+from .common.from_base import ByAgent, FromBase
+from .common.pettingzoo_version import require_modern_pettingzoo
+from .spaces.space_to_spec import SpaceMap
+from .tracking.named_agents import NamedAgents
 
 
-class FromPettingZoo(Bridge, NamedAgents):
+class FromPettingZoo(FromBase, NamedAgents):
     """A `pettingzoo.ParallelEnv` as a `BaseEnv`, which restarts when its last agent has ended.
 
     Agents share a behavior if their spaces are equal and their names differ only in a final number:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..envs.errors import import_extra
 from ..envs.protocol.arrays import Array
-from ..envs.protocol.foreign import require_protocol
+from ..envs.protocol.duck_typing import require_protocol
 from ..envs.protocol.specs import (
     AgentId,
     BehaviorName,

@@ -11,9 +11,9 @@ import numpy as np
 from ..envs import validation
 from ..envs.errors import InvalidValueError, StateError, import_extra
 from ..envs.protocol.arrays import Array
-from ..envs.protocol.slots import Actions, Frame, as_list
-from .adapter import FAILED
-from .rows import RowAdapter
+from ..envs.protocol.slots import Actions, TimeStep, as_list
+from .common.adapter import FAILED
+from .common.vector_adapter import VectorAdapter
 
 if TYPE_CHECKING:
     from stable_baselines3.common.vec_env import VecEnv
@@ -23,7 +23,7 @@ else:
 __all__ = ["ToVecEnv"]
 
 
-class ToVecEnv(RowAdapter, VecEnv):  # type: ignore[misc, unused-ignore]
+class ToVecEnv(VectorAdapter, VecEnv):  # type: ignore[misc, unused-ignore]
     """A `BaseEnv` as a Stable-Baselines3 `VecEnv`, with a row per agent and one shared policy.
 
     A member of a group that finishes early keeps its row until the group ends, and shares the
@@ -52,58 +52,58 @@ class ToVecEnv(RowAdapter, VecEnv):  # type: ignore[misc, unused-ignore]
         self._attach(env, {**options, "mask_format": "flat"}, ("behavior", "max_episode_steps"))
         limit = validation.optional_integer("max_episode_steps", max_episode_steps, 1)
         self._open_rows(behavior, limit, hold=True)
-        port = self._port
-        if port.actions.space.shape is None:
+        codec = self._codec
+        if codec.actions.space.shape is None:
             raise InvalidValueError(
                 "Stable-Baselines3 has no dict actions: use flatten_hybrid=True."
             )
-        VecEnv.__init__(self, port.size, port.observations.space, port.actions.space)
+        VecEnv.__init__(self, codec.size, codec.observations.space, codec.actions.space)
         self._pending: tuple[Actions, Array | None] | None = None
 
     def reset(self) -> Any:
         """Start new episodes, with what `seed` and `set_options` have set."""
         seed = validation.optional_integer("seed", self._seeds[0])  # Row i gets seed + i anyway.
-        (frame,) = self._reset_slots(seed, self._merged_options())
-        self._require_full(frame)
-        self._port.remember_masks(frame)
+        (time_step,) = self._reset_slots(seed, self._merged_options())
+        self._require_full(time_step)
+        self._codec.remember_masks(time_step)
         self._reset_seeds()
         self._reset_options()
         self._pending = None
-        self.reset_infos = self._infos(frame)
-        return self._port.observations.batch(frame.obs)
+        self.reset_infos = self._infos(time_step)
+        return self._codec.observations.batch(time_step.obs)
 
     def step_async(self, actions: Any) -> None:
         """Check the actions, and keep them for `step_wait`."""
         if self._not_ready:
             raise StateError(self._not_ready)
-        decoded = self._port.actions.batch(actions, self.num_envs, self._port.allowed)
-        self._pending = copy.deepcopy(decoded), self._port.vet(decoded)
+        decoded = self._codec.actions.batch(actions, self.num_envs, self._codec.allowed)
+        self._pending = copy.deepcopy(decoded), self._codec.validate(decoded)
 
     def step_wait(self) -> tuple[Any, Array, Array, list[dict[str, Any]]]:
         """Step. A row that ends shows its next first observation, and the last in its info."""
         if self._not_ready or self._pending is None:
             raise StateError(self._not_ready or "There are no actions: call step_async() first.")
         (actions, illegal), self._pending, self._not_ready = self._pending, None, FAILED
-        (frame,) = self._slots.step((actions,))
-        infos = self._infos(frame, illegal)
+        (time_step,) = self._slots.step((actions,))
+        infos = self._infos(time_step, illegal)
         for info, ended, cut in zip(
-            infos, as_list(frame.terminated), as_list(frame.truncated), strict=True
+            infos, as_list(time_step.terminated), as_list(time_step.truncated), strict=True
         ):
             info["TimeLimit.truncated"] = cut and not ended
-        rows, final, first = self._restart_ended(frame)
+        rows, final, first = self._restart_ended(time_step)
         if first is not None:
             for row, last, info in zip(rows.tolist(), final, self._infos(first), strict=True):
                 infos[row]["terminal_observation"], self.reset_infos[row] = last, info
         self._not_ready = None
         if self._window:
             self._draw()
-        rewards = np.asarray(self._port.rewards(frame), np.float32)
-        dones = np.logical_or(frame.terminated, frame.truncated)
-        return self._port.observations.batch(frame.obs), rewards, dones, infos
+        rewards = np.asarray(self._codec.rewards(time_step), np.float32)
+        dones = np.logical_or(time_step.terminated, time_step.truncated)
+        return self._codec.observations.batch(time_step.obs), rewards, dones, infos
 
     def action_masks(self) -> Array:
         """A flat mask per row, 1 where allowed."""
-        return self._port.masks()
+        return self._codec.masks()
 
     def get_images(self) -> Sequence[Array | None]:
         """A picture per row, of the copy of the game that it is in."""
@@ -141,11 +141,13 @@ class ToVecEnv(RowAdapter, VecEnv):  # type: ignore[misc, unused-ignore]
         """Always false: there are no Gymnasium wrappers inside. Use `VecMonitor` for statistics."""
         return [False for _ in self._get_indices(indices)]
 
-    def _infos(self, frame: Frame, illegal: Array | None = None) -> list[dict[str, Any]]:
-        acting = frame.acting
+    def _infos(self, time_step: TimeStep, illegal: Array | None = None) -> list[dict[str, Any]]:
+        acting = time_step.acting
         if acting is None:
-            acting = ~np.logical_or(frame.terminated, frame.truncated)
-        return self._port.fill_infos([{"acting": own} for own in as_list(acting)], frame, illegal)
+            acting = ~np.logical_or(time_step.terminated, time_step.truncated)
+        return self._codec.fill_infos(
+            [{"acting": own} for own in as_list(acting)], time_step, illegal
+        )
 
     def _merged_options(self) -> dict[str, Any]:
         """One value for an option that all rows share, and otherwise a list with one per row."""

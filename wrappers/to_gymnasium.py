@@ -9,10 +9,10 @@ import gymnasium
 from ..envs import validation
 from ..envs.errors import InvalidValueError, StateError
 from ..envs.protocol.arrays import Array
-from ..envs.protocol.guarded import CLOSED
-from ..envs.protocol.slots import Frame
-from .adapter import ENDED, FAILED, METADATA, Adapter
-from .port import Port
+from ..envs.protocol.slots import TimeStep
+from ..envs.protocol.validated_env import CLOSED
+from .common.adapter import ENDED, FAILED, METADATA, Adapter
+from .spaces.behavior_codec import BehaviorCodec
 
 _MORE_AGENTS = (
     "ToGymnasium takes one agent, and behavior {!r} has {}. Use ToGymnasiumVector for independent "
@@ -50,9 +50,9 @@ class ToGymnasium(Adapter, gymnasium.Env[Any, Any]):
         (block,) = self._slots.blocks
         if block.size != 1:
             raise InvalidValueError(_MORE_AGENTS.format(block.behavior, block.size))
-        self._port = Port(block, self._settings)
-        self.observation_space = self._port.observations.space
-        self.action_space = self._port.actions.space
+        self._codec = BehaviorCodec(block, self._settings)
+        self.observation_space = self._codec.observations.space
+        self.action_space = self._codec.actions.space
         self._steps = 0
         if self._suite and self._limit:
             self._suite.max_steps = None
@@ -62,25 +62,25 @@ class ToGymnasium(Adapter, gymnasium.Env[Any, Any]):
     ) -> tuple[Any, dict[str, Any]]:
         """Start an episode. Without arguments, straight after an end, that is the one now due."""
         seed = validation.optional_integer("seed", seed)
-        (frame,) = self._reset_slots(seed, validation.reset_options(options))
+        (time_step,) = self._reset_slots(seed, validation.reset_options(options))
         super().reset(seed=seed)
         self._steps = 0
         self._require_one_agent()
         if self._window:
             self._draw()
-        return self._observation(frame), self._info(frame, None)
+        return self._observation(time_step), self._info(time_step, None)
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         """Act, and run on to the agent's next decision or its end."""
         if self._not_ready:
             raise (StateError if self._not_ready == CLOSED else ResetNeededError)(self._not_ready)
-        port = self._port
-        actions = port.actions.one(action, port.allowed)
-        illegal = None if port.allowed is None else port.vet(actions)
+        codec = self._codec
+        actions = codec.actions.one(action, codec.allowed)
+        illegal = None if codec.allowed is None else codec.validate(actions)
 
         self._not_ready = FAILED
-        (frame,) = self._slots.step((actions,))
-        obs, rewards, terminations, truncations, allowed, shared, live, _ = frame
+        (time_step,) = self._slots.step((actions,))
+        obs, rewards, terminations, truncations, allowed, shared, live, _ = time_step
         self._steps += 1
         terminated = bool(terminations[0])
         truncated = bool(truncations[0]) or self._steps == self._limit
@@ -90,16 +90,16 @@ class ToGymnasium(Adapter, gymnasium.Env[Any, Any]):
         if self._window:
             self._draw()
         return (
-            obs[0][0] if port.observations.plain else self._observation(frame),
-            float((rewards if shared is None else port.rewards(frame))[0]),
+            obs[0][0] if codec.observations.plain else self._observation(time_step),
+            float((rewards if shared is None else codec.rewards(time_step))[0]),
             terminated,
             truncated,
-            {} if allowed is None and not port.separate else self._info(frame, illegal),
+            {} if allowed is None and not codec.separate else self._info(time_step, illegal),
         )
 
     def action_masks(self) -> Array:
         """The mask with its branches concatenated, 1 where allowed, as MaskablePPO wants it."""
-        mask: Array = self._port.masks()[0]
+        mask: Array = self._codec.masks()[0]
         return mask
 
     def render(self) -> Any:
@@ -110,15 +110,15 @@ class ToGymnasium(Adapter, gymnasium.Env[Any, Any]):
         """Close the window, if any, and the adapted environment."""
         self._close()
 
-    def _observation(self, frame: Frame) -> Any:
-        batch = self._port.observations.batch(frame.obs)
+    def _observation(self, time_step: TimeStep) -> Any:
+        batch = self._codec.observations.batch(time_step.obs)
         return {name: batch[name][0] for name in batch} if isinstance(batch, dict) else batch[0]
 
-    def _info(self, frame: Frame, illegal: Array | None) -> dict[str, Any]:
-        if frame.allowed is None and not self._port.separate:
+    def _info(self, time_step: TimeStep, illegal: Array | None) -> dict[str, Any]:
+        if time_step.allowed is None and not self._codec.separate:
             return {}
-        self._port.remember_masks(frame)
-        return self._port.fill_infos([{}], frame, illegal)[0]
+        self._codec.remember_masks(time_step)
+        return self._codec.fill_infos([{}], time_step, illegal)[0]
 
     def _require_one_agent(self) -> None:
         if self._slots.has_arrivals():

@@ -12,12 +12,12 @@ from gymnasium.vector.utils import batch_space
 from ..envs import validation
 from ..envs.errors import InvalidTypeError, InvalidValueError, StateError, unknown
 from ..envs.protocol.arrays import Array, numeric_array, require_shape
-from ..envs.protocol.slots import Frame, IndependentSlots, Seeds
-from .adapter import FAILED, METADATA
-from .rows import RowAdapter
+from ..envs.protocol.slots import IndependentSlots, Seeds, TimeStep
+from .common.adapter import FAILED, METADATA
+from .common.vector_adapter import VectorAdapter
 
 
-class ToGymnasiumVector(RowAdapter, VectorEnv[Any, Any, Any]):
+class ToGymnasiumVector(VectorAdapter, VectorEnv[Any, Any, Any]):
     """A `BaseEnv` of independent agents, as a `gymnasium.vector.VectorEnv` with a row for each.
 
     Args:
@@ -54,9 +54,9 @@ class ToGymnasiumVector(RowAdapter, VectorEnv[Any, Any, Any]):
             mode = AutoresetMode.SAME_STEP
         self.autoreset_mode = mode or AutoresetMode.NEXT_STEP
         self.metadata = {**METADATA, "autoreset_mode": self.autoreset_mode}
-        self.num_envs = self._port.size
-        self.single_observation_space = self._port.observations.space
-        self.single_action_space = self._port.actions.space
+        self.num_envs = self._codec.size
+        self.single_observation_space = self._codec.observations.space
+        self.single_action_space = self._codec.actions.space
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self._next_step = self.autoreset_mode is AutoresetMode.NEXT_STEP
@@ -73,27 +73,27 @@ class ToGymnasiumVector(RowAdapter, VectorEnv[Any, Any, Any]):
         seed, rest = self._read_seed(seed), dict(validation.reset_options(options))
         if "reset_mask" in rest:
             mask = self._read_mask(rest.pop("reset_mask"))
-            frame = self._reset_rows(mask, seed, rest)
+            time_step = self._reset_rows(mask, seed, rest)
         else:
             mask = np.ones(self.num_envs, bool)
-            (frame,) = self._reset_slots(seed, rest)
-            self._require_full(frame)
-            self._port.remember_masks(frame)
+            (time_step,) = self._reset_slots(seed, rest)
+            self._require_full(time_step)
+            self._codec.remember_masks(time_step)
         super().reset(seed=seed if isinstance(seed, int) else None)
         self._unreset &= ~mask
         if self._window:
             self._draw()
-        return self._port.observations.batch(frame.obs), _infos(
-            self._port.info_columns(frame), mask
+        return self._codec.observations.batch(time_step.obs), _infos(
+            self._codec.info_columns(time_step), mask
         )
 
     def step(self, actions: Any) -> tuple[Any, Array, Array, Array, dict[str, Any]]:
         """Act in every row. Rewards are float64, as in `SyncVectorEnv`."""
         if self._not_ready:
             raise StateError(self._not_ready)
-        port = self._port
-        decoded = port.actions.batch(actions, self.num_envs, port.allowed)
-        illegal = None if port.allowed is None else port.vet(decoded)
+        codec = self._codec
+        decoded = codec.actions.batch(actions, self.num_envs, codec.allowed)
+        illegal = None if codec.allowed is None else codec.validate(decoded)
         if self._manual and self._unreset.any():
             raise StateError(
                 f"Rows {np.flatnonzero(self._unreset).tolist()} have ended and autoreset is off: "
@@ -101,24 +101,24 @@ class ToGymnasiumVector(RowAdapter, VectorEnv[Any, Any, Any]):
             )
 
         self._not_ready = FAILED
-        frame = self._slots.step((decoded,))[0]
-        obs, reward, terminated, truncated, allowed, shared, _, _ = frame
-        plain = self._next_step and allowed is None and not port.separate
-        infos = {} if plain else self._finish_step(frame, illegal)
+        time_step = self._slots.step((decoded,))[0]
+        obs, reward, terminated, truncated, allowed, shared, _, _ = time_step
+        plain = self._next_step and allowed is None and not codec.separate
+        infos = {} if plain else self._finish_step(time_step, illegal)
         self._not_ready = None
         if shared is not None:
-            reward = port.rewards(frame)
+            reward = codec.rewards(time_step)
         if type(terminated) is list:
             reward = np.array(reward, np.float64)
             terminated, truncated = np.array(terminated, bool), np.array(truncated, bool)
         if self._window:
             self._draw()
-        observations = obs[0] if port.observations.plain else port.observations.batch(obs)
+        observations = obs[0] if codec.observations.plain else codec.observations.batch(obs)
         return observations, reward, terminated, truncated, infos  # type: ignore[return-value]
 
     def action_masks(self) -> Array:
         """A flat mask per row, 1 where allowed."""
-        return self._port.masks()
+        return self._codec.masks()
 
     def render(self) -> Any:
         """A frame per row; or with `"human"`, one window that shows the first few."""
@@ -131,14 +131,17 @@ class ToGymnasiumVector(RowAdapter, VectorEnv[Any, Any, Any]):
         if hasattr(self, "num_envs"):  # Some Gymnasium versions also close a half-built object.
             self._close()
 
-    def _finish_step(self, frame: Frame, illegal: Array | None) -> dict[str, Any]:
+    def _finish_step(self, time_step: TimeStep, illegal: Array | None) -> dict[str, Any]:
         """Restart rows or note that they wait, as the mode demands, and build the infos."""
-        columns, everyone = self._port.info_columns(frame, illegal), np.ones(self.num_envs, bool)
+        columns, everyone = (
+            self._codec.info_columns(time_step, illegal),
+            np.ones(self.num_envs, bool),
+        )
         if self.autoreset_mode is not AutoresetMode.SAME_STEP:
-            self._unreset = np.logical_or(frame.terminated, frame.truncated)
-            self._port.remember_masks(frame)
+            self._unreset = np.logical_or(time_step.terminated, time_step.truncated)
+            self._codec.remember_masks(time_step)
             return _infos(columns, everyone)
-        rows, final_observations, first = self._restart_ended(frame)
+        rows, final_observations, first = self._restart_ended(time_step)
         if first is None:
             return _infos(columns, everyone)
         ended, final_obs = ~everyone, np.full(self.num_envs, None, object)
@@ -146,13 +149,13 @@ class ToGymnasiumVector(RowAdapter, VectorEnv[Any, Any, Any]):
         for row, observation in zip(rows.tolist(), final_observations, strict=True):
             final_obs[row] = observation
         final = {"final_obs": final_obs, "final_info": _infos(columns, ended)}
-        for key, column in self._port.info_columns(first).items():
+        for key, column in self._codec.info_columns(first).items():
             if key in columns:
                 columns[key][rows] = column
         masks = {"_final_obs": ended, "_final_info": ended.copy()}
         return {**_infos(columns, everyone), **final, **masks}
 
-    def _reset_rows(self, mask: Array, seed: Seeds, options: Mapping[str, Any]) -> Frame:
+    def _reset_rows(self, mask: Array, seed: Seeds, options: Mapping[str, Any]) -> TimeStep:
         if not (self._slots.independent and isinstance(self._slots, IndependentSlots)):
             raise InvalidValueError(
                 "reset_mask must restart one agent while others play, which this environment "
@@ -160,10 +163,10 @@ class ToGymnasiumVector(RowAdapter, VectorEnv[Any, Any, Any]):
             )
         if self._not_ready:
             raise StateError(self._not_ready)
-        frame = self._slots.reset_rows(np.flatnonzero(mask), seed, options)
-        if frame.allowed is not None and self._port.allowed is not None:
-            self._port.allowed[mask] = frame.allowed[mask]
-        return frame
+        time_step = self._slots.reset_rows(np.flatnonzero(mask), seed, options)
+        if time_step.allowed is not None and self._codec.allowed is not None:
+            self._codec.allowed[mask] = time_step.allowed[mask]
+        return time_step
 
     def _read_mask(self, given: Any) -> Array:
         mask = numeric_array("options['reset_mask']", given)

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from ..envs.errors import SimpleRLError
-from ..envs.protocol.arrays import Array, numeric_array
-from ..envs.protocol.specs import BehaviorSpec, ObservationSpec, own_spec
-from .protocol_report import Log
+from ...envs.errors import SimpleRLError
+from ...envs.protocol.arrays import Array, numeric_array
+from ...envs.protocol.specs import BehaviorSpec, ObservationSpec, own_spec
+from .report import Log
 
 #: A copy of each array of a batch, by names such as `"reward"` and `"obs[0]"`.
 Fields = dict[str, Array]

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ..envs import BaseEnv, validation
-from ..envs.errors import InvalidTypeError
-from ..envs.protocol.foreign import offers, reset_takes
-from .protocol_driver import Driver, Manner
-from .protocol_forms import Unplayable
-from .protocol_report import Log, ProtocolReport
+from ...envs import BaseEnv, validation
+from ...envs.errors import InvalidTypeError
+from ...envs.protocol.duck_typing import offers, reset_takes
+from .batch_checks import Unplayable
+from .driver import Driver, Manner
+from .report import Log, ProtocolReport
 
 # For each step and behavior, the fingerprints of its two batches.
 _Trace = list[dict[str, list[dict[str, int]]]]
@@ -94,7 +94,7 @@ class _Check:
         except Unplayable:
             self._log.note("The check stopped early. Mend these breaches, and run it again.")
         for behavior in self._driver.behaviors.values():
-            behavior.lives.conclude()
+            behavior.episodes.conclude()
         return self._log.report()
 
     def _require_interface(self) -> None:
@@ -119,7 +119,7 @@ class _Check:
                 )
                 self._log.breach("stalled", None, message)
                 raise Unplayable
-            ends = [own.lives.ends for own in behaviors.values() if own.lives.has_begun]
+            ends = [own.episodes.ends for own in behaviors.values() if own.episodes.has_begun]
             if (
                 not silent
                 and min(ends) >= self._episodes
@@ -127,7 +127,7 @@ class _Check:
             ):
                 return
         for name, own in behaviors.items():
-            if own.lives.has_begun and self._episodes and not own.lives.ends:
+            if own.episodes.has_begun and self._episodes and not own.episodes.ends:
                 message = (
                     f"No agent was in TerminalSteps in {self._max_steps} steps. If episodes are "
                     "longer than that, raise max_steps; if they never end, pass episodes=0."
@@ -142,7 +142,7 @@ class _Check:
             lost = {
                 name: agent
                 for name, own in self._driver.behaviors.items()
-                for agent, step in own.lives.last_heard.items()
+                for agent, step in own.episodes.last_heard.items()
                 if step <= start
             }
             if not lost:

@@ -9,10 +9,10 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ..envs.protocol.actions import ActionTuple
-from .protocol_forms import BatchReader, Fields, Unplayable, fingerprint, read_spec, same
-from .protocol_lives import Lives
-from .protocol_report import Log
+from ...envs.protocol.actions import ActionTuple
+from .batch_checks import BatchReader, Fields, Unplayable, fingerprint, read_spec, same
+from .episode_checks import EpisodeChecks
+from .report import Log
 
 #: Ways to hand over the same actions: as a batch, agent by agent, or leaving out the empty ones.
 Manner = Literal["batch", "single", "omit"]
@@ -25,7 +25,7 @@ class Behavior:
 
     def __init__(self, name: str, given_spec: Any, log: Log) -> None:
         self.spec = read_spec(given_spec, name, log)
-        self.lives = Lives(name, log)
+        self.episodes = EpisodeChecks(name, log)
         self.batches: tuple[Any, ...] = ()
         self.fields: list[Fields] = []
         self.prints: list[dict[str, int]] = []
@@ -40,7 +40,7 @@ class Behavior:
         """Check a step's batches, and keep them beside their fingerprints."""
         self.batches, self.prints = batches, [fingerprint(batch) for batch in batches]
         self.fields = [own.read(batch) for own, batch in zip(self._readers, batches, strict=True)]
-        self.lives.follow(*self.fields)
+        self.episodes.follow(*self.fields)
 
     def change_in(self, batches: tuple[Any, ...]) -> str | None:
         """The first field in which these batches differ from the last ones, as they were taken."""
@@ -77,7 +77,7 @@ class Driver:
         """Reset, and read."""
         self._call("reset", None, **arguments)
         for behavior in self.behaviors.values():
-            behavior.lives.reset()
+            behavior.episodes.reset()
         self._read("reset")
 
     def step(self, rng: np.random.Generator, manner: Manner = "batch", idle: bool = False) -> None:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from .protocol_forms import Fields
-from .protocol_report import Log
+from .batch_checks import Fields
+from .report import Log
 
 
-class Lives:
+class EpisodeChecks:
     """Follows a behavior's agents by id. An id may be fresh in each episode, or stay the same.
 
     Attributes:

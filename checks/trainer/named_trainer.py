@@ -11,8 +11,8 @@ from functools import cache
 from pathlib import Path
 from types import ModuleType
 
-from ..envs.errors import InvalidTypeError, InvalidValueError, UnknownNameError, unknown
-from .training import Policy, Trainer, TrainingTask
+from ...envs.errors import InvalidTypeError, InvalidValueError, UnknownNameError, unknown
+from .training_task import Policy, Trainer, TrainingTask
 
 
 @dataclass(frozen=True)

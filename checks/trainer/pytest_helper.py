@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection
 
-from ..envs import validation
-from ..envs.errors import import_extra
-from .findings import finding
+from ...envs import validation
+from ...envs.errors import import_extra
+from .reports.findings import finding
+from .reports.text import render_finding
 from .runner import Runner
 from .settings import Settings
-from .text import render_finding
-from .training import Trainer
+from .training_task import Trainer
 
 
 @validation.checks_option_names

@@ -10,7 +10,7 @@ from functools import partial
 from types import ModuleType
 from typing import Any, ParamSpec, TypeVar
 
-from ..envs.errors import InvalidValueError, StateError, import_extra
+from ...envs.errors import InvalidValueError, StateError, import_extra
 
 P = ParamSpec("P")
 T = TypeVar("T")

@@ -9,14 +9,14 @@ from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 
 from tqdm import tqdm
 
-from ..envs import validation
-from ..envs.errors import InvalidTypeError
-from .investigation import review
-from .reading import read_policy
-from .report import Report
+from ...envs import validation
+from ...envs.errors import InvalidTypeError
+from .probes.investigation import review
+from .probes.policy_reader import read_policy
+from .probes.trial import Trial
+from .reports.report import Report
 from .settings import Settings
-from .training import Trainer, TrainingTask
-from .trial import Trial
+from .training_task import Trainer, TrainingTask
 
 # On Windows, Ctrl-C does not interrupt a wait that has no timeout.
 _WAKE_SECONDS = 0.5

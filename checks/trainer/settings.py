@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
-from ..envs import validation
-from ..envs.errors import InvalidTypeError, InvalidValueError
+from ...envs import validation
+from ...envs.errors import InvalidTypeError, InvalidValueError
 from .faults import FAULTS
-from .probes import ACTIONS, FEATURES, PROBES, Probe, applicable
-from .rules import checked_gamma
+from .probes.definitions import ACTIONS, FEATURES, PROBES, Probe, applicable
+from .probes.probe_env import checked_gamma
 
 
 @dataclass(frozen=True)

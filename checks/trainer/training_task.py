@@ -11,11 +11,11 @@ import gymnasium as gym
 import pettingzoo
 from gymnasium.vector import VectorEnv
 
-from ..envs.environment import TaskEnvironment
-from ..envs.errors import StateError
-from ..wrappers.pettingzoo_version import require_modern_pettingzoo
-from .probes import PROBES
-from .rules import ProbeRules, probe_environment, probe_rules
+from ...envs.environment import TaskEnvironment
+from ...envs.errors import StateError
+from ...wrappers.common.pettingzoo_version import require_modern_pettingzoo
+from .probes.definitions import PROBES
+from .probes.probe_env import ProbeRules, probe_environment, probe_rules
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,9 @@ from typing import Any
 
 from ..errors import InvalidValueError
 from ..task import Action, Agent, Task
-from .backends import Kernels, compile_programs
-from .dice import EPISODE_STRIDE, Dice
-from .program import Cell, Program, action_column, argument
-from .values import (
+from .compiler.compile import Kernels, compile_programs
+from .compiler.ir import Cell, Program, action_column, argument
+from .compiler.tracer import (
     Kind,
     Operand,
     Value,
@@ -23,6 +22,7 @@ from .values import (
     value,
     where,
 )
+from .prng import EPISODE_STRIDE, Dice
 
 _PROVIDED = ("member", "age", "playing")
 
@@ -53,7 +53,7 @@ class Lifecycle:
 
         self.cells: list[Cell] = []
         self.absent = self._cell("absent", bool)  # Has left, or is yet to enter.
-        self.born = self._cell("born", int)  # The clock when the copy's episode began.
+        self.start_step = self._cell("start_step", int)  # The clock when the copy's episode began.
         self.key = self._cell("key", int)  # From which the episode's dice are hashed.
         self._earned = self._cell("earned", float)
         self.fields: dict[str, Cell | list[Cell]] = {
@@ -68,7 +68,7 @@ class Lifecycle:
         always_deciding = value(task.deciding(sample)).is_constant(True)
         self.lock_step = task.members == 1 and always_deciding
         # Rewards wait while an agent is silent, and it goes on showing what it last reported.
-        self._owed = [] if always_deciding else [self._cell("owed", float) for _ in range(2)]
+        self._pending = [] if always_deciding else [self._cell("pending", float) for _ in range(2)]
         self._shown = (
             [] if self.lock_step else [self._cell("shown", float) for _ in task.observe(sample)]
         )
@@ -91,7 +91,7 @@ class Lifecycle:
         )
 
         finished = playing & outcome.finished
-        out_of_time = program.load(self.born) <= argument("horizon", int)
+        out_of_time = program.load(self.start_step) <= argument("cutoff", int)
         cut = playing & (out_of_time | outcome.interrupted)
         truncated = cut & ~finished
         if self._both_flags:
@@ -133,11 +133,11 @@ class Lifecycle:
         with program.when(over):
             key = program.load(self.key) + EPISODE_STRIDE
             program.store(self.key, key)
-            program.store(self.born, self._clock)
+            program.store(self.start_step, self._clock)
             program.store(self.absent, self._delay > 0)
             for cell, first in self._flatten(self._new_agent(key)):
                 program.store(cell, first)
-            for cell in (self._earned, *self._owed, *self._shown, *clearing):
+            for cell in (self._earned, *self._pending, *self._shown, *clearing):
                 program.store(cell, cell.kind(0))
 
     def _leave_and_enter(self, program: Program, ending: Value) -> Value:
@@ -146,7 +146,7 @@ class Lifecycle:
             program.store(self.absent, ending)
             return program.load(self.absent)
         absent = program.load(self.absent) | ending
-        due = (self._delay > 0) & (self._clock - program.load(self.born) == self._delay)
+        due = (self._delay > 0) & (self._clock - program.load(self.start_step) == self._delay)
         program.store(self.absent, absent & ~(due & (group_sum(~absent) > 0)))
         return ending
 
@@ -177,10 +177,10 @@ class Lifecycle:
         return acting
 
     def _hold_back(self, program: Program, rewards: list[Cell], reporting: Value) -> None:
-        for reward, owed in zip(rewards, self._owed, strict=False):
-            total = program.load(owed) + program.load(reward)
+        for reward, pending in zip(rewards, self._pending, strict=False):
+            total = program.load(pending) + program.load(reward)
             program.store(reward, where(reporting, through_float32(total), 0.0))
-            program.store(owed, where(reporting, 0.0, total))
+            program.store(pending, where(reporting, 0.0, total))
 
     def _action(self) -> Action:
         spec = self._task.spec.action_spec
@@ -203,7 +203,7 @@ class Lifecycle:
             name: [*map(program.load, cells)] if isinstance(cells, list) else program.load(cells)
             for name, cells in self.fields.items()
         }
-        age = clock - program.load(self.born) - self._delay
+        age = clock - program.load(self.start_step) - self._delay
         return Agent(member=self._member, age=age, playing=value(playing), **fields)
 
     def _flatten(self, agent: Agent) -> list[tuple[Cell, Any]]:

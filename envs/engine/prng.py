@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ..protocol.arrays import Array
-from .values import Operand, Value, cast, value
+from .compiler.tracer import Operand, Value, cast, value
 
 Integers = TypeVar("Integers", int, Value, Array)
 

@@ -11,12 +11,12 @@ import numpy as np
 
 from ..errors import MissingExtraError
 from ..protocol.arrays import Array
-from ..protocol.slots import Frame, Seeds
+from ..protocol.slots import Seeds, TimeStep
 from ..task import Agent, Task
-from .backends import import_numba
-from .dice import EPISODE_STRIDE, copy_keys
+from .compiler.compile import import_numba
+from .compiler.ir import LOG_LENGTH, STORES, Cell
 from .lifecycle import trace
-from .program import LOG_LENGTH, STORES, Cell
+from .prng import EPISODE_STRIDE, copy_keys
 
 BACKENDS = ("auto", "numpy", "numba")
 
@@ -36,7 +36,7 @@ _STORE = {kind: place for place, kind in enumerate(STORES)}
 _LOGS, _SETTINGS = 3, 4
 
 
-class Game:
+class Simulator:
     """Independent copies of a task. Slot `copy * members + member` holds one agent.
 
     A copy that is over stays as it ended until the next `restart` or `step`.
@@ -84,7 +84,7 @@ class Game:
             self._bind()
 
     def set_painting(self, painting: bool) -> None:
-        """Whether `step` paints all observations. If not, a frame's `obs` is just `[signals]`."""
+        """Whether `step` paints all observations. If not, its `obs` is just `[signals]`."""
         if painting != self._painting:
             self._painting = painting
             self._bind()
@@ -95,7 +95,7 @@ class Game:
 
     def reset(
         self, seed: Seeds, presets: Mapping[str, Array], rows: Array | slice = slice(None)
-    ) -> Frame:
+    ) -> TimeStep:
         """Start new episodes in all slots, or only in `rows` of a game in lock step."""
         self._seed(seed, rows)
         absent = self._rules.absent
@@ -124,15 +124,15 @@ class Game:
         a reset throws away. Skipping one on every path makes them all play the same episodes.
         """
         over = self._read(self._rules.absent).reshape(self.copies, -1).all(axis=1)
-        used = over.repeat(self.task.members) | (self._read(self._rules.born) < self.clock)
+        used = over.repeat(self.task.members) | (self._read(self._rules.start_step) < self.clock)
         rows = np.arange(self.size)[among][used[among]]
         self._write(self._rules.key, rows, self._read(self._rules.key)[rows] + EPISODE_STRIDE)
 
-    def restart(self) -> Frame:
-        """Start the copies that are over. The frame has bare signals, and no rewards or flags."""
+    def restart(self) -> TimeStep:
+        """Start the copies that are over. The result has bare signals, and no rewards or flags."""
         return self._restart(self.clock, 0, None, None)
 
-    def step(self, continuous: Any, discrete: Any) -> Frame:
+    def step(self, continuous: Any, discrete: Any) -> TimeStep:
         """Advance. A copy that is over restarts instead."""
         self.clock = clock = self.clock + 1
         if clock == self._compile_at:
@@ -171,7 +171,7 @@ class Game:
         member = slot % self.task.members
         return Agent(
             member=member,
-            age=self.clock - read(self._rules.born) - self.task.delays[member],
+            age=self.clock - read(self._rules.start_step) - self.task.delays[member],
             playing=not read(self._rules.absent),
             **{
                 name: [*map(read, held)] if isinstance(held, list) else read(held)

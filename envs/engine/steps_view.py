@@ -11,38 +11,38 @@ from ..protocol.arrays import Array, spans
 from ..protocol.masks import split_branches
 from ..protocol.slots import Column, as_float_observation
 from ..protocol.steps import DecisionSteps, TerminalSteps
-from .game import Game
+from .simulator import Simulator
 
 _NO_ROWS = np.zeros(0, np.intp)
 
 
-class Reporter:
+class StepsView:
     """Steps one game, restarts whoever has ended, and builds batches when they are asked for."""
 
-    def __init__(self, game: Game, new_ids: Callable[[int], Array]) -> None:
-        self.game = game
-        self.ids = np.zeros(game.size, np.int32)
+    def __init__(self, simulator: Simulator, new_ids: Callable[[int], Array]) -> None:
+        self.simulator = simulator
+        self.ids = np.zeros(simulator.size, np.int32)
         self._new_ids = new_ids
-        self._spec = game.task.spec
-        self._groups = game.group_ids()
-        self._members = spans(game.task.teams)
+        self._spec = simulator.task.spec
+        self._groups = simulator.group_ids()
+        self._members = spans(simulator.task.teams)
 
     def reset(self, seed: int | None, presets: Mapping[str, Array]) -> None:
         """Start every copy anew."""
-        self.game.set_painting(False)  # Only the rows that are asked for get painted.
-        self._now = self._last = self.game.reset(seed, presets)
+        self.simulator.set_painting(False)  # Only the rows that are asked for get painted.
+        self._now = self._last = self.simulator.reset(seed, presets)
         self._ended = _NO_ROWS
         self._ended_ids = self.ids[_NO_ROWS]
-        self._live = np.zeros(self.game.size, bool)
-        self._welcome(np.arange(self.game.size))
+        self._live = np.zeros(self.simulator.size, bool)
+        self._welcome(np.arange(self.simulator.size))
 
     def step(self, actions: Sequence[ActionTuple | None]) -> None:
         """Advance with each team's actions."""
-        self._now = self._last = self.game.step(*self._dense(actions))
+        self._now = self._last = self.simulator.step(*self._dense(actions))
         self._ended = np.logical_or(self._last.terminated, self._last.truncated).nonzero()[0]
         self._ended_ids = self.ids[self._ended]
         if len(self._ended):
-            self._now = self.game.restart()
+            self._now = self.simulator.restart()
         self._welcome(self._ended)
 
     def deciding(self, team: int) -> Array | slice:
@@ -107,9 +107,9 @@ class Reporter:
             self.ids[entered] = self._new_ids(len(entered))
 
     def _dense(self, actions: Sequence[ActionTuple | None]) -> tuple[Array, Array]:
-        if self.game.lock_step and actions[0] is not None:
+        if self.simulator.lock_step and actions[0] is not None:
             return actions[0].continuous, actions[0].discrete
-        dense = self._spec.action_spec.empty_action(self.game.size)
+        dense = self._spec.action_spec.empty_action(self.simulator.size)
         for team, action in enumerate(actions):
             if action is not None and action.continuous.size:
                 dense.continuous[self.deciding(team)] = action.continuous
@@ -120,14 +120,14 @@ class Reporter:
     def _in_team(self, rows: Array, team: int) -> Array | slice:
         if len(self._members) == 1:
             return slice(None)
-        span, members = self._members[team], rows % self.game.task.members
+        span, members = self._members[team], rows % self.simulator.task.members
         return (span.start <= members) & (members < span.stop)
 
     def _observations(self, signals: Array) -> list[Array]:
-        return [as_float_observation(obs) for obs in self.game.task.paint(signals)]
+        return [as_float_observation(obs) for obs in self.simulator.task.paint(signals)]
 
     def _rewards(self, rows: Array | slice) -> list[Array]:
-        count = self.game.size if isinstance(rows, slice) else len(rows)
+        count = self.simulator.size if isinstance(rows, slice) else len(rows)
         columns: list[Column | None] = [self._last.reward, self._last.group_reward]
         return [
             np.zeros(count, np.float32) if c is None else np.asarray(c)[rows].astype(np.float32)

@@ -34,7 +34,7 @@ class Block(NamedTuple):
     size: int
 
 
-class Frame(NamedTuple):
+class TimeStep(NamedTuple):
     """One block after one step. It is the receiver's to keep or change.
 
     Attributes:
@@ -68,23 +68,23 @@ class Slots(ABC):
     independent = False
 
     @abstractmethod
-    def reset(self, seed: Seeds, options: Mapping[str, Any]) -> list[Frame]:
+    def reset(self, seed: Seeds, options: Mapping[str, Any]) -> list[TimeStep]:
         """Start new episodes in all blocks."""
 
     @abstractmethod
-    def step(self, actions: Sequence[Actions]) -> list[Frame]:
+    def step(self, actions: Sequence[Actions]) -> list[TimeStep]:
         """Advance one step. The actions of slots that are not acting are ignored."""
 
     @abstractmethod
-    def restart(self, rows: Array) -> Frame:
-        """Seat new agents in these ended rows of the only block, and return just those rows."""
+    def restart(self, rows: Array) -> TimeStep:
+        """Put new agents in these ended rows of the only block, and return just those rows."""
 
     @abstractmethod
     def groups(self, block: int) -> list[int]:
         """The group id of the agent that is, or last was, in each slot."""
 
     def has_arrivals(self) -> bool:
-        """Whether new agents are waiting for `restart` to seat them."""
+        """Whether new agents are waiting for `restart` to give them slots."""
         return False
 
 
@@ -92,7 +92,7 @@ class IndependentSlots(Slots):
     """Slots with extra controls that hold when `independent` is true."""
 
     @abstractmethod
-    def reset_rows(self, rows: Array, seed: Seeds, options: Mapping[str, Any]) -> Frame:
+    def reset_rows(self, rows: Array, seed: Seeds, options: Mapping[str, Any]) -> TimeStep:
         """Start new episodes in these rows only, and return all rows."""
 
     @abstractmethod

@@ -20,7 +20,7 @@ NOT_RESET = "No episode has begun: call reset() first."
 CLOSED = "The environment is closed: make a new one."
 
 
-class GuardedEnv(BaseEnv):
+class ValidatedEnv(BaseEnv):
     """A `BaseEnv` that refuses bad calls before they change anything, and collects actions."""
 
     def __init__(self, specs: Mapping[BehaviorName, BehaviorSpec]) -> None:
@@ -45,7 +45,7 @@ class GuardedEnv(BaseEnv):
     def _deciding(self, behavior: BehaviorName) -> Array:
         """The ids in the behavior's `DecisionSteps`, in order."""
 
-    def _vet(self, behavior: BehaviorName, action: ActionTuple, rows: slice) -> None:
+    def _validate(self, behavior: BehaviorName, action: ActionTuple, rows: slice) -> None:
         """Raise if a well-formed action for these rows of the `DecisionSteps` is unwelcome."""
 
     @property
@@ -69,7 +69,7 @@ class GuardedEnv(BaseEnv):
     def set_actions(self, behavior_name: BehaviorName, action: ActionTuple) -> None:
         spec = self._spec(behavior_name).action_spec
         action = checked_action(action, spec, len(self._deciding(behavior_name)), behavior_name)
-        self._vet(behavior_name, action, slice(None))
+        self._validate(behavior_name, action, slice(None))
         self._actions[behavior_name] = ActionTuple(action.continuous.copy(), action.discrete.copy())
 
     def set_action_for_agent(
@@ -84,7 +84,7 @@ class GuardedEnv(BaseEnv):
             raise UnknownNameError(unknown(f"deciding agent of {behavior_name!r}", agent_id, rows))
         row = slice(rows[agent_id], rows[agent_id] + 1)
         action = checked_action(action, spec, 1, behavior_name)
-        self._vet(behavior_name, action, row)
+        self._validate(behavior_name, action, row)
         if behavior_name not in self._actions:
             self._actions[behavior_name] = spec.empty_action(len(rows))
         if spec.continuous_size:

@@ -8,7 +8,7 @@ from typing import Any
 from .. import validation
 from .actions import ActionTuple
 from .base import BaseEnv
-from .foreign import require_protocol, reset_arguments
+from .duck_typing import require_protocol, reset_arguments
 from .specs import AgentId, BehaviorName, BehaviorSpec
 from .steps import DecisionSteps, TerminalSteps
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from .actions import ActionTuple
-from .arrays import Array
-from .specs import AgentId, BehaviorName, GroupId
-from .steps import DecisionSteps, TerminalSteps
+from ..protocol.actions import ActionTuple
+from ..protocol.arrays import Array
+from ..protocol.specs import AgentId, BehaviorName, GroupId
+from ..protocol.steps import DecisionSteps, TerminalSteps
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +49,7 @@ class Episode:
         return float(self.reward.sum(dtype=float) + self.group_reward.sum(dtype=float))
 
 
-class Take:
+class EpisodeBuffer:
     """An episode that is being recorded. It copies all that it is given.
 
     Attributes:

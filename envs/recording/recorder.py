@@ -7,26 +7,26 @@ from inspect import signature
 from numbers import Integral
 from typing import Any, TypeAlias
 
-from . import validation
-from .errors import InvalidTypeError, StateError, UnknownNameError, unknown
-from .players import Players
-from .protocol.actions import ActionTuple, checked_action
-from .protocol.episode import Episode, Take
-from .protocol.guarded import NOT_RESET
-from .protocol.specs import AgentId, BehaviorName, own_spec
-from .protocol.steps import DecisionSteps
-from .protocol.wrapper import EnvWrapper
-from .task import Task
+from .. import validation
+from ..errors import InvalidTypeError, StateError, UnknownNameError, unknown
+from ..protocol.actions import ActionTuple, checked_action
+from ..protocol.specs import AgentId, BehaviorName, own_spec
+from ..protocol.steps import DecisionSteps
+from ..protocol.validated_env import NOT_RESET
+from ..protocol.wrapper import EnvWrapper
+from ..task import Task
+from .episode import Episode, EpisodeBuffer
+from .scripted_policy import Players
 
 BatchPolicy: TypeAlias = Callable[[BehaviorName, DecisionSteps], ActionTuple]
 
 
-class _Reel:
+class _BehaviorBuffer:
     """One behavior's open episodes, and the actions that have been set for the next step."""
 
     def __init__(self, behavior: BehaviorName, spec: Any) -> None:
         self.behavior, self.spec = behavior, own_spec(spec).action_spec
-        self.takes: dict[AgentId, Take] = {}
+        self.open_episodes: dict[AgentId, EpisodeBuffer] = {}
         self.await_actions([])
 
     def await_actions(self, deciding: list[AgentId]) -> None:
@@ -41,7 +41,9 @@ class _Reel:
 
     def commit(self) -> None:
         for agent, row in self.rows.items():
-            self.takes[agent].answer(self._action.continuous[row], self._action.discrete[row])
+            self.open_episodes[agent].answer(
+                self._action.continuous[row], self._action.discrete[row]
+            )
 
 
 class RecordEnvironment(EnvWrapper):
@@ -61,33 +63,33 @@ class RecordEnvironment(EnvWrapper):
     def __init__(self, env: Any) -> None:
         super().__init__(env)
         self.episodes: list[Episode] = []
-        self._reels: dict[BehaviorName, _Reel] = {}
+        self._buffers: dict[BehaviorName, _BehaviorBuffer] = {}
         self._begun: int | None = None  # How many episodes have begun since the reset.
 
     def reset(self, seed: int | None = None, options: Mapping[str, Any] | None = None) -> None:
         super().reset(seed, options)
-        self._reels, self._begun = {}, 0
+        self._buffers, self._begun = {}, 0
         self._read()
 
     def step(self) -> None:
         self.episodes += [episode for _, episode in self._advance()]
 
     def set_actions(self, behavior_name: BehaviorName, action: ActionTuple) -> None:
-        reel = self._reel(behavior_name)
-        checked = checked_action(action, reel.spec, len(reel.rows), behavior_name)
+        buffer = self._buffer(behavior_name)
+        checked = checked_action(action, buffer.spec, len(buffer.rows), behavior_name)
         self.env.set_actions(behavior_name, action)
-        reel.keep(checked, slice(None))
+        buffer.keep(checked, slice(None))
 
     def set_action_for_agent(
         self, behavior_name: BehaviorName, agent_id: AgentId, action: ActionTuple
     ) -> None:
-        reel = self._reel(behavior_name)
-        if not isinstance(agent_id, Integral) or agent_id not in reel.rows:
+        buffer = self._buffer(behavior_name)
+        if not isinstance(agent_id, Integral) or agent_id not in buffer.rows:
             kind = f"deciding agent of {behavior_name!r}"
-            raise UnknownNameError(unknown(kind, agent_id, reel.rows))
-        checked = checked_action(action, reel.spec, 1, behavior_name)
+            raise UnknownNameError(unknown(kind, agent_id, buffer.rows))
+        checked = checked_action(action, buffer.spec, 1, behavior_name)
         self.env.set_action_for_agent(behavior_name, agent_id, action)
-        reel.keep(checked, slice(reel.rows[agent_id], reel.rows[agent_id] + 1))
+        buffer.keep(checked, slice(buffer.rows[agent_id], buffer.rows[agent_id] + 1))
 
     @validation.checks_option_names
     def solve(
@@ -135,8 +137,8 @@ class RecordEnvironment(EnvWrapper):
         self, policy: BatchPolicy, wanted: int, seed: int | None, max_steps: int
     ) -> Iterator[Episode]:
         forget = getattr(policy, "forget", lambda behavior, agent_id: None)
-        for behavior, reel in self._reels.items():
-            for agent in reel.takes:
+        for behavior, buffer in self._buffers.items():
+            for agent in buffer.open_episodes:
                 forget(behavior, agent)
         self.reset(seed)
         missing, waited = wanted, 0
@@ -146,8 +148,8 @@ class RecordEnvironment(EnvWrapper):
                     f"{missing} of the {wanted} episodes did not end in {max_steps} steps. Give "
                     "the environment a time limit, or raise max_steps."
                 )
-            for behavior, reel in self._reels.items():
-                if reel.rows:
+            for behavior, buffer in self._buffers.items():
+                if buffer.rows:
                     self.set_actions(behavior, policy(behavior, self.get_steps(behavior)[0]))
             waited += 1
             for number, episode in self._advance():
@@ -167,8 +169,8 @@ class RecordEnvironment(EnvWrapper):
     def _advance(self) -> list[tuple[int, Episode]]:
         self._require_reset()
         self.env.step()
-        for reel in self._reels.values():
-            reel.commit()
+        for buffer in self._buffers.values():
+            buffer.commit()
         return self._read()
 
     def _read(self) -> list[tuple[int, Episode]]:
@@ -176,26 +178,28 @@ class RecordEnvironment(EnvWrapper):
         assert self._begun is not None
         ended = []
         for behavior, spec in self.behavior_specs.items():
-            if behavior not in self._reels:
-                self._reels[behavior] = _Reel(behavior, spec)
-            reel, (decisions, terminals) = self._reels[behavior], self.get_steps(behavior)
+            if behavior not in self._buffers:
+                self._buffers[behavior] = _BehaviorBuffer(behavior, spec)
+            buffer, (decisions, terminals) = self._buffers[behavior], self.get_steps(behavior)
             # Ends come first, since the next episode may go by the same id.
             for row, agent in enumerate(map(int, terminals.agent_id)):
-                if take := reel.takes.pop(agent, None):
-                    ended.append((take.number, take.finish(terminals, row)))
-            reel.await_actions([int(agent) for agent in decisions.agent_id])
-            for agent, row in reel.rows.items():
-                if agent not in reel.takes:
-                    reel.takes[agent] = Take(behavior, reel.spec.discrete_branches, self._begun)
+                if episode_buffer := buffer.open_episodes.pop(agent, None):
+                    ended.append((episode_buffer.number, episode_buffer.finish(terminals, row)))
+            buffer.await_actions([int(agent) for agent in decisions.agent_id])
+            for agent, row in buffer.rows.items():
+                if agent not in buffer.open_episodes:
+                    buffer.open_episodes[agent] = EpisodeBuffer(
+                        behavior, buffer.spec.discrete_branches, self._begun
+                    )
                     self._begun += 1
-                reel.takes[agent].ask(decisions, row)
+                buffer.open_episodes[agent].ask(decisions, row)
         return ended
 
-    def _reel(self, behavior: BehaviorName) -> _Reel:
+    def _buffer(self, behavior: BehaviorName) -> _BehaviorBuffer:
         self._require_reset()
-        if not isinstance(behavior, str) or behavior not in self._reels:
-            raise UnknownNameError(unknown("behavior", behavior, self._reels))
-        return self._reels[behavior]
+        if not isinstance(behavior, str) or behavior not in self._buffers:
+            raise UnknownNameError(unknown("behavior", behavior, self._buffers))
+        return self._buffers[behavior]
 
     def _require_reset(self) -> None:
         if self._begun is None:

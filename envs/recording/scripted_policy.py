@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from .protocol.actions import ActionTuple
-from .protocol.specs import AgentId, BehaviorName
-from .protocol.steps import DecisionSteps
-from .task import Player
+from ..protocol.actions import ActionTuple
+from ..protocol.specs import AgentId, BehaviorName
+from ..protocol.steps import DecisionSteps
+from ..task import Player
 
 
 class Players:

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from . import validation
-from .protocol.arrays import Array
-from .protocol.specs import BehaviorSpec
-from .rules import Agent, Dice, Move, Player, Track, Value, observation_spec, where
-from .task import average
+from .. import validation
+from ..protocol.arrays import Array
+from ..protocol.specs import BehaviorSpec
+from ..rules import Agent, Dice, Move, Player, Track, Value, observation_spec, where
+from ..task import average
 from .walk import Walk
 
 _PRESENT, _FLAG, _SIDE = range(3)

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from . import validation
-from .engine.dice import Dice
-from .engine.values import group_sum, minimum, where
-from .environment import TaskEnvironment
+from .. import validation
+from ..engine.compiler.tracer import group_sum, minimum, where
+from ..engine.prng import Dice
+from ..environment import TaskEnvironment
+from ..task import Action, Agent, Outcome
 from .memory import ALWAYS, Memory, warn_if_no_memory_is_needed
-from .task import Action, Agent, Outcome
 from .walk import STEP_REWARD, WALL_REWARD
 
 

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
-from . import validation
-from .errors import InvalidValueError
-from .protocol.actions import ActionSpec
-from .protocol.arrays import Array
-from .protocol.specs import BehaviorSpec
-from .rules import (
+from .. import validation
+from ..errors import InvalidValueError
+from ..protocol.actions import ActionSpec
+from ..protocol.arrays import Array
+from ..protocol.specs import BehaviorSpec
+from ..rules import (
     Action,
     Agent,
     Dice,
@@ -26,7 +26,7 @@ from .rules import (
     observation_spec,
     where,
 )
-from .task import average, steps_played
+from ..task import average, steps_played
 
 
 @dataclass(frozen=True)

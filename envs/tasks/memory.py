@@ -11,13 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from . import validation
-from .engine.values import Operand, where
-from .environment import TaskEnvironment
+from .. import validation
+from ..engine.compiler.tracer import Operand, where
+from ..environment import TaskEnvironment
+from ..protocol.arrays import Array
+from ..rendering.scene import Track
+from ..task import Agent, Move, Player
 from .goal import Goal
-from .protocol.arrays import Array
-from .rendering.scene import Track
-from .task import Agent, Move, Player
 from .walk import STEP_REWARD, WALL_REWARD
 
 ALWAYS = 2**53  # A cue that outlasts any episode.

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from . import validation
-from .errors import InvalidValueError
-from .protocol.actions import ActionSpec
-from .protocol.specs import BehaviorSpec
-from .rules import (
+from .. import validation
+from ..errors import InvalidValueError
+from ..protocol.actions import ActionSpec
+from ..protocol.specs import BehaviorSpec
+from ..rules import (
     Action,
     Agent,
     Dice,

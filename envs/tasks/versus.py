@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from . import validation
-from .protocol.actions import ActionSpec
-from .protocol.specs import BehaviorSpec
-from .rules import (
+from .. import validation
+from ..protocol.actions import ActionSpec
+from ..protocol.specs import BehaviorSpec
+from ..rules import (
     Action,
     Agent,
     Dice,
@@ -23,7 +23,7 @@ from .rules import (
     observation_spec,
     where,
 )
-from .task import steps_played
+from ..task import steps_played
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from . import validation
-from .protocol.arrays import Array
-from .protocol.specs import BehaviorSpec
-from .rules import Agent, Dice, Move, Player, Track, Value, observation_spec
+from .. import validation
+from ..protocol.arrays import Array
+from ..protocol.specs import BehaviorSpec
+from ..rules import Agent, Dice, Move, Player, Track, Value, observation_spec
 from .walk import Walk
 
 

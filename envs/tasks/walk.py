@@ -6,13 +6,13 @@ import math
 from dataclasses import dataclass
 from typing import ClassVar
 
-from . import validation
-from .engine.dice import Dice
-from .engine.values import Value, clip, every, mean, minimum, where
-from .errors import InvalidValueError
-from .protocol.actions import ActionSpec
-from .rendering.scene import Track
-from .task import Action, Agent, Move, Outcome, Player, Task, steps_played
+from .. import validation
+from ..engine.compiler.tracer import Value, clip, every, mean, minimum, where
+from ..engine.prng import Dice
+from ..errors import InvalidValueError
+from ..protocol.actions import ActionSpec
+from ..rendering.scene import Track
+from ..task import Action, Agent, Move, Outcome, Player, Task, steps_played
 
 STEP_REWARD = -0.01
 WALL_REWARD = 1.06

@@ -15,14 +15,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from simple_rl_envs import checks
-from simple_rl_envs.checks.faults import FAULTS
-from simple_rl_envs.checks.probes import ACTIONS, FEATURES, GAMMA_RANGE, PROBES
+from simple_rl_envs.checks.trainer.faults import FAULTS
+from simple_rl_envs.checks.trainer.probes.definitions import ACTIONS, FEATURES, GAMMA_RANGE, PROBES
 from simple_rl_envs.commands.common import Commands
 from simple_rl_envs.envs import validation
 from simple_rl_envs.envs.errors import InvalidValueError
 
 if TYPE_CHECKING:
-    from simple_rl_envs.checks.training import Trainer
+    from simple_rl_envs.checks.trainer.training_task import Trainer
 
 _EXIT_CODES = {"passed": 0, "failed": 1, "error": 2, "inconclusive": 3}
 _SETTINGS = ("actions", "features", "gamma", "budget", "seed", "allow", "probes")
@@ -98,9 +98,9 @@ def _prepare(arguments: argparse.Namespace) -> tuple[Trainer, Executor | None]:
     from concurrent.futures import ProcessPoolExecutor
     from multiprocessing import get_context
 
-    from simple_rl_envs.checks.injections import INJECTIONS
-    from simple_rl_envs.checks.learner import Learner
-    from simple_rl_envs.checks.named import NamedTrainer
+    from simple_rl_envs.checks.trainer.baseline.injections import INJECTIONS
+    from simple_rl_envs.checks.trainer.baseline.learner import Learner
+    from simple_rl_envs.checks.trainer.named_trainer import NamedTrainer
 
     jobs = validation.integer("--jobs", arguments.jobs, minimum=1)
     named = None if arguments.trainer is None else NamedTrainer.parse(arguments.trainer)

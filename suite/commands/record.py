@@ -18,10 +18,10 @@ from simple_rl_envs.commands.common import Commands, add_id_arguments
 from simple_rl_envs.datasets import write_demo, write_minari
 from simple_rl_envs.envs import Episode, RecordEnvironment, TaskEnvironment, validation
 from simple_rl_envs.envs.errors import InvalidValueError
-from simple_rl_envs.envs.players import Players
+from simple_rl_envs.envs.recording.scripted_policy import Players
 from simple_rl_envs.known import reference, with_one_limit
 from simple_rl_envs.making import split_options
-from simple_rl_envs.wrappers.options import SHARED_OPTIONS
+from simple_rl_envs.wrappers.common.options import SHARED_OPTIONS
 
 
 def add_parser(commands: Commands) -> None:

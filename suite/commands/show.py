@@ -15,8 +15,8 @@ from simple_rl_envs.evaluation import make_for_scoring, play_alone, play_team, s
 from simple_rl_envs.known import reference
 from simple_rl_envs.policies import random_policy
 from simple_rl_envs.wrappers import ToGymnasium
-from simple_rl_envs.wrappers.actor import Actor
-from simple_rl_envs.wrappers.window import FRAMES_PER_SECOND
+from simple_rl_envs.wrappers.common.actor import Actor
+from simple_rl_envs.wrappers.common.window import FRAMES_PER_SECOND
 
 
 def add_parser(commands: Commands) -> None:

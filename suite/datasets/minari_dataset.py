@@ -16,9 +16,9 @@ from simple_rl_envs.datasets.staging import fitting, staged
 from simple_rl_envs.envs import BehaviorSpec, Episode
 from simple_rl_envs.envs.errors import InvalidValueError, import_extra
 from simple_rl_envs.envs.protocol.specs import own_spec
-from simple_rl_envs.wrappers.actions import ActionCodec
-from simple_rl_envs.wrappers.observations import ObservationCodec
-from simple_rl_envs.wrappers.options import AdapterOptions
+from simple_rl_envs.wrappers.common.options import AdapterOptions
+from simple_rl_envs.wrappers.spaces.action_codec import ActionCodec
+from simple_rl_envs.wrappers.spaces.observation_codec import ObservationCodec
 
 #: Of what is ours in a dataset: the metadata under `simple_rl_envs`, that of episodes, and infos.
 FORMAT_VERSION = 1

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from simple_rl_envs.checks import Report
-from simple_rl_envs.checks.named import NamedTrainer
+from simple_rl_envs.checks.trainer.named_trainer import NamedTrainer
 from simple_rl_envs.cli import main
 
 TRAINERS = """

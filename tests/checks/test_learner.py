@@ -3,9 +3,9 @@
 import pytest
 
 from simple_rl_envs.checks import FAULTS, check_trainer
-from simple_rl_envs.checks.injections import INJECTIONS
-from simple_rl_envs.checks.learner import Learner
-from simple_rl_envs.checks.probes import PROBES
+from simple_rl_envs.checks.trainer.baseline.injections import INJECTIONS
+from simple_rl_envs.checks.trainer.baseline.learner import Learner
+from simple_rl_envs.checks.trainer.probes.definitions import PROBES
 
 BUDGET = 0.1  # It needs far less than a neural network does.
 

@@ -13,8 +13,8 @@ from gymnasium.vector import AutoresetMode
 import simple_rl_envs
 from simple_rl_envs import SimpleRLError
 from simple_rl_envs.checks import TrainingTask
-from simple_rl_envs.checks.probes import PROBES
-from simple_rl_envs.checks.table import Ending
+from simple_rl_envs.checks.trainer.probes.definitions import PROBES
+from simple_rl_envs.checks.trainer.probes.mdp import Ending
 from simple_rl_envs.envs import ActionTuple, DecisionSteps, TerminalSteps
 
 SOLO_TABLES = [name for name, probe in PROBES.items() if probe.agents == 1 and name != "Bounds"]
@@ -143,7 +143,8 @@ def test_bad_options_are_refused(make, words):
 def test_registering_the_probes_imports_only_their_declarations():
     code = "import sys, simple_rl_envs; print(*sorted(m for m in sys.modules if 'checks.' in m))"
     imported = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert [name.rpartition(".")[2] for name in imported] == ["probes", "table", "tables"]
+    leaves = [name.rpartition(".")[2] for name in imported]
+    assert leaves == ["trainer", "probes", "definitions", "games", "mdp"]
 
 
 def test_no_two_agents_ever_see_the_same_cue():

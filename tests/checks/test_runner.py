@@ -8,8 +8,8 @@ import pytest
 
 from simple_rl_envs import SimpleRLError
 from simple_rl_envs.checks import check_trainer
-from simple_rl_envs.checks.injections import INJECTIONS
-from simple_rl_envs.checks.named import NamedTrainer
+from simple_rl_envs.checks.trainer.baseline.injections import INJECTIONS
+from simple_rl_envs.checks.trainer.named_trainer import NamedTrainer
 
 
 def verdicts(report):

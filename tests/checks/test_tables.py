@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from simple_rl_envs.checks import FAULTS
-from simple_rl_envs.checks.probes import GAMMA_RANGE, PROBES, Symptom
-from simple_rl_envs.checks.solver import option_values, state_values
-from simple_rl_envs.checks.table import CONTROL, ECHO, Ending
+from simple_rl_envs.checks.trainer.probes.definitions import GAMMA_RANGE, PROBES, Symptom
+from simple_rl_envs.checks.trainer.probes.mdp import CONTROL, ECHO, Ending
+from simple_rl_envs.checks.trainer.probes.solver import option_values, state_values
 
 GAMMAS = [GAMMA_RANGE[0], 0.85, 0.9, 0.95, 0.97, GAMMA_RANGE[1]]
 MARGIN = 0.05

@@ -10,7 +10,7 @@ from simple_rl_envs.checks import trainer_tests
 
 USER_FILE = """
 from simple_rl_envs.checks import trainer_tests
-from simple_rl_envs.checks.injections import INJECTIONS
+from simple_rl_envs.checks.trainer.baseline.injections import INJECTIONS
 
 train = INJECTIONS["truncation-as-terminal"]()
 test_strict = trainer_tests(train, budget=0.1)

@@ -10,8 +10,8 @@ import pytest
 
 import simple_rl_envs
 from simple_rl_envs.envs import Goal, SimpleEnvironment, SimpleRLError, TaskEnvironment
-from simple_rl_envs.envs.engine import game
-from simple_rl_envs.envs.engine.dice import mix
+from simple_rl_envs.envs.engine import simulator
+from simple_rl_envs.envs.engine.prng import mix
 from simple_rl_envs.envs.rules import Outcome, group_sum, lookup, maximum, where
 from support import ids
 from support.playing import protocol_history
@@ -24,7 +24,7 @@ def backend(request, monkeypatch):
     if request.param == "numba":
         pytest.importorskip("numba")
         return "numba"
-    monkeypatch.setattr(game, "FEW_SLOTS", 10**9 if request.param == "python" else 0)
+    monkeypatch.setattr(simulator, "FEW_SLOTS", 10**9 if request.param == "python" else 0)
     return "numpy"
 
 
@@ -59,7 +59,7 @@ def test_goals_are_fair_and_unrelated():
 @ids.over(ids.ALL)
 def test_numbers_and_arrays_agree(env_id, monkeypatch):
     expected = history(env_id, "numpy")
-    monkeypatch.setattr(game, "FEW_SLOTS", 10**9)
+    monkeypatch.setattr(simulator, "FEW_SLOTS", 10**9)
     assert_same(history(env_id, "numpy"), expected)
 
 
@@ -72,13 +72,13 @@ def test_numba_agrees(env_id):
 @pytest.mark.parametrize("num_envs", [8, 30])
 def test_auto_turns_to_numba_in_mid_run_without_a_trace(monkeypatch, num_envs):
     pytest.importorskip("numba")
-    monkeypatch.setattr(game, "WORK_BEFORE_COMPILING", 30_000)
+    monkeypatch.setattr(simulator, "WORK_BEFORE_COMPILING", 30_000)
     envs = [SimpleEnvironment(num_envs=num_envs, seed=0, backend=b) for b in ("auto", "numpy")]
     for env in envs:
         env.reset()
-    assert envs[0]._games[0]._target != "numba"
+    assert envs[0]._simulators[0]._target != "numba"
     assert_same(*((protocol_history(env, 60), env.final_rewards) for env in envs))
-    assert [env._games[0]._target == "numba" for env in envs] == [True, False]
+    assert [env._simulators[0]._target == "numba" for env in envs] == [True, False]
 
 
 def run(script, cache):
@@ -106,7 +106,7 @@ def test_numba_caches_by_source_and_does_without_a_cache(tmp_path):
         import simple_rl_envs
         env = simple_rl_envs.make("Goal", backend="numba", step_size={})
         env.reset()
-        print(sum(env._games[0]._restart.__globals__["restart_loop_dispatcher"].stats.cache_hits.values()))
+        print(sum(env._simulators[0]._restart.__globals__["restart_loop_dispatcher"].stats.cache_hits.values()))
     """
     assert [run(script.format(size), tmp_path) for size in (0.2, 0.5)] == ["0", "1"]
     (tmp_path / "file").touch()  # Nobody, not even root, can make a folder inside a file.

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import simple_rl_envs
 from simple_rl_envs.envs import SimpleEnvironment
-from simple_rl_envs.envs.engine.ids import AgentIds
+from simple_rl_envs.envs.engine.agent_ids import AgentIds
 from support import ids
 from support.playing import protocol_history
 from support.same import arrays_in, assert_same

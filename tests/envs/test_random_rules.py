@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from simple_rl_envs.envs import ActionSpec, BehaviorSpec, Goal, TaskEnvironment
-from simple_rl_envs.envs.engine import game
+from simple_rl_envs.envs.engine import simulator
 from simple_rl_envs.envs.rules import (
     Outcome,
     clip,
@@ -110,7 +110,7 @@ def test_loops_and_arrays_agree(recipe, sizes, silent):
     histories = []
     for few_slots in (100, 0):
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(game, "FEW_SLOTS", few_slots)
+            patch.setattr(simulator, "FEW_SLOTS", few_slots)
             task = Arbitrary(recipe=recipe, sizes=sizes, silent=silent)
             env = TaskEnvironment(task, num_envs=3, max_steps=7, seed=0)
             env.reset()

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from simple_rl_envs.cli import main
-from simple_rl_envs.envs.walk import Walk
+from simple_rl_envs.envs.tasks.walk import Walk
 from support import ids
 
 

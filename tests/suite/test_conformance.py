@@ -10,7 +10,7 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 from simple_rl_envs.catalogue import find
-from simple_rl_envs.wrappers import window
+from simple_rl_envs.wrappers.common import window
 from support import ids
 
 with warnings.catch_warnings():

@@ -12,7 +12,7 @@ from simple_rl_envs.catalogue import find
 from simple_rl_envs.cli import main
 from simple_rl_envs.datasets import write_minari
 from simple_rl_envs.envs import ActionTuple
-from simple_rl_envs.envs.players import Players
+from simple_rl_envs.envs.recording.scripted_policy import Players
 from simple_rl_envs.wrappers import FromGymnasium
 from support.ids import GYMNASIUM, PETTINGZOO, over
 

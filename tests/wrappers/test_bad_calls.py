@@ -79,7 +79,7 @@ def test_every_form_of_an_action_is_the_same_action(sizes, plain, others):
         env = ToGymnasium(SimpleEnvironment(action_sizes=sizes))
         env.reset(seed=np.uint8(3), options={"unknown": 1})
         env.step(action)
-        states.add(env.base_env._games[0].agent(0).position[0])
+        states.add(env.base_env._simulators[0].agent(0).position[0])
     assert len(states) == 1
 
 

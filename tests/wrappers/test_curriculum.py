@@ -15,7 +15,7 @@ from simple_rl_envs import Curriculum, SimpleRLError, reference
 from simple_rl_envs.checks import check_protocol
 from simple_rl_envs.envs import RecordEnvironment
 from simple_rl_envs.wrappers import FromGymnasium, ToGymnasium
-from simple_rl_envs.wrappers.pettingzoo_version import has_modern_pettingzoo
+from simple_rl_envs.wrappers.common.pettingzoo_version import has_modern_pettingzoo
 
 GOAL = "SimpleRL/GoalDiscrete-v0"
 

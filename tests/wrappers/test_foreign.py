@@ -19,7 +19,7 @@ from simple_rl_envs.wrappers import (
     ToPettingZooAEC,
     ToPettingZooParallel,
 )
-from simple_rl_envs.wrappers.observations import observation_names
+from simple_rl_envs.wrappers.spaces.observation_codec import observation_names
 from support.foreign import Opaque, Row, Scripted, spec
 
 approx = pytest.approx

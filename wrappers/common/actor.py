@@ -6,7 +6,7 @@ import inspect
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from ..envs.errors import InvalidTypeError
+from ...envs.errors import InvalidTypeError
 
 
 class Actor:

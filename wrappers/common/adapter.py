@@ -6,13 +6,19 @@ import dataclasses
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from ..envs.errors import InvalidTypeError, InvalidValueError, StateError, UnknownNameError, unknown
-from ..envs.protocol.foreign import require_protocol
-from ..envs.protocol.guarded import CLOSED, NOT_RESET
-from ..envs.protocol.slots import Frame, Seeds, Slots, SlotSource
+from ...envs.errors import (
+    InvalidTypeError,
+    InvalidValueError,
+    StateError,
+    UnknownNameError,
+    unknown,
+)
+from ...envs.protocol.duck_typing import require_protocol
+from ...envs.protocol.slots import Seeds, Slots, SlotSource, TimeStep
+from ...envs.protocol.validated_env import CLOSED, NOT_RESET
+from ..tracking.fixed_rows import FixedRowsTracker, only_behavior
+from ..tracking.step_to_decision import StepToDecision
 from .options import RENDER_MODES, AdapterOptions
-from .row_tracker import RowTracker, only_behavior
-from .turns import Turns
 from .window import FRAMES_PER_SECOND, Window
 
 ENDED = "The episode has ended: call reset() before stepping again."
@@ -57,16 +63,16 @@ class Adapter:
             if behavior not in specs:
                 raise UnknownNameError(unknown("behavior", behavior, specs))
             slots = self._suite._slots(behavior, None)
-        slots = slots or RowTracker(self.base_env, behavior, patience)
-        self._slots = slots if slots.independent else Turns(slots, patience, hold=hold)
+        slots = slots or FixedRowsTracker(self.base_env, behavior, patience)
+        self._slots = slots if slots.independent else StepToDecision(slots, patience, hold=hold)
         self._behavior = slots.blocks[0].behavior
 
-    def _reset_slots(self, seed: Seeds, options: Mapping[str, Any]) -> list[Frame]:
+    def _reset_slots(self, seed: Seeds, options: Mapping[str, Any]) -> list[TimeStep]:
         if self._not_ready == CLOSED:
             raise StateError(CLOSED)
-        frames = self._slots.reset(seed, options)
+        time_steps = self._slots.reset(seed, options)
         self._not_ready = None
-        return frames
+        return time_steps
 
     @property
     def parameters(self) -> dict[str, float]:

@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..envs.errors import InvalidValueError
-from ..envs.protocol.actions import ActionTuple
-from ..envs.protocol.arrays import Array, numeric_array
-from ..envs.protocol.guarded import CLOSED, GuardedEnv
-from ..envs.protocol.steps import DecisionSteps, TerminalSteps
+from ...envs.errors import InvalidValueError
+from ...envs.protocol.actions import ActionTuple
+from ...envs.protocol.arrays import Array, numeric_array
+from ...envs.protocol.steps import DecisionSteps, TerminalSteps
+from ...envs.protocol.validated_env import CLOSED, ValidatedEnv
+from ..spaces.space_to_spec import SpaceMap
 from .adapter import FAILED
-from .spaces import SpaceMap
 
 ByAgent = Mapping[Any, Any]
 
@@ -28,7 +28,7 @@ class _Report(NamedTuple):
     forbidden: list[Array] | None = None
 
 
-class Bridge(GuardedEnv):
+class FromBase(ValidatedEnv):
     """Drives an environment with PettingZoo's Parallel conventions, and resets it when all end."""
 
     def __init__(self, env: Any, maps: Mapping[str, SpaceMap], behavior_of: ByAgent) -> None:
@@ -61,7 +61,9 @@ class Bridge(GuardedEnv):
         observations, infos = self._reset_env(**arguments)
         count = len(self._agents)
         self._first_id = (self._first_id + count) % (2**31 // count * count)
-        self._owed: dict[Any, float] = dict.fromkeys(observations, 0.0)  # Keyed by the live agents.
+        self._pending: dict[Any, float] = dict.fromkeys(
+            observations, 0.0
+        )  # Keyed by the live agents.
         self._asking = self._no_reports()
         for agent, observation in observations.items():
             self._ask(agent, observation, infos.get(agent, {}))
@@ -78,16 +80,18 @@ class Bridge(GuardedEnv):
         observations, rewards, terminations, truncations, infos = self._step_env(chosen)
         self._asking, self._ended = self._no_reports(), self._no_reports()
         for agent, observation in observations.items():
-            self._owed[agent] = self._owed.get(agent, 0.0) + _reward(agent, rewards.get(agent, 0.0))
+            self._pending[agent] = self._pending.get(agent, 0.0) + _reward(
+                agent, rewards.get(agent, 0.0)
+            )
             if terminations.get(agent) or truncations.get(agent):
                 last = self._report(agent, observation)._replace(
                     interrupted=not terminations[agent]
                 )
                 self._ended[self._behavior_of[agent]].append(last)
-                del self._owed[agent]
+                del self._pending[agent]
             else:
                 self._ask(agent, observation, infos.get(agent, {}))
-        if not self._owed:
+        if not self._pending:
             self._begin()
         self._not_ready = None
 
@@ -103,7 +107,7 @@ class Bridge(GuardedEnv):
 
     def _report(self, agent: Any, observation: Any) -> _Report:
         obs = self._maps[self._behavior_of[agent]].observation(observation)
-        reward, self._owed[agent] = self._owed[agent], 0.0
+        reward, self._pending[agent] = self._pending[agent], 0.0
         return _Report(agent, self._first_id + self._place[agent], obs, reward)
 
     def _deciding(self, behavior: str) -> Array:

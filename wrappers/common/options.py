@@ -8,7 +8,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from ..envs import validation
+from ...envs import validation
 
 RENDER_MODES = ("ansi", "rgb_array", "human")
 

@@ -6,7 +6,7 @@ import re
 
 import pettingzoo
 
-from ..envs.errors import MissingExtraError
+from ...envs.errors import MissingExtraError
 
 
 def has_modern_pettingzoo() -> bool:

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from ..envs.errors import InvalidValueError, StateError
-from ..envs.protocol.arrays import Array
-from ..envs.protocol.slots import Frame, IndependentSlots
+from ...envs.errors import InvalidValueError, StateError
+from ...envs.protocol.arrays import Array
+from ...envs.protocol.slots import IndependentSlots, TimeStep
+from ..spaces.behavior_codec import BehaviorCodec
 from .adapter import FAILED, Adapter
-from .port import Port
 
 
-class RowAdapter(Adapter):
+class VectorAdapter(Adapter):
     """An adapter with a row for each agent of one behavior."""
 
     #: What to tell users whose agents do not stay in their rows.
@@ -23,7 +23,7 @@ class RowAdapter(Adapter):
 
     def _open_rows(self, behavior: str | None, max_episode_steps: int | None, hold: bool) -> None:
         self._connect_rows(behavior, hold=hold)
-        self._port = Port(self._slots.blocks[0], self._settings)
+        self._codec = BehaviorCodec(self._slots.blocks[0], self._settings)
         if max_episode_steps is None:
             return
         if self._slots.independent:
@@ -38,38 +38,38 @@ class RowAdapter(Adapter):
                 "Unity), or use ToGymnasium, or ToPettingZooParallel with max_cycles."
             )
 
-    def _restart_ended(self, frame: Frame) -> tuple[Array, list[Any], Frame | None]:
-        """Restart the rows that ended, and put their first observations and masks into `frame`.
+    def _restart_ended(self, time_step: TimeStep) -> tuple[Array, list[Any], TimeStep | None]:
+        """Restart the rows that ended, and put their first observations and masks into `time_step`.
 
-        Returns those rows, their final observations, and the frame of their new agents.
+        Returns those rows, their final observations, and the time step of their new agents.
         """
-        rows = np.logical_or(frame.terminated, frame.truncated).nonzero()[0]
+        rows = np.logical_or(time_step.terminated, time_step.truncated).nonzero()[0]
         final: list[Any] = []
         first = None
         if len(rows):
-            final = self._port.observations.each([obs[rows] for obs in frame.obs])
+            final = self._codec.observations.each([obs[rows] for obs in time_step.obs])
             first = self._slots.restart(rows)
             self._require_full(first)
-            for obs, new in zip(frame.obs, first.obs, strict=True):
+            for obs, new in zip(time_step.obs, first.obs, strict=True):
                 obs[rows] = new
-        self._require_full(frame, ended=len(rows))
-        self._port.remember_masks(frame)
-        if first is not None and first.allowed is not None and self._port.allowed is not None:
-            self._port.allowed[rows] = first.allowed
+        self._require_full(time_step, ended=len(rows))
+        self._codec.remember_masks(time_step)
+        if first is not None and first.allowed is not None and self._codec.allowed is not None:
+            self._codec.allowed[rows] = first.allowed
         return rows, final, first
 
-    def _require_full(self, frame: Frame, ended: int = 0) -> None:
+    def _require_full(self, time_step: TimeStep, ended: int = 0) -> None:
         """Raise unless every row but the ended ones holds an agent, and no agent lacks a row."""
-        present = frame.live if self._allows_silence else frame.acting
+        present = time_step.live if self._allows_silence else time_step.acting
         if present is None:
             return
         missing = len(present) - ended - sum(present)
         if missing or self._slots.has_arrivals():
             self._not_ready = FAILED
             what = (
-                f"{missing} of its {self._port.size} agents asked for no decision with the rest"
+                f"{missing} of its {self._codec.size} agents asked for no decision with the rest"
                 if missing
-                else f"it has more agents than the {self._port.size} that it began with"
+                else f"it has more agents than the {self._codec.size} that it began with"
             )
             raise StateError(
                 f"Behavior {self._behavior!r} does not keep its agents in lock step: {what}. "

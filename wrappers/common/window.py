@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..envs.errors import import_extra
-from ..envs.protocol.arrays import Array
+from ...envs.errors import import_extra
+from ...envs.protocol.arrays import Array
 
 FRAMES_PER_SECOND = 4
 

@@ -10,7 +10,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 
 from .course import Course
-from .tutor import AgentTutor, RowTutor, Setter, controls, untunable
+from .parameter_sampler import AgentSampler, RowSampler, Setter, controls, untunable
 
 
 class CurriculumEnv(gymnasium.Wrapper[Any, Any, Any, Any]):
@@ -21,20 +21,20 @@ class CurriculumEnv(gymnasium.Wrapper[Any, Any, Any, Any]):
         if not env.has_wrapper_attr("set_parameters"):
             raise untunable(env.unwrapped)
         known = env.get_wrapper_attr("parameters") if env.has_wrapper_attr("parameters") else None
-        self._tutor = AgentTutor(course, env.get_wrapper_attr("set_parameters"), known)
+        self._sampler = AgentSampler(course, env.get_wrapper_attr("set_parameters"), known)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
-        self._tutor.teach(seed)
+        self._sampler.resample(seed)
         first = self.env.reset(seed=seed, options=options)
-        self._tutor.forget()
+        self._sampler.forget()
         return first
 
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
         result = _, reward, terminated, truncated, _ = self.env.step(action)
-        self._tutor.add(None, float(reward), terminated or truncated)
-        self._tutor.report(steps=1)
+        self._sampler.add(None, float(reward), terminated or truncated)
+        self._sampler.report(steps=1)
         return result
 
 
@@ -44,28 +44,28 @@ class CurriculumVectorEnv(VectorWrapper):
     def __init__(self, env: VectorEnv[Any, Any, Any], course: Course) -> None:
         super().__init__(env)
         self.autoreset_mode = env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP)
-        self._tutor = RowTutor(env.num_envs, course, *_vector_controls(env.unwrapped))
+        self._sampler = RowSampler(env.num_envs, course, *_vector_controls(env.unwrapped))
 
     def reset(
         self, *, seed: Any = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         # Read first, since Gymnasium's own vector environments take the key out.
         rows = options.get("reset_mask") if isinstance(options, dict) else None
-        self._tutor.teach(seed)
+        self._sampler.resample(seed)
         first = self.env.reset(seed=seed, options=options)
-        self._tutor.begin(slice(None) if rows is None else np.asarray(rows))
+        self._sampler.begin(slice(None) if rows is None else np.asarray(rows))
         return first
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
         result = _, rewards, terminated, truncated, _ = self.env.step(actions)
         ended = np.logical_or(terminated, truncated)
-        if self._tutor.report(rewards, ended):
+        if self._sampler.report(rewards, ended):
             if self.autoreset_mode is AutoresetMode.SAME_STEP:
-                self._tutor.begin(ended)  # They have restarted already, under the old parameters.
-                self._tutor.teach()
+                self._sampler.begin(ended)  # They have restarted already, under the old parameters.
+                self._sampler.resample()
             else:
-                self._tutor.teach()
-                self._tutor.begin(ended)
+                self._sampler.resample()
+                self._sampler.begin(ended)
         return result
 
 

@@ -7,49 +7,49 @@ from typing import Any
 from pettingzoo.utils.wrappers import BaseParallelWrapper, BaseWrapper
 
 from .course import Course
-from .tutor import AgentTutor, controls
+from .parameter_sampler import AgentSampler, controls
 
 
-class _Tutored:
+class _UnderCurriculum:
     """What the two APIs share."""
 
     env: Any
 
-    def _enrol(self, course: Course) -> None:
+    def _attach_course(self, course: Course) -> None:
         self._several = course.tell_apart(map(_behavior, self.env.possible_agents))
-        self._tutor = AgentTutor(course, *controls(self.env))
+        self._sampler = AgentSampler(course, *controls(self.env))
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
-        self._tutor.teach(seed)
+        self._sampler.resample(seed)
         first = self.env.reset(seed=seed, options=options)
-        self._tutor.forget()
+        self._sampler.forget()
         return first
 
     def _add(self, agent: Any, reward: float, ended: bool) -> None:
-        self._tutor.add(agent, reward, ended, _behavior(agent) if self._several else None)
+        self._sampler.add(agent, reward, ended, _behavior(agent) if self._several else None)
 
 
-class CurriculumParallelEnv(_Tutored, BaseParallelWrapper):  # type: ignore[type-arg]
+class CurriculumParallelEnv(_UnderCurriculum, BaseParallelWrapper):  # type: ignore[type-arg]
     """A Parallel environment, in which each agent's episode counts as one."""
 
     def __init__(self, env: Any, course: Course) -> None:
         BaseParallelWrapper.__init__(self, env)
-        self._enrol(course)
+        self._attach_course(course)
 
     def step(self, actions: Any) -> Any:
         result = _, rewards, terminations, truncations, _ = self.env.step(actions)
         for agent, reward in rewards.items():
             self._add(agent, reward, terminations[agent] or truncations[agent])
-        self._tutor.report(steps=len(actions))
+        self._sampler.report(steps=len(actions))
         return result
 
 
-class CurriculumAECEnv(_Tutored, BaseWrapper):  # type: ignore[type-arg]
+class CurriculumAECEnv(_UnderCurriculum, BaseWrapper):  # type: ignore[type-arg]
     """An AEC environment, in which an agent's episode counts once it has taken its last turn."""
 
     def __init__(self, env: Any, course: Course) -> None:
         BaseWrapper.__init__(self, env)
-        self._enrol(course)
+        self._attach_course(course)
 
     def step(self, action: Any) -> None:
         if not getattr(self.env, "agents", None):
@@ -61,7 +61,7 @@ class CurriculumAECEnv(_Tutored, BaseWrapper):  # type: ignore[type-arg]
         )
         self.env.step(action)
         self._add(agent, reward, terminated or truncated)
-        self._tutor.report(steps=int(not (terminated or truncated)))
+        self._sampler.report(steps=int(not (terminated or truncated)))
 
 
 def _behavior(agent: Any) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...envs.protocol.wrapper import EnvWrapper
 from .course import Course
-from .tutor import AgentTutor, controls
+from .parameter_sampler import AgentSampler, controls
 
 
 class CurriculumBaseEnv(EnvWrapper):
@@ -21,21 +21,21 @@ class CurriculumBaseEnv(EnvWrapper):
     def __init__(self, env: Any, course: Course) -> None:
         super().__init__(env)
         course.tell_apart(env.behavior_specs)
-        self._tutor = AgentTutor(course, *controls(env))
+        self._sampler = AgentSampler(course, *controls(env))
         self._deciding = 0
 
     def reset(self, seed: int | None = None, options: Mapping[str, Any] | None = None) -> None:
-        self._tutor.teach(seed)
+        self._sampler.resample(seed)
         super().reset(seed, options)
-        self._tutor.forget()
+        self._sampler.forget()
         self._read()
 
     def step(self) -> None:
         super().step()
         steps = self._deciding
         self._read()
-        if self._tutor.report(steps):
-            self._tutor.teach()
+        if self._sampler.report(steps):
+            self._sampler.resample()
 
     def _read(self) -> None:
         self._deciding, behaviors = 0, list(self.behavior_specs)
@@ -47,4 +47,4 @@ class CurriculumBaseEnv(EnvWrapper):
             for batch, ended in ((terminals, True), (decisions, False)):
                 rewards = np.add(batch.reward, batch.group_reward).tolist()
                 for agent, reward in zip(batch.agent_id, rewards, strict=True):
-                    self._tutor.add((behavior, int(agent)), reward, ended, name)
+                    self._sampler.add((behavior, int(agent)), reward, ended, name)

@@ -8,7 +8,7 @@ from typing import Any
 from stable_baselines3.common.vec_env import VecEnvWrapper
 
 from .course import Course
-from .tutor import RowTutor, untunable
+from .parameter_sampler import RowSampler, untunable
 
 
 class CurriculumVecEnv(VecEnvWrapper):  # type: ignore[misc, unused-ignore]
@@ -20,7 +20,7 @@ class CurriculumVecEnv(VecEnvWrapper):  # type: ignore[misc, unused-ignore]
             raise untunable(venv.unwrapped)
         known = venv.get_attr("parameters", 0)[0] if venv.has_attr("parameters") else None
         set_parameters = partial(venv.env_method, "set_parameters")
-        self._tutor = RowTutor(venv.num_envs, course, set_parameters, known)
+        self._sampler = RowSampler(venv.num_envs, course, set_parameters, known)
         self._next_seed: int | None = None
 
     def seed(self, seed: int | None = None) -> Any:
@@ -28,14 +28,14 @@ class CurriculumVecEnv(VecEnvWrapper):  # type: ignore[misc, unused-ignore]
         return self.venv.seed(seed)
 
     def reset(self) -> Any:
-        self._tutor.teach(self._next_seed)
+        self._sampler.resample(self._next_seed)
         first, self._next_seed = self.venv.reset(), None
-        self._tutor.begin()
+        self._sampler.begin()
         return first
 
     def step_wait(self) -> Any:
         result = _, rewards, ended, _ = self.venv.step_wait()
-        if self._tutor.report(rewards, ended):
-            self._tutor.begin(ended)  # They have restarted already, under the old parameters.
-            self._tutor.teach()
+        if self._sampler.report(rewards, ended):
+            self._sampler.begin(ended)  # They have restarted already, under the old parameters.
+            self._sampler.resample()
         return result

@@ -16,7 +16,7 @@ from .plan import Sampler
 Setter: TypeAlias = Callable[..., Any]
 
 
-class Tutor:
+class ParameterSampler:
     """Sets an environment's parameters from the current lessons.
 
     Args:
@@ -43,9 +43,9 @@ class Tutor:
             ]
         self._try_all_values(known)
         self._rng = np.random.default_rng(course.rng.integers(2**63))
-        self.teach()
+        self.resample()
 
-    def teach(self, seed: object = None) -> None:
+    def resample(self, seed: object = None) -> None:
         """Set the parameters of the episodes that start next. `seed` is that of a reset."""
         if isinstance(seed, Integral) and int(seed) >= 0:
             # A stream of its own, for the environment may seed a generator with the same number.
@@ -74,7 +74,7 @@ class Tutor:
             raise kind(f"The environment refuses lesson {lesson!r} of {name}: {error}") from error
 
 
-class AgentTutor(Tutor):
+class AgentSampler(ParameterSampler):
     """Keeps a return for each live agent."""
 
     def __init__(self, course: Course, set_parameters: Setter, parameters: object) -> None:
@@ -103,7 +103,7 @@ class AgentTutor(Tutor):
         return bool(ended)
 
 
-class RowTutor(Tutor):
+class RowSampler(ParameterSampler):
     """Keeps a return for each row of a vector environment."""
 
     def __init__(
@@ -136,7 +136,7 @@ def untunable(env: object) -> InvalidTypeError:
 
 
 def controls(env: Any) -> tuple[Setter, object]:
-    """An environment's `set_parameters` and `parameters`, as a `Tutor` takes them."""
+    """An environment's `set_parameters` and `parameters`, as a `ParameterSampler` takes them."""
     if not hasattr(env, "set_parameters"):
         raise untunable(env)
     return env.set_parameters, getattr(env, "parameters", None)

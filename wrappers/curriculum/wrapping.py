@@ -9,8 +9,8 @@ import gymnasium
 from pettingzoo.utils.env import AECEnv, ParallelEnv
 
 from ...envs.errors import InvalidTypeError
-from ...envs.protocol.foreign import offers
-from ..pettingzoo_version import require_modern_pettingzoo
+from ...envs.protocol.duck_typing import offers
+from ..common.pettingzoo_version import require_modern_pettingzoo
 from .for_gymnasium import CurriculumEnv, CurriculumVectorEnv
 from .for_protocol import CurriculumBaseEnv
 

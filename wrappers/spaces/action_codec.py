@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from ..envs.errors import InvalidTypeError, InvalidValueError
-from ..envs.protocol.actions import ActionSpec
-from ..envs.protocol.arrays import (
+from ...envs.errors import InvalidTypeError, InvalidValueError
+from ...envs.protocol.actions import ActionSpec
+from ...envs.protocol.arrays import (
     Array,
     as_float32,
     as_int32,
@@ -22,9 +22,9 @@ from ..envs.protocol.arrays import (
     require_options,
     require_shape,
 )
-from ..envs.protocol.masks import split_branches
-from ..envs.protocol.slots import Actions
-from .options import AdapterOptions
+from ...envs.protocol.masks import split_branches
+from ...envs.protocol.slots import Actions
+from ..common.options import AdapterOptions
 
 _FLOAT32 = np.dtype(np.float32)
 _MOST_COMBINATIONS = 2**31 - 1

@@ -13,10 +13,10 @@ from typing import Any
 
 from gymnasium import spaces
 
-from ..envs.protocol.arrays import Array
-from ..envs.protocol.slots import Actions, Block
-from .options import AdapterOptions
-from .port import Port
+from ...envs.protocol.arrays import Array
+from ...envs.protocol.slots import Actions, Block
+from ..common.options import AdapterOptions
+from .behavior_codec import BehaviorCodec
 
 
 def name_prefix(behavior: str, taken: Collection[str]) -> str:
@@ -29,18 +29,18 @@ def name_prefix(behavior: str, taken: Collection[str]) -> str:
     return prefix
 
 
-class Cast:
+class AgentDicts:
     """Gives each slot of a block a name, and moves between dicts by name and columns by slot."""
 
     def __init__(self, block: Block, names: list[str], options: AdapterOptions) -> None:
         self.names = names
         self.slot_of = {name: slot for slot, name in enumerate(names)}
-        self.port = Port(block, options)
+        self.codec = BehaviorCodec(block, options)
         self.acting = [False] * block.size
         self._all_false = dict.fromkeys(names, False)
         self.illegal: Array | None = None
         spec = block.spec.action_spec
-        self._idle = self.port.actions.encode(
+        self._idle = self.codec.actions.encode(
             [0.0] * spec.continuous_size, [0] * spec.discrete_size
         )
         self._spaces: dict[tuple[str, int], spaces.Space[Any]] = {}
@@ -51,7 +51,7 @@ class Cast:
         A new copy starts from `seed`: a loop that seeds the agents present at reset would
         otherwise sample unseeded actions for those who enter later.
         """
-        key = (agent, shared is self.port.actions.space)
+        key = (agent, shared is self.codec.actions.space)
         if key not in self._spaces:
             self._spaces[key] = copy.deepcopy(shared)
             if seed is not None:
@@ -60,23 +60,23 @@ class Cast:
 
     def decode(self, actions: Mapping[str, Any]) -> Actions:
         """Check the actions of those who are acting. One that is missing is the empty action."""
-        port, idle, given = self.port, self._idle, actions.get
+        codec, idle, given = self.codec, self._idle, actions.get
         chosen = [
             given(name, idle) if acting else idle for name, acting in zip(self.names, self.acting)
         ]
-        decoded = port.actions.each(chosen, port.allowed, self.names)
-        self.illegal = None if port.allowed is None else port.vet(decoded)
+        decoded = codec.actions.each(chosen, codec.allowed, self.names)
+        self.illegal = None if codec.allowed is None else codec.validate(decoded)
         return decoded
 
-    def publish(self, frame: Any) -> list[dict[str, Any]]:
+    def publish(self, time_step: Any) -> list[dict[str, Any]]:
         """The five dicts of a step, for those who are live or have just ended."""
-        port, names = self.port, self.names
-        obs, _, terminated, truncated, allowed, _, live, self.acting = frame
+        codec, names = self.codec, self.names
+        obs, _, terminated, truncated, allowed, _, live, self.acting = time_step
         infos = [{"acting": acting} for acting in self.acting]
-        if allowed is not None or port.separate:
-            port.remember_masks(frame)
-            port.fill_infos(infos, frame, self.illegal)
-        observations, rewards = port.observations.each(obs), port.rewards(frame)
+        if allowed is not None or codec.separate:
+            codec.remember_masks(time_step)
+            codec.fill_infos(infos, time_step, self.illegal)
+        observations, rewards = codec.observations.each(obs), codec.rewards(time_step)
         if False not in live:  # Then nobody has ended, and copying a dict beats filling one.
             return [
                 dict(zip(names, observations)),

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from ..envs.protocol.arrays import Array
-from ..envs.protocol.masks import illegal_choices, refuse_illegal
-from ..envs.protocol.slots import Actions, Block, Column, Frame, as_list
-from .actions import ActionCodec
-from .observations import ObservationCodec
-from .options import AdapterOptions
+from ...envs.protocol.arrays import Array
+from ...envs.protocol.masks import illegal_choices, refuse_illegal
+from ...envs.protocol.slots import Actions, Block, Column, TimeStep, as_list
+from ..common.options import AdapterOptions
+from .action_codec import ActionCodec
+from .observation_codec import ObservationCodec
 
 
-class Port:
+class BehaviorCodec:
     """One block of slots, as Gymnasium, PettingZoo and Stable-Baselines3 want to see it."""
 
     def __init__(self, block: Block, options: AdapterOptions) -> None:
@@ -27,13 +27,13 @@ class Port:
         self._strict = options.strict_masks
         self._flat = options.mask_format == "flat"
 
-    def remember_masks(self, frame: Frame) -> None:
-        """Note what the frame's deciding agents may do. The others' actions are ignored."""
-        if frame.allowed is not None:
-            ended = np.logical_or(frame.terminated, frame.truncated)
-            self.allowed = frame.allowed | ended[:, None]
+    def remember_masks(self, time_step: TimeStep) -> None:
+        """Note what the time step's deciding agents may do. The others' actions are ignored."""
+        if time_step.allowed is not None:
+            ended = np.logical_or(time_step.terminated, time_step.truncated)
+            self.allowed = time_step.allowed | ended[:, None]
 
-    def vet(self, actions: Actions) -> Array | None:
+    def validate(self, actions: Actions) -> Array | None:
         """Who chose a masked action, if there are masks. With `strict_masks`, that raises."""
         if self.allowed is None:
             return None
@@ -43,7 +43,7 @@ class Port:
         return illegal_choices(discrete, self.allowed, self.actions.branches)
 
     def check_one(self, row: int, action: Any, name: str) -> None:
-        """Raise what decoding and `vet` would raise for one slot's action."""
+        """Raise what decoding and `validate` would raise for one slot's action."""
         allowed = None if self.allowed is None else self.allowed[row : row + 1]
         _, discrete = self.actions.one(action, allowed, name)
         if self._strict and allowed is not None:
@@ -56,32 +56,32 @@ class Port:
             return everything.astype(np.int8)
         return self.actions.flat_masks(everything if self.allowed is None else self.allowed)
 
-    def rewards(self, frame: Frame) -> Column:
+    def rewards(self, time_step: TimeStep) -> Column:
         """Each slot's own reward, with its group's unless that is kept separate."""
-        own, shared = frame.reward, frame.group_reward
+        own, shared = time_step.reward, time_step.group_reward
         if shared is None or self.separate:
             return own
         if isinstance(own, list):
             return [a + b for a, b in zip(own, shared, strict=True)] if any(shared) else own
         return own + shared
 
-    def info_columns(self, frame: Frame, illegal: Array | None = None) -> dict[str, Array]:
-        """The infos of all rows of a frame, an array per key."""
+    def info_columns(self, time_step: TimeStep, illegal: Array | None = None) -> dict[str, Array]:
+        """The infos of all rows of a time step, an array per key."""
         columns: dict[str, Array] = {}
-        rows = len(frame.reward)
-        if frame.allowed is not None:
-            columns["action_mask"] = self.actions.flat_masks(frame.allowed)
+        rows = len(time_step.reward)
+        if time_step.allowed is not None:
+            columns["action_mask"] = self.actions.flat_masks(time_step.allowed)
             columns["illegal_action"] = np.zeros(rows, bool) if illegal is None else illegal
         if self.separate:
-            shared = frame.group_reward
+            shared = time_step.group_reward
             columns["group_reward"] = np.zeros(rows) if shared is None else np.array(shared, float)
         return columns
 
     def fill_infos(
-        self, infos: list[dict[str, Any]], frame: Frame, illegal: Array | None = None
+        self, infos: list[dict[str, Any]], time_step: TimeStep, illegal: Array | None = None
     ) -> list[dict[str, Any]]:
         """Add the same to one dict per row."""
-        for key, column in self.info_columns(frame, illegal).items():
+        for key, column in self.info_columns(time_step, illegal).items():
             if key != "action_mask":
                 values = as_list(column)
             else:

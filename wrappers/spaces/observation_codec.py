@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from ..envs.errors import InvalidValueError
-from ..envs.protocol.arrays import Array
-from ..envs.protocol.slots import as_float_observation
-from ..envs.protocol.specs import ObservationSpec
+from ...envs.errors import InvalidValueError
+from ...envs.protocol.arrays import Array
+from ...envs.protocol.slots import as_float_observation
+from ...envs.protocol.specs import ObservationSpec
 
 _KINDS = {1: "vector", 2: "var_len", 3: "visual"}
 

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from ..envs.errors import InvalidTypeError, InvalidValueError
-from ..envs.protocol.actions import ActionSpec
-from ..envs.protocol.arrays import Array, as_float32, as_int32, numeric_array
-from ..envs.protocol.masks import split_branches
-from ..envs.protocol.specs import BehaviorSpec, ObservationSpec, observation_spec
+from ...envs.errors import InvalidTypeError, InvalidValueError
+from ...envs.protocol.actions import ActionSpec
+from ...envs.protocol.arrays import Array, as_float32, as_int32, numeric_array
+from ...envs.protocol.masks import split_branches
+from ...envs.protocol.specs import BehaviorSpec, ObservationSpec, observation_spec
 
 Path = tuple[Any, ...]
 

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..envs.errors import InvalidValueError
-from ..envs.protocol.arrays import Array, as_float32, numeric_array, require_shape
-from ..envs.protocol.specs import BehaviorSpec
+from ...envs.errors import InvalidValueError
+from ...envs.protocol.arrays import Array, as_float32, numeric_array, require_shape
+from ...envs.protocol.specs import BehaviorSpec
 
 
 class Batch(NamedTuple):

@@ -6,14 +6,14 @@ import warnings
 from collections.abc import Mapping
 from typing import Any
 
-from ..envs.errors import InvalidValueError, StateError, UnknownNameError, unknown
-from ..envs.protocol.arrays import Array
-from ..envs.protocol.slots import Frame
-from .seating import Seating
+from ...envs.errors import InvalidValueError, StateError, UnknownNameError, unknown
+from ...envs.protocol.arrays import Array
+from ...envs.protocol.slots import TimeStep
+from .slot_table import SlotTable
 from .tracker import SlotTracker, gave_up
 
 
-class RowTracker(SlotTracker):
+class FixedRowsTracker(SlotTracker):
     """One behavior in a fixed number of rows, each refilled when its agent has ended."""
 
     def __init__(self, env: Any, behavior: str | None, max_empty_steps: int) -> None:
@@ -22,32 +22,32 @@ class RowTracker(SlotTracker):
         try:
             super().__init__(env, max_empty_steps)
         except StateError:
-            if self.seatings or not self._idle:
+            if self.tables or not self._idle:
                 raise
             raise UnknownNameError(unknown("behavior", behavior, self._idle)) from None
-        (self._seating,) = self.seatings.values()
-        self._seating.clear(len(self._seating.arrivals))
+        (self._table,) = self.tables.values()
+        self._table.clear(len(self._table.arrivals))
 
     def has_arrivals(self) -> bool:
         return self._any_arrivals()
 
-    def restart(self, rows: Array) -> Frame:
+    def restart(self, rows: Array) -> TimeStep:
         # With nobody playing, waiting loses nothing.
-        if not self._seating.slot_of and not self._wait_for_arrivals():
+        if not self._table.slot_of and not self._wait_for_arrivals():
             raise gave_up(self._patience)
-        self._seating.seat(rows)
-        return self._seating.frame(rows)
+        self._table.assign(rows)
+        return self._table.time_step(rows)
 
     def _follows(self, behavior: str) -> bool:
         if self._behavior is None:
             self._behavior = only_behavior(self.env.behavior_specs)
         return behavior == self._behavior
 
-    def _seat_first(self, seating: Seating) -> None:
-        seating.seat(range(seating.block.size))
+    def _assign_first(self, table: SlotTable) -> None:
+        table.assign(range(table.block.size))
 
     def _after_step(self) -> None:
-        if self._seating.fleeting and not self._warned:
+        if self._table.ended_early and not self._warned:
             self._warned = True
             warnings.warn(
                 f"An agent of {self._behavior!r} ended without ever asking for a decision. Such an "

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable
 
 
-class GroupLedger:
+class GroupRewards:
     """One group's total reward, and how much of it each member has heard of.
 
     A report covers the time since that member's last, so the same payment shows in several

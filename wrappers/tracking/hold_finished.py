@@ -8,97 +8,103 @@ from itertools import compress, count
 from operator import and_, gt, or_
 from typing import Any, TypeAlias
 
-from ..envs.protocol.slots import Slots
-from .ledger import GroupLedger
+from ...envs.protocol.slots import Slots
+from .group_rewards import GroupRewards
 
-Seat: TypeAlias = tuple[int, int]  # Block and row.
+Slot: TypeAlias = tuple[int, int]  # Block and row.
 
 
-class Holding:
-    """Rewrites frames so that a group's members end together, with its reward and its flags.
+class HoldFinished:
+    """Rewrites time steps so that a group's members end together, with its reward and its flags.
 
     A group ends when none of its earlier members is left; it is truncated if any member was in
-    that step. The frames' columns must be lists.
+    that step. The time steps' columns must be lists.
     """
 
-    def __init__(self, slots: Slots, frames: list[Any]) -> None:
+    def __init__(self, slots: Slots, time_steps: list[Any]) -> None:
         self._slots = slots
-        self._playing: list[list[bool]] = [list(frame.live) for frame in frames]
-        self._present: list[list[bool]] = [list(frame.live) for frame in frames]  # Or held.
-        self._held: dict[int, list[Seat]] = defaultdict(list)
-        self._ledgers: dict[int, GroupLedger] = {}  # Only of groups that are paid or joined.
+        self._playing: list[list[bool]] = [list(time_step.live) for time_step in time_steps]
+        self._present: list[list[bool]] = [
+            list(time_step.live) for time_step in time_steps
+        ]  # Or held.
+        self._held: dict[int, list[Slot]] = defaultdict(list)
+        self._group_rewards: dict[int, GroupRewards] = {}  # Only of groups that are paid or joined.
 
     def restarted(self, rows: list[int]) -> None:
         """New agents have taken these rows of the only block."""
         for row in rows:
             self._playing[0][row] = self._present[0][row] = True
 
-    def apply(self, frames: list[Any]) -> None:
-        """Rewrite one step's frames in place."""
-        news = len(frames) != len(self._playing) or bool(self._ledgers)
-        for block, (_, _, terminated, truncated, _, shared, live, _) in enumerate(frames):
+    def apply(self, time_steps: list[Any]) -> None:
+        """Rewrite one step's time steps in place."""
+        news = len(time_steps) != len(self._playing) or bool(self._group_rewards)
+        for block, (_, _, terminated, truncated, _, shared, live, _) in enumerate(time_steps):
             news = news or live != self._playing[block]
             news = news or any(terminated) or any(truncated) or any(shared or ())
         if news:
-            self._update(frames)
-        for block, frame in enumerate(frames):
-            frame.live[:] = self._present[block]
+            self._update(time_steps)
+        for block, time_step in enumerate(time_steps):
+            time_step.live[:] = self._present[block]
 
-    def _update(self, frames: list[Any]) -> None:
-        groups = [self._slots.groups(block) for block in range(len(frames))]
+    def _update(self, time_steps: list[Any]) -> None:
+        groups = [self._slots.groups(block) for block in range(len(time_steps))]
         going_on: set[int] = set()
         truncated: set[int] = set()
-        newcomers: dict[int, list[Seat]] = defaultdict(list)
-        leavers: list[Seat] = []
-        for block, frame in enumerate(frames):
-            if block == len(self._playing) or len(self._playing[block]) != len(frame.live):
-                self._playing[block : block + 1] = [[False] * len(frame.live)]
-                self._present[block : block + 1] = [[False] * len(frame.live)]
+        newcomers: dict[int, list[Slot]] = defaultdict(list)
+        leavers: list[Slot] = []
+        for block, time_step in enumerate(time_steps):
+            if block == len(self._playing) or len(self._playing[block]) != len(time_step.live):
+                self._playing[block : block + 1] = [[False] * len(time_step.live)]
+                self._present[block : block + 1] = [[False] * len(time_step.live)]
             before, present, own = self._playing[block], self._present[block], groups[block]
-            going_on.update(compress(own, map(and_, before, frame.live)))
-            ended = list(_rows(map(or_, frame.terminated, frame.truncated)))
-            for row in (*_rows(map(gt, frame.live, before)), *ended):
-                present[row] = frame.live[row] or bool(own[row])
+            going_on.update(compress(own, map(and_, before, time_step.live)))
+            ended = list(_rows(map(or_, time_step.terminated, time_step.truncated)))
+            for row in (*_rows(map(gt, time_step.live, before)), *ended):
+                present[row] = time_step.live[row] or bool(own[row])
                 if own[row] and not before[row]:
                     newcomers[own[row]].append((block, row))
             leavers += [(block, row) for row in ended if own[row]]
 
-        self._share(frames, groups, newcomers)
-        self._playing = [list(frame.live) for frame in frames]
+        self._share(time_steps, groups, newcomers)
+        self._playing = [list(time_step.live) for time_step in time_steps]
         for block, row in leavers:
-            frame, group = frames[block], groups[block][row]
+            time_step, group = time_steps[block], groups[block][row]
             self._held[group].append((block, row))
-            if frame.truncated[row]:
+            if time_step.truncated[row]:
                 truncated.add(group)
-            frame.terminated[row] = frame.truncated[row] = False
+            time_step.terminated[row] = time_step.truncated[row] = False
         for group in self._held.keys() - going_on:
-            self._ledgers.pop(group, None)
+            self._group_rewards.pop(group, None)
             for block, row in self._held.pop(group):
-                flags = frames[block].truncated if group in truncated else frames[block].terminated
+                flags = (
+                    time_steps[block].truncated
+                    if group in truncated
+                    else time_steps[block].terminated
+                )
                 flags[row], self._present[block][row] = True, False
 
     def _share(
-        self, frames: list[Any], groups: list[list[int]], newcomers: dict[int, list[Seat]]
+        self, time_steps: list[Any], groups: list[list[int]], newcomers: dict[int, list[Slot]]
     ) -> None:
         """Give those who are held what their group has been paid since they last heard."""
         paid: set[int] = set()
-        for frame, own in zip(frames, groups, strict=True):
-            paid.update(compress(own, frame.group_reward or ()))
-        for group in (paid | newcomers.keys()) - self._ledgers.keys() - {0}:
-            self._ledgers[group] = GroupLedger()
-        if not self._ledgers:
+        for time_step, own in zip(time_steps, groups, strict=True):
+            paid.update(compress(own, time_step.group_reward or ()))
+        for group in (paid | newcomers.keys()) - self._group_rewards.keys() - {0}:
+            self._group_rewards[group] = GroupRewards()
+        if not self._group_rewards:
             return
         reports: dict[int, dict[Hashable, float]] = defaultdict(dict)
-        for block, frame in enumerate(frames):
+        for block, time_step in enumerate(time_steps):
             for row in _rows(iter(self._playing[block])):
-                reward = frame.group_reward[row] if frame.group_reward else 0.0
-                if reward or frame.acting[row] or not frame.live[row]:
+                reward = time_step.group_reward[row] if time_step.group_reward else 0.0
+                if reward or time_step.acting[row] or not time_step.live[row]:
                     reports[groups[block][row]][block, row] = reward
-        for group, ledger in self._ledgers.items():
-            ledger.enter(reports[group], newcomers[group])
+        for group, rewards in self._group_rewards.items():
+            rewards.enter(reports[group], newcomers[group])
             for block, row in self._held.get(group, ()):
-                if news := ledger.catch_up((block, row)):
-                    frames[block].group_reward[row] += news
+                if news := rewards.catch_up((block, row)):
+                    time_steps[block].group_reward[row] += news
 
 
 def _rows(flags: Iterator[bool]) -> Iterator[int]:

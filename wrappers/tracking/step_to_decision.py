@@ -6,16 +6,16 @@ from collections.abc import Mapping, Sequence
 from operator import add, or_
 from typing import Any
 
-from ..envs.protocol.arrays import Array
-from ..envs.protocol.slots import Actions, Block, Frame, Seeds, Slots, as_list
-from .holding import Holding
+from ...envs.protocol.arrays import Array
+from ...envs.protocol.slots import Actions, Block, Seeds, Slots, TimeStep, as_list
+from .hold_finished import HoldFinished
 from .tracker import gave_up
 
 
-class Turns(Slots):
+class StepToDecision(Slots):
     """Steps on until somebody must decide or nobody is left, and adds up what happened meanwhile.
 
-    Its frames' columns are lists, and `live` and `acting` are always given.
+    Its time steps' columns are lists, and `live` and `acting` are always given.
 
     Attributes:
         limit: After this many simulation steps since `reset`, all who are live are truncated.
@@ -25,36 +25,36 @@ class Turns(Slots):
         self.slots = slots
         self.limit: int | None = None
         self._patience, self._hold = max_empty_steps, hold
-        self._holding: Holding | None = None
+        self._holding: HoldFinished | None = None
         self._steps = 0
 
     @property
     def blocks(self) -> list[Block]:  # type: ignore[override]
         return self.slots.blocks
 
-    def reset(self, seed: Seeds, options: Mapping[str, Any]) -> list[Frame]:
-        frames = [_listed(frame) for frame in self.slots.reset(seed, options)]
-        self._holding = Holding(self.slots, frames) if self._hold else None
+    def reset(self, seed: Seeds, options: Mapping[str, Any]) -> list[TimeStep]:
+        time_steps = [_listed(time_step) for time_step in self.slots.reset(seed, options)]
+        self._holding = HoldFinished(self.slots, time_steps) if self._hold else None
         self._steps = 0
-        return frames
+        return time_steps
 
-    def step(self, actions: Sequence[Actions]) -> list[Frame]:
-        frames = self._one_step(actions)
+    def step(self, actions: Sequence[Actions]) -> list[TimeStep]:
+        time_steps = self._one_step(actions)
         waited = 1
-        while not self._due(frames):
+        while not self._due(time_steps):
             if waited >= self._patience:
                 raise gave_up(waited)
             # Nobody is acting, so the actions are not used again.
             later = self._one_step(actions)
-            frames = [*map(_merged, frames, later), *later[len(frames) :]]
+            time_steps = [*map(_merged, time_steps, later), *later[len(time_steps) :]]
             waited += 1
-        return frames
+        return time_steps
 
-    def restart(self, rows: Array) -> Frame:
-        frame = _listed(self.slots.restart(rows))
+    def restart(self, rows: Array) -> TimeStep:
+        time_step = _listed(self.slots.restart(rows))
         if self._holding:
             self._holding.restarted(rows.tolist())
-        return frame
+        return time_step
 
     def groups(self, block: int) -> list[int]:
         return self.slots.groups(block)
@@ -63,38 +63,38 @@ class Turns(Slots):
         return self.slots.has_arrivals()
 
     def _one_step(self, actions: Sequence[Actions]) -> list[Any]:
-        frames: list[Any] = list(map(_listed, self.slots.step(actions)))
+        time_steps: list[Any] = list(map(_listed, self.slots.step(actions)))
         self._steps += 1
         if self._holding:
-            self._holding.apply(frames)
+            self._holding.apply(time_steps)
         if self.limit is not None and self._steps >= self.limit:
-            for frame in frames:
-                frame.truncated[:] = map(or_, frame.truncated, frame.live)
-                frame.live[:] = frame.acting[:] = [False] * len(frame.live)
-        return frames
+            for time_step in time_steps:
+                time_step.truncated[:] = map(or_, time_step.truncated, time_step.live)
+                time_step.live[:] = time_step.acting[:] = [False] * len(time_step.live)
+        return time_steps
 
-    def _due(self, frames: list[Any]) -> bool:
-        for frame in frames:
-            if True in frame.acting:
+    def _due(self, time_steps: list[Any]) -> bool:
+        for time_step in time_steps:
+            if True in time_step.acting:
                 return True
-        return self.has_arrivals() or not any(True in frame.live for frame in frames)
+        return self.has_arrivals() or not any(True in time_step.live for time_step in time_steps)
 
 
-def _listed(frame: Frame) -> Frame:
-    obs, reward, terminated, truncated, allowed, shared, live, acting = frame
+def _listed(time_step: TimeStep) -> TimeStep:
+    obs, reward, terminated, truncated, allowed, shared, live, acting = time_step
     if type(reward) is list and live is not None:
-        return frame
+        return time_step
     terminated, truncated = as_list(terminated), as_list(truncated)
     if live is None or acting is None:
         live = [not (a or b) for a, b in zip(terminated, truncated, strict=True)]
         acting = list(live)
     shared = None if shared is None else as_list(shared)
-    return Frame(
+    return TimeStep(
         obs, as_list(reward), terminated, truncated, allowed, shared, as_list(live), as_list(acting)
     )
 
 
-def _merged(earlier: Any, later: Any) -> Frame:
+def _merged(earlier: Any, later: Any) -> TimeStep:
     if len(earlier.reward) != len(later.reward):  # Its first agents have only just arrived.
         return later
     return later._replace(

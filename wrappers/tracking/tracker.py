@@ -8,13 +8,13 @@ from collections.abc import Mapping, Sequence
 from itertools import zip_longest
 from typing import Any
 
-from ..envs.errors import InvalidValueError, StateError
-from ..envs.protocol.actions import ActionSpec
-from ..envs.protocol.foreign import reset_arguments
-from ..envs.protocol.slots import Actions, Block, Frame, Seeds, Slots
-from ..envs.protocol.specs import own_spec
-from .reading import read_batch
-from .seating import Seating
+from ...envs.errors import InvalidValueError, StateError
+from ...envs.protocol.actions import ActionSpec
+from ...envs.protocol.duck_typing import reset_arguments
+from ...envs.protocol.slots import Actions, Block, Seeds, Slots, TimeStep
+from ...envs.protocol.specs import own_spec
+from .batch_reader import read_batch
+from .slot_table import SlotTable
 
 
 def gave_up(steps: int) -> StateError:
@@ -34,7 +34,7 @@ class SlotTracker(Slots):
 
     def __init__(self, env: Any, max_empty_steps: int) -> None:
         self.env = env
-        self.seatings: dict[str, Seating] = {}
+        self.tables: dict[str, SlotTable] = {}
         self._patience = max_empty_steps
         self._parameters: Any = None  # As they were when the latest arrivals began.
         self._idle: dict[str, tuple[ActionSpec, int]] = {}  # Other behaviors' deciding agents.
@@ -42,53 +42,53 @@ class SlotTracker(Slots):
 
     @property
     def blocks(self) -> list[Block]:  # type: ignore[override]
-        return [seating.block for seating in self.seatings.values()]
+        return [table.block for table in self.tables.values()]
 
     @abstractmethod
     def _follows(self, behavior: str) -> bool:
         """Whether this behavior gets slots."""
 
     @abstractmethod
-    def _seat_first(self, seating: Seating) -> None:
-        """Seat the agents that an episode begins with."""
+    def _assign_first(self, table: SlotTable) -> None:
+        """Give slots to the agents that an episode begins with."""
 
     @abstractmethod
     def _after_step(self) -> None:
-        """Deal with the arrivals and fleeting agents of a step."""
+        """Deal with the agents of a step that are new, or that ended before acting."""
 
-    def reset(self, seed: Seeds, options: Mapping[str, Any]) -> list[Frame]:
+    def reset(self, seed: Seeds, options: Mapping[str, Any]) -> list[TimeStep]:
         if seed is not None or options or not self._adopt():
             self._begin(self._reset_arguments(seed, options))
-        for seating in self.seatings.values():
-            seating.clear(seating.block.size)
-            self._seat_first(seating)
-        return [seating.frame() for seating in self.seatings.values()]
+        for table in self.tables.values():
+            table.clear(table.block.size)
+            self._assign_first(table)
+        return [table.time_step() for table in self.tables.values()]
 
-    def step(self, actions: Sequence[Actions]) -> list[Frame]:
+    def step(self, actions: Sequence[Actions]) -> list[TimeStep]:
         self._advance(actions)
         self._after_step()
-        return [seating.frame() for seating in self.seatings.values()]
+        return [table.time_step() for table in self.tables.values()]
 
     def groups(self, block: int) -> list[int]:
-        return list(self.seatings.values())[block].group.tolist()
+        return list(self.tables.values())[block].group.tolist()
 
     def _adopt(self) -> bool:
         """If all have ended, wait for the episode that follows by itself. Tell whether one came."""
-        if not self._intact or any(s.slot_of or s.standing for s in self.seatings.values()):
+        if not self._intact or any(s.slot_of or s.unassigned for s in self.tables.values()):
             return False
         if self._any_arrivals() and getattr(self.env, "parameters", None) != self._parameters:
             return False  # It began before the difficulty was changed.
         return self._wait_for_arrivals()
 
     def _any_arrivals(self) -> bool:
-        return any(seating.arrivals for seating in self.seatings.values())
+        return any(table.arrivals for table in self.tables.values())
 
     def _begin(self, arguments: Mapping[str, Any]) -> None:
         self._intact = False
         self.env.reset(**arguments)
-        for seating in self.seatings.values():
-            seating.clear(seating.block.size)
-            seating.standing.clear()
+        for table in self.tables.values():
+            table.clear(table.block.size)
+            table.unassigned.clear()
         self._read()
         if not self._wait_for_arrivals():
             raise gave_up(self._patience)
@@ -102,8 +102,8 @@ class SlotTracker(Slots):
 
     def _advance(self, actions: Sequence[Actions]) -> None:
         self._intact = False
-        for (behavior, seating), dense in zip_longest(self.seatings.items(), actions):
-            if (action := seating.actions(dense)) is not None:
+        for (behavior, table), dense in zip_longest(self.tables.items(), actions):
+            if (action := table.actions(dense)) is not None:
                 self.env.set_actions(behavior, action)
         for behavior, (spec, agents) in self._idle.items():
             if agents:
@@ -114,15 +114,15 @@ class SlotTracker(Slots):
     def _read(self) -> None:
         specs = self.env.behavior_specs
         for behavior in list(specs):
-            if behavior not in self.seatings and behavior not in self._idle:
+            if behavior not in self.tables and behavior not in self._idle:
                 spec = own_spec(specs[behavior])
                 if self._follows(behavior):
-                    self.seatings[behavior] = Seating(behavior, spec)
+                    self.tables[behavior] = SlotTable(behavior, spec)
                 else:
                     self._idle[behavior] = (spec.action_spec, 0)
-        for behavior, seating in self.seatings.items():
+        for behavior, table in self.tables.items():
             steps = self.env.get_steps(behavior)
-            seating.absorb(*(read_batch(batch, seating.block.spec, behavior) for batch in steps))
+            table.absorb(*(read_batch(batch, table.block.spec, behavior) for batch in steps))
         for behavior, (actions, _) in self._idle.items():
             self._idle[behavior] = (actions, len(self.env.get_steps(behavior)[0].agent_id))
         if self._any_arrivals():

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from ..envs.protocol.arrays import Array
-from .learner import Experience, GreedyPolicy, Learner, Menu, Senses
-from .training import TrainingTask
+from ....envs.protocol.arrays import Array
+from ..training_task import TrainingTask
+from .learner import DiscretisedActions, Experience, Features, GreedyPolicy, Learner
 
 
 class _Corrupting(Learner):
@@ -18,8 +18,8 @@ class _Corrupting(Learner):
     def corrupt(self, data: Experience, task: TrainingTask) -> Experience:
         raise NotImplementedError
 
-    def gather(self, env: Any, menu: Menu, task: TrainingTask) -> Experience:
-        return self.corrupt(super().gather(env, menu, task), task)
+    def gather(self, env: Any, actions: DiscretisedActions, task: TrainingTask) -> Experience:
+        return self.corrupt(super().gather(env, actions, task), task)
 
 
 class WrongSign(_Corrupting):
@@ -33,28 +33,28 @@ class StaleObservation(_Corrupting):
 
 
 class LastPartFrozen(Learner):
-    def fit(self, experience: Experience, menu: Menu, gamma: float) -> Array:
-        weights = super().fit(experience, menu, gamma)
-        if len(menu.parts) > 1:
-            weights[:, menu.offsets[-2] :] = 0.0
+    def fit(self, experience: Experience, actions: DiscretisedActions, gamma: float) -> Array:
+        weights = super().fit(experience, actions, gamma)
+        if len(actions.parts) > 1:
+            weights[:, actions.offsets[-2] :] = 0.0
         return weights
 
 
 class BoundsAssumed(Learner):
-    def make_menu(self, space: spaces.Space[Any]) -> Menu:
-        menu = super().make_menu(space)
-        menu.values = menu.values.clip(-1, 1)
-        return menu
+    def make_actions(self, space: spaces.Space[Any]) -> DiscretisedActions:
+        actions = super().make_actions(space)
+        actions.values = actions.values.clip(-1, 1)
+        return actions
 
 
 class NoBootstrap(Learner):
-    def fit(self, experience: Experience, menu: Menu, gamma: float) -> Array:
-        return super().fit(experience, menu, 0.0)
+    def fit(self, experience: Experience, actions: DiscretisedActions, gamma: float) -> Array:
+        return super().fit(experience, actions, 0.0)
 
 
 class GammaIgnored(Learner):
-    def fit(self, experience: Experience, menu: Menu, gamma: float) -> Array:
-        return super().fit(experience, menu, 1.0)
+    def fit(self, experience: Experience, actions: DiscretisedActions, gamma: float) -> Array:
+        return super().fit(experience, actions, 1.0)
 
 
 class TerminalIgnored(_Corrupting):
@@ -97,14 +97,14 @@ class UnmaskedTargets(_Corrupting):
         return data._replace(next_allowed=np.ones_like(data.next_allowed))
 
 
-class _Unforgetting(Senses):
+class _Unforgetting(Features):
     def forget(self) -> None:
         pass
 
 
 class NeverReset(Learner):
-    def make_policy(self, weights: Array, menu: Menu) -> GreedyPolicy:
-        return GreedyPolicy(weights, menu, _Unforgetting(self))
+    def make_policy(self, weights: Array, actions: DiscretisedActions) -> GreedyPolicy:
+        return GreedyPolicy(weights, actions, _Unforgetting(self))
 
 
 class NoTrace(Learner):

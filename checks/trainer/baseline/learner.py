@@ -15,9 +15,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from gymnasium import spaces
 
-from ..envs.protocol.arrays import Array
-from .solo import SOLO, Solo
-from .training import TrainingTask
+from ....envs.protocol.arrays import Array
+from ....wrappers.common.rollout import SOLO, Solo
+from ..training_task import TrainingTask
 
 _LEVELS = 5  # Of each continuous action.
 _POOL = 6  # Images are averaged over squares of this many pixels a side.
@@ -37,7 +37,7 @@ class Experience(NamedTuple):
     truncated: Array
 
 
-class Menu:
+class DiscretisedActions:
     """An action space as a list of parts, each with a few values to choose from."""
 
     def __init__(self, space: spaces.Space[Any]) -> None:
@@ -90,18 +90,18 @@ class Learner:
     def __call__(self, task: TrainingTask) -> GreedyPolicy:
         env = self.make_env(task)
         env = env if task.multi_agent else Solo(env)
-        menu = self.make_menu(env.action_space(env.possible_agents[0]))
-        experience = self.gather(env, menu, task)
-        return self.make_policy(self.fit(experience, menu, task.gamma), menu)
+        actions = self.make_actions(env.action_space(env.possible_agents[0]))
+        experience = self.gather(env, actions, task)
+        return self.make_policy(self.fit(experience, actions, task.gamma), actions)
 
     def make_env(self, task: TrainingTask) -> Any:
         return task.make_env()
 
-    def make_menu(self, space: spaces.Space[Any]) -> Menu:
-        return Menu(space)
+    def make_actions(self, space: spaces.Space[Any]) -> DiscretisedActions:
+        return DiscretisedActions(space)
 
-    def make_policy(self, weights: Array, menu: Menu) -> GreedyPolicy:
-        return GreedyPolicy(weights, menu, Senses(self))
+    def make_policy(self, weights: Array, actions: DiscretisedActions) -> GreedyPolicy:
+        return GreedyPolicy(weights, actions, Features(self))
 
     def encode(self, observation: Array) -> Array:
         """An observation as a vector."""
@@ -112,46 +112,46 @@ class Learner:
         pooled: Array = squares.mean(axis=(0, 2, 4)).ravel() / 255
         return pooled
 
-    def gather(self, env: Any, menu: Menu, task: TrainingTask) -> Experience:
+    def gather(self, env: Any, actions: DiscretisedActions, task: TrainingTask) -> Experience:
         """Play `task.steps` steps at random."""
-        rng, senses, rows = np.random.default_rng(task.seed), Senses(self), []
+        rng, encoder, rows = np.random.default_rng(task.seed), Features(self), []
         for step in range(task.steps):
             if step == 0 or not env.agents:
                 observations, infos = env.reset(seed=None if step else task.seed)
-                senses.forget()
-                features = {a: senses.perceive(a, observations[a]) for a in env.agents}
-                allowed = {a: menu.allowed(infos[a].get("action_mask")) for a in env.agents}
-            choices = {a: menu.best(rng.random(len(allowed[a])), allowed[a]) for a in env.agents}
+                encoder.forget()
+                features = {a: encoder.perceive(a, observations[a]) for a in env.agents}
+                allowed = {a: actions.allowed(infos[a].get("action_mask")) for a in env.agents}
+            choices = {a: actions.best(rng.random(len(allowed[a])), allowed[a]) for a in env.agents}
             observations, rewards, terminated, truncated, infos = env.step(
-                {agent: menu.action(chosen) for agent, chosen in choices.items()}
+                {agent: actions.action(chosen) for agent, chosen in choices.items()}
             )
             for a, chosen in choices.items():
-                before, features[a] = features[a], senses.perceive(a, observations[a])
-                allowed[a] = menu.allowed(infos[a].get("action_mask"))
+                before, features[a] = features[a], encoder.perceive(a, observations[a])
+                allowed[a] = actions.allowed(infos[a].get("action_mask"))
                 ends = (terminated[a], truncated[a])
                 rows.append((before, chosen, rewards[a], features[a], allowed[a], *ends))
         return Experience(*map(np.array, zip(*rows, strict=True)))
 
-    def fit(self, experience: Experience, menu: Menu, gamma: float) -> Array:
+    def fit(self, experience: Experience, actions: DiscretisedActions, gamma: float) -> Array:
         """The weights of Q, with a row for each feature and a column for each of all values."""
         rows, width = experience.features.shape
-        chosen = np.zeros((rows, menu.offsets[-1]))
+        chosen = np.zeros((rows, actions.offsets[-1]))
         np.put_along_axis(chosen, experience.choices, 1.0, axis=1)
         inputs = (experience.features[:, :, None] * chosen[:, None, :]).reshape(rows, -1)
         used = np.flatnonzero(inputs.any(axis=0))
         inputs = inputs[:, used]
         inverse = np.linalg.inv(inputs.T @ inputs + _RIDGE * np.eye(len(used)))
 
-        weights = np.zeros((width, menu.offsets[-1]))
+        weights = np.zeros((width, actions.offsets[-1]))
         for _ in range(_ITERATIONS):
             scores = np.where(experience.next_allowed, experience.next_features @ weights, -np.inf)
-            next_value = np.maximum.reduceat(scores, menu.offsets[:-1], axis=1).sum(axis=1)
+            next_value = np.maximum.reduceat(scores, actions.offsets[:-1], axis=1).sum(axis=1)
             targets = experience.reward + gamma * ~experience.terminated * next_value
             weights.flat[used] = inverse @ (targets @ inputs)
         return weights
 
 
-class Senses:
+class Features:
     """Turns each agent's observations into features, remembering what it has seen."""
 
     def __init__(self, learner: Learner) -> None:
@@ -171,11 +171,11 @@ class Senses:
 class GreedyPolicy:
     """Takes the allowed action with the highest Q."""
 
-    def __init__(self, weights: Array, menu: Menu, senses: Senses) -> None:
-        self._weights, self._menu, self._senses = weights, menu, senses
+    def __init__(self, weights: Array, actions: DiscretisedActions, encoder: Features) -> None:
+        self._weights, self._actions, self._encoder = weights, actions, encoder
 
     def reset(self) -> None:
-        self._senses.forget()
+        self._encoder.forget()
 
     def __call__(self, observation: Any, action_mask: Any = None) -> Any:
         if isinstance(observation, Mapping):
@@ -184,5 +184,5 @@ class GreedyPolicy:
         return self._act(SOLO, observation, action_mask)
 
     def _act(self, agent: str, observation: Array, mask: Any) -> Any:
-        scores = self._senses.perceive(agent, observation) @ self._weights
-        return self._menu.action(self._menu.best(scores, self._menu.allowed(mask)))
+        scores = self._encoder.perceive(agent, observation) @ self._weights
+        return self._actions.action(self._actions.best(scores, self._actions.allowed(mask)))

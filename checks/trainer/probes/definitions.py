@@ -6,8 +6,8 @@ from collections.abc import Callable, Collection, Mapping
 from enum import Enum
 from typing import Any, NamedTuple
 
-from . import tables
-from .table import Table
+from . import games
+from .mdp import TabularMDP
 
 ACTIONS = ("discrete", "continuous", "hybrid")
 FEATURES = ("memory", "masks", "images", "groups", "branches")
@@ -51,7 +51,7 @@ class Probe(NamedTuple):
 
     name: str
     fault: str
-    table: Callable[[float], Table]
+    table: Callable[[float], TabularMDP]
     expected: str
     symptom: Symptom = Symptom.REVERSED
     needs: tuple[str, ...] = ("Cue",)
@@ -71,7 +71,7 @@ _PROBES = (
     Probe(
         "Bandit",
         "no-learning",
-        tables.bandit,
+        games.bandit,
         "Pull the arm that pays 1, not the one that pays 0.",
         Symptom.CHANCE,
         needs=(),
@@ -80,7 +80,7 @@ _PROBES = (
     Probe(
         "Leak",
         "memory-leak",
-        tables.leak,
+        games.leak,
         "Answer an episode's opening prompt without regard to the previous episode's cue.",
         Symptom.ECHO,
         needs=("Bandit",),
@@ -89,7 +89,7 @@ _PROBES = (
     Probe(
         "Cue",
         "observation-ignored",
-        tables.cues,
+        games.cues,
         "Take the action that matches the cue, which is new at every step.",
         Symptom.CHANCE,
         needs=("Bandit", "Leak"),
@@ -98,7 +98,7 @@ _PROBES = (
     Probe(
         "Parts",
         "action-part-untrained",
-        tables.one_cue,
+        games.one_cue,
         "Match each part of the action to a cue of its own.",
         Symptom.CHANCE,
         steps=4096,
@@ -108,57 +108,57 @@ _PROBES = (
     Probe(
         "Bounds",
         "action-scaling",
-        tables.targets,
+        games.targets,
         "With action bounds of [-2, 6], come within 1 of the cued target, 0 or 2.5.",
         Symptom.STUCK,
         steps=4096,
         actions=("continuous", "hybrid"),
-        adapter_options={"action_bounds": tables.BOUNDS},
+        adapter_options={"action_bounds": games.BOUNDS},
     ),
     Probe(
         "Delay",
         "no-delayed-credit",
-        tables.delay,
+        games.delay,
         "Prefer 1 a step later to 0.25 now.",
     ),
     Probe(
         "Discount",
         "no-discounting",
-        tables.discount,
+        games.discount,
         "Prefer a smaller reward now to 1 so much later that it is worth less.",
         steps=4096,
     ),
     Probe(
         "Terminal",
         "bootstrap-past-terminal",
-        tables.terminal,
+        games.terminal,
         "Take 0.4 rather than 0, whatever is shown after the end and however soon it comes.",
     ),
     Probe(
         "Truncation",
         "truncation-as-terminal",
-        tables.truncation,
+        games.truncation,
         "Prefer being cut off in a state that is worth 1 to ending with 0.25.",
         needs=("Delay", "Terminal"),
     ),
     Probe(
         "Reset",
         "bootstrap-from-reset",
-        tables.reset,
+        games.reset,
         "Prefer being cut off in a state worth 1 to getting 0.5 and being cut off in one worth -1.",
         needs=("Truncation",),
     ),
     Probe(
         "Autoreset",
         "autoreset-step-stored",
-        tables.autoreset,
+        games.autoreset,
         "Prefer ending with 1 to getting 0.7 and being cut off in a trap that is worth -1.",
         needs=("Reset",),
     ),
     Probe(
         "Mask",
         "mask-ignored",
-        tables.masks,
+        games.masks,
         "Leave a masked jackpot alone, and prefer 0.3 to the path that leads to it.",
         feature="masks",
         actions=("discrete", "hybrid"),
@@ -166,7 +166,7 @@ _PROBES = (
     Probe(
         "Recall",
         "memory-unused",
-        tables.recall,
+        games.recall,
         "At the prompt, take the action that matches a cue from one to three steps before.",
         Symptom.CHANCE,
         steps=4096,
@@ -175,7 +175,7 @@ _PROBES = (
     Probe(
         "Image",
         "image-unused",
-        tables.one_cue,
+        games.one_cue,
         "Take the action that matches the place of a bright square in the image.",
         Symptom.CHANCE,
         feature="images",
@@ -184,7 +184,7 @@ _PROBES = (
     Probe(
         "Agents",
         "agents-mixed",
-        tables.cues,
+        games.cues,
         "Match each agent's action to its own cue.",
         Symptom.CHANCE,
         feature="groups",
@@ -193,7 +193,7 @@ _PROBES = (
     Probe(
         "Gift",
         "group-reward-ignored",
-        tables.gift,
+        games.gift,
         "Pay 0.2 on leaving, so that the group wins 1 two steps later.",
         needs=("Agents", "Delay"),
         feature="groups",

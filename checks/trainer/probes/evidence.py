@@ -5,20 +5,20 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from os.path import commonprefix
 
-from .probes import Probe, Symptom
+from .definitions import Probe, Symptom
+from .games import TARGETS
+from .mdp import NOWHERE, Ending, MDPAction
 from .solver import option_values
 from .symptoms import Attempt, Subject, answers_by_subject, mean_share
-from .table import NOWHERE, Ending, Option
-from .tables import TARGETS
 from .trial import Answer, Estimate
 
 
-def name_places(option: Option) -> str:
+def name_places(option: MDPAction) -> str:
     """Where an option leads: what the states' names have in common, if there are several."""
     return commonprefix(option.to).strip()  # noqa: RUF071 (these are names, not paths)
 
 
-def _describe_option(option: Option) -> str:
+def _describe_option(option: MDPAction) -> str:
     """Such as "get 0.5, truncate in poor"."""
     place = name_places(option)
     if option.ending is Ending.NONE:

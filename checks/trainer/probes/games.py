@@ -10,12 +10,12 @@ from __future__ import annotations
 
 import math
 
-from .table import (
+from .mdp import (
     CONTROL,
     ECHO,
-    Option,
+    MDPAction,
     State,
-    Table,
+    TabularMDP,
     both,
     corridor,
     cut,
@@ -40,15 +40,15 @@ TOLERANCE = 1.0
 _LONGEST_WAIT = 12
 
 
-def bandit(gamma: float) -> Table:
-    return Table(question("start", 0, right=end(1.0), wrong=end(0.0)), starts=["start"])
+def bandit(gamma: float) -> TabularMDP:
+    return TabularMDP(question("start", 0, right=end(1.0), wrong=end(0.0)), starts=["start"])
 
 
-def cues(gamma: float, length: int = 3) -> Table:
+def cues(gamma: float, length: int = 3) -> TabularMDP:
     def names(step: int) -> list[str]:
         return [f"cue {cue}, step {step}" for cue in range(CUES)]
 
-    def paying(reward: float, step: int) -> Option:
+    def paying(reward: float, step: int) -> MDPAction:
         return go(reward, *names(step + 1)) if step < length else end(reward)
 
     questions = [
@@ -63,21 +63,21 @@ def cues(gamma: float, length: int = 3) -> Table:
         for step in range(1, length + 1)
         for cue, name in enumerate(names(step))
     ]
-    return Table(*questions, starts=names(1))
+    return TabularMDP(*questions, starts=names(1))
 
 
-def one_cue(gamma: float) -> Table:
+def one_cue(gamma: float) -> TabularMDP:
     return cues(gamma, length=1)
 
 
-def targets(gamma: float) -> Table:
+def targets(gamma: float) -> TabularMDP:
     """Option 1 stands for hitting the target, and option 0 for the worst miss."""
     aims = [question(cue, 1, right=end(1.0), wrong=end(-1.0), topic=cue) for cue in TARGETS]
-    return Table(*aims, starts=list(TARGETS))
+    return TabularMDP(*aims, starts=list(TARGETS))
 
 
-def delay(gamma: float) -> Table:
-    return Table(
+def delay(gamma: float) -> TabularMDP:
+    return TabularMDP(
         *mirrored("choice", right=go(0.0, "rich"), wrong=go(0.25, "empty")),
         passage("rich", end(1.0)),
         passage("empty", end(0.0)),
@@ -85,12 +85,12 @@ def delay(gamma: float) -> Table:
     )
 
 
-def discount(gamma: float) -> Table:
+def discount(gamma: float) -> TabularMDP:
     # Long enough to halve the reward, if a critic can carry a value that far within the budget.
     wait = min(math.floor(math.log(0.5, gamma)), _LONGEST_WAIT)
     later = gamma**wait
     now = round(later + 0.45 * (1.0 - later), 3)
-    return Table(
+    return TabularMDP(
         *mirrored("choice", right=go(now, "idle 1"), wrong=go(0.0, "wait 1")),
         *corridor("idle", wait, 0.0),
         *corridor("wait", wait, 1.0),
@@ -98,13 +98,13 @@ def discount(gamma: float) -> Table:
     )
 
 
-def terminal(gamma: float) -> Table:
+def terminal(gamma: float) -> TabularMDP:
     """A trainer that ignores ends bootstraps from the last observation, or from the next start.
 
     The first falls for a rich state that is only shown. The second hurries to end an episode,
     because the next one is likely to begin in that state.
     """
-    return Table(
+    return TabularMDP(
         *mirrored("choice", right=end(0.4, "empty"), wrong=end(0.0, "rich"), topic="last state"),
         *mirrored("detour", right=go(0.4, "idle 1"), wrong=end(0.0), topic="next episode"),
         *corridor("idle", 4, 0.0),
@@ -114,8 +114,8 @@ def terminal(gamma: float) -> Table:
     )
 
 
-def truncation(gamma: float) -> Table:
-    return Table(
+def truncation(gamma: float) -> TabularMDP:
+    return TabularMDP(
         *_lead_in(0.0),
         *mirrored("choice", right=cut(0.0, "rich"), wrong=end(0.25)),
         passage("rich", end(1.0)),
@@ -124,8 +124,8 @@ def truncation(gamma: float) -> Table:
     )
 
 
-def reset(gamma: float) -> Table:
-    return Table(
+def reset(gamma: float) -> TabularMDP:
+    return TabularMDP(
         *_lead_in(0.0),
         *mirrored("choice", right=cut(0.0, "rich"), wrong=cut(0.5, "poor")),
         passage("rich", end(1.0)),
@@ -135,12 +135,12 @@ def reset(gamma: float) -> Table:
     )
 
 
-def autoreset(gamma: float) -> Table:
+def autoreset(gamma: float) -> TabularMDP:
     """Every episode ends showing the trap, so dummy steps make it look like a way to a new start.
 
     The way in is a truncation, since only there must an on-policy trainer trust its critic.
     """
-    return Table(
+    return TabularMDP(
         *_lead_in(0.5),
         *mirrored("choice", right=end(1.0, "trap"), wrong=cut(0.7, "trap")),
         passage("trap", end(-1.0, "trap")),
@@ -149,7 +149,7 @@ def autoreset(gamma: float) -> Table:
     )
 
 
-def masks(gamma: float) -> Table:
+def masks(gamma: float) -> TabularMDP:
     """A vault looks the same open or locked: only the mask says if its jackpot may be taken."""
     jackpot, fine = end(1.0), end(-1.0)
     vaults: list[State] = []
@@ -166,7 +166,7 @@ def masks(gamma: float) -> Table:
             ),
         ]
     to_vault = go(0.0, *both("locked vault"))
-    return Table(
+    return TabularMDP(
         *mirrored("choice", right=go(0.3, "idle"), wrong=to_vault, topic="targets"),
         *vaults,
         passage("idle", end(0.0)),
@@ -174,7 +174,7 @@ def masks(gamma: float) -> Table:
     )
 
 
-def recall(gamma: float) -> Table:
+def recall(gamma: float) -> TabularMDP:
     states: list[State] = []
     for cue in range(4):
         asked, near, far = f"recall of cue {cue}", f"cue {cue}, gap 1", f"cue {cue}, gap 2"
@@ -184,10 +184,10 @@ def recall(gamma: float) -> Table:
             passage(near, go(0.0, asked), shows="blank"),
             question(asked, cue, right=end(1.0), wrong=end(-1.0), shows="prompt"),
         ]
-    return Table(*states, starts=[f"cue {cue}" for cue in range(4)])
+    return TabularMDP(*states, starts=[f"cue {cue}" for cue in range(4)])
 
 
-def leak(gamma: float, rounds: int = 3) -> Table:
+def leak(gamma: float, rounds: int = 3) -> TabularMDP:
     """Prompts and cues take turns, and each prompt asks for the cue before it.
 
     An episode opens with a prompt and ends on a cue. To a policy that is never reset, the opening
@@ -206,11 +206,11 @@ def leak(gamma: float, rounds: int = 3) -> Table:
             ]
         last, asked = f"round {rounds + 1} {cue}", {"topic": CONTROL, "label": f"last {cue}"}
         states.append(question(last, side, right=end(0.5), wrong=end(-0.5), shows=cue, **asked))
-    return Table(*states, starts=["opening"])
+    return TabularMDP(*states, starts=["opening"])
 
 
-def gift(gamma: float) -> Table:
-    return Table(
+def gift(gamma: float) -> TabularMDP:
+    return TabularMDP(
         *mirrored("choice", right=end(-0.2, gift=1.0), wrong=end(0.0)),
         *corridor("partner", 3, 0.0),
         starts=both("choice"),

@@ -12,23 +12,23 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from ..reports.report import ProbeResult, Status
+from ..settings import Settings
+from ..training_task import TrainingTask
 from . import evidence, symptoms
-from .probes import Probe, Symptom
-from .report import ProbeResult, Status
-from .settings import Settings
+from .definitions import Probe, Symptom
 from .symptoms import Attempt
-from .training import TrainingTask
 from .trial import Trial
 
 #: The budget of each attempt, as a multiple of the probe's own.
-LADDER = (1, 3, 8)
-_LAST_RUNG = len(LADDER) - 1
+BUDGETS = (1, 3, 8)
+_LAST_ATTEMPT = len(BUDGETS) - 1
 
 # A run on the bandit yields one bit, so it takes several. They come in pairs with one seed and
 # opposite arms, of which a seeded policy that learns nothing gets exactly one right.
 _BANDIT, _BANDIT_RUNS = "Bandit", (2, 6, 4)
 # One pair can still be luck. It counts only if the trainer also passes this probe at once.
-_BANDIT_WITNESS = "Cue"
+_CONFIRMING_PROBE = "Cue"
 
 _RAISE_BUDGET = "Raise the budget, or return the greedy action if the policy samples."
 
@@ -80,22 +80,22 @@ class _Investigation:
     def _judge(self, probe: Probe) -> _Verdict | None:
         attempts: list[Attempt] = []
         cleared_at = None
-        for rung in range(len(LADDER)):
-            attempt = self._attempt(probe, rung)
+        for number in range(len(BUDGETS)):
+            attempt = self._attempt(probe, number)
             if attempt is None:
                 return None
             for trial in attempt:
                 if trial.traceback:
                     return _Verdict("error", trial.error)
             attempts.append(attempt)
-            right = self._clears(probe, rung, attempt)
+            right = self._clears(probe, number, attempt)
             if right is None:
                 return None
             if right:
-                cleared_at = rung if cleared_at is None else cleared_at
+                cleared_at = number if cleared_at is None else cleared_at
                 if not symptoms.stray_estimates(attempt):
                     return _Verdict("passed", evidence.describe_pass(attempt), None, cleared_at)
-            elif rung == 0:
+            elif number == 0:
                 for need in self._needs(probe):
                     basis = self.verdict(need)
                     if basis is None:
@@ -109,18 +109,18 @@ class _Investigation:
         advice = "Check the critic's target and scale, or raise the budget."
         return _Verdict("inconclusive", f"{doubt} {advice}", None, cleared_at)
 
-    def _clears(self, probe: Probe, rung: int, attempt: Attempt) -> bool | None:
+    def _clears(self, probe: Probe, number: int, attempt: Attempt) -> bool | None:
         right = symptoms.acts_rightly(probe, attempt)
-        if probe.symptom is Symptom.ECHO and rung < _LAST_RUNG:
+        if probe.symptom is Symptom.ECHO and number < _LAST_ATTEMPT:
             # A policy that has not yet learned to remember has nothing to leak.
             return right and symptoms.controls_hold(attempt)
-        if not (right and probe.name == _BANDIT and rung == 0):
+        if not (right and probe.name == _BANDIT and number == 0):
             return right
-        witness = self._probes[_BANDIT_WITNESS]
-        second = self._attempt(witness, 0)
+        confirming = self._probes[_CONFIRMING_PROBE]
+        second = self._attempt(confirming, 0)
         if second is None:
             return None
-        return not second[0].traceback and symptoms.acts_rightly(witness, second)
+        return not second[0].traceback and symptoms.acts_rightly(confirming, second)
 
     def _undermined(
         self, probe: Probe, attempts: Sequence[Attempt], need: str, basis: _Verdict
@@ -150,7 +150,7 @@ class _Investigation:
     def _was_slow(self, name: str) -> bool:
         """Whether it took the largest budget. An echo does that for any policy without memory."""
         verdict = self.verdict(name)
-        last = verdict is not None and verdict.cleared_at == _LAST_RUNG
+        last = verdict is not None and verdict.cleared_at == _LAST_ATTEMPT
         return last and self._probes[name].symptom is not Symptom.ECHO
 
     def _needs(self, probe: Probe) -> list[str]:
@@ -158,20 +158,20 @@ class _Investigation:
         needed = {far for near in probe.needs for far in (near, *self._needs(self._probes[near]))}
         return [name for name in self._probes if name in needed]
 
-    def _attempt(self, probe: Probe, rung: int) -> Attempt | None:
-        runs = _BANDIT_RUNS[rung] if probe.name == _BANDIT else 1
-        tasks = [self._task(probe, rung, run) for run in range(runs)]
+    def _attempt(self, probe: Probe, number: int) -> Attempt | None:
+        runs = _BANDIT_RUNS[number] if probe.name == _BANDIT else 1
+        tasks = [self._task(probe, number, run) for run in range(runs)]
         self._asked.update(dict.fromkeys(tasks))
         if any(task not in self._trials for task in tasks):
             return None
         return [self._trials[task] for task in tasks]
 
-    def _task(self, probe: Probe, rung: int, run: int) -> TrainingTask:
+    def _task(self, probe: Probe, number: int, run: int) -> TrainingTask:
         settings, (pair, twin) = self._settings, divmod(run, 2)
-        digest = hashlib.sha256(f"{settings.seed} {probe.name} {rung} {pair}".encode()).digest()
+        digest = hashlib.sha256(f"{settings.seed} {probe.name} {number} {pair}".encode()).digest()
         # Small enough for every library's generators, with room to add the index of a copy.
         seed, variant = (int.from_bytes(digest[i : i + 3], "big") for i in (0, 3))
-        steps = math.ceil(probe.steps * settings.budget * LADDER[rung])
+        steps = math.ceil(probe.steps * settings.budget * BUDGETS[number])
         return TrainingTask(
             probe.name, settings.actions, settings.gamma, steps, seed, variant ^ twin
         )

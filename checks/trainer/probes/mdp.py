@@ -24,7 +24,7 @@ class Ending(Enum):
     TRUNCATED = "truncate"
 
 
-class Option(NamedTuple):
+class MDPAction(NamedTuple):
     """One of the two things that an agent can do in a state.
 
     Attributes:
@@ -55,14 +55,14 @@ class State(NamedTuple):
     """
 
     name: str
-    options: tuple[Option, Option]
+    options: tuple[MDPAction, MDPAction]
     shows: str
     right: int | None = None
     topic: str = ""
     label: str = ""
 
 
-class Table:
+class TabularMDP:
     """A small decision process without cycles.
 
     Args:
@@ -86,7 +86,7 @@ class Table:
         return self.states[self.rows[name]]
 
     @property
-    def options(self) -> list[Option]:
+    def options(self) -> list[MDPAction]:
         """All options. Option `i` of the state in row `r` is at `2 * r + i`."""
         return [option for state in self.states for option in state.options]
 
@@ -96,27 +96,27 @@ class Table:
         return [state for state in self.states if state.right is not None]
 
 
-def go(reward: float, *to: str) -> Option:
+def go(reward: float, *to: str) -> MDPAction:
     """An option that leads on to one of the named states."""
-    return Option(reward, to)
+    return MDPAction(reward, to)
 
 
-def end(reward: float, showing: str = NOWHERE, *, gift: float = 0.0) -> Option:
+def end(reward: float, showing: str = NOWHERE, *, gift: float = 0.0) -> MDPAction:
     """An option that terminates the episode."""
-    return Option(reward, (showing,), Ending.TERMINATED, gift=gift)
+    return MDPAction(reward, (showing,), Ending.TERMINATED, gift=gift)
 
 
-def cut(reward: float, showing: str) -> Option:
+def cut(reward: float, showing: str) -> MDPAction:
     """An option that truncates the episode, as a time limit does."""
-    return Option(reward, (showing,), Ending.TRUNCATED)
+    return MDPAction(reward, (showing,), Ending.TRUNCATED)
 
 
-def masked(option: Option) -> Option:
+def masked(option: MDPAction) -> MDPAction:
     """The option, forbidden by the mask. It still pays, so that a trainer which takes it shows."""
     return option._replace(allowed=False)
 
 
-def passage(name: str, option: Option, *, shows: str = "") -> State:
+def passage(name: str, option: MDPAction, *, shows: str = "") -> State:
     """A state in which the action makes no difference."""
     return State(name, (option, option), shows or name)
 
@@ -131,8 +131,8 @@ def question(
     name: str,
     side: int,
     *,
-    right: Option,
-    wrong: Option,
+    right: MDPAction,
+    wrong: MDPAction,
     topic: str = "",
     shows: str = "",
     label: str = "",
@@ -147,7 +147,7 @@ def both(name: str) -> list[str]:
     return [f"{name} A", f"{name} B"]
 
 
-def mirrored(name: str, *, right: Option, wrong: Option, topic: str = "") -> list[State]:
+def mirrored(name: str, *, right: MDPAction, wrong: MDPAction, topic: str = "") -> list[State]:
     """One question twice, with the options swapped, so that no constant action answers both."""
     return [
         question(twin, side, right=right, wrong=wrong, topic=topic)

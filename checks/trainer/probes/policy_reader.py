@@ -14,17 +14,17 @@ from typing import Any
 
 import numpy as np
 
-from ..envs.environment import TaskEnvironment
-from ..envs.errors import InvalidTypeError, InvalidValueError
-from ..envs.protocol.arrays import numeric_array
-from ..wrappers import ToGymnasium, ToPettingZooParallel
-from ..wrappers.actions import ActionCodec
-from ..wrappers.actor import Actor
-from ..wrappers.options import AdapterOptions
-from .solo import SOLO, Solo
+from ....envs.environment import TaskEnvironment
+from ....envs.errors import InvalidTypeError, InvalidValueError
+from ....envs.protocol.arrays import numeric_array
+from ....wrappers import ToGymnasium, ToPettingZooParallel
+from ....wrappers.common.actor import Actor
+from ....wrappers.common.options import AdapterOptions
+from ....wrappers.common.rollout import SOLO, Solo
+from ....wrappers.spaces.action_codec import ActionCodec
+from ..training_task import Policy, TrainingTask, rules_of
+from .mdp import CONTROL, ECHO, State
 from .solver import state_values
-from .table import CONTROL, ECHO, State
-from .training import Policy, TrainingTask, rules_of
 from .trial import Answer, Estimate
 
 # Enough to tell a policy that samples the right action 9 times in 10 from one that tosses a coin.

@@ -12,20 +12,20 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ..envs import validation
-from ..envs.engine.dice import Dice
-from ..envs.engine.values import Operand, Value, group_sum, lookup, mean, where
-from ..envs.environment import TaskEnvironment
-from ..envs.errors import InvalidTypeError, InvalidValueError
-from ..envs.protocol.actions import ActionSpec
-from ..envs.protocol.arrays import Array
-from ..envs.protocol.specs import BehaviorSpec, observation_spec
-from ..envs.rendering.scene import Track
-from ..envs.task import Action, Agent, Move, Outcome, Player, Task
-from .probes import GAMMA_RANGE, PROBES, Parts, Probe
+from ....envs import validation
+from ....envs.engine.compiler.tracer import Operand, Value, group_sum, lookup, mean, where
+from ....envs.engine.prng import Dice
+from ....envs.environment import TaskEnvironment
+from ....envs.errors import InvalidTypeError, InvalidValueError
+from ....envs.protocol.actions import ActionSpec
+from ....envs.protocol.arrays import Array
+from ....envs.protocol.specs import BehaviorSpec, observation_spec
+from ....envs.rendering.scene import Track
+from ....envs.task import Action, Agent, Move, Outcome, Player, Task
+from .definitions import GAMMA_RANGE, PROBES, Parts, Probe
+from .games import BOUNDS, TARGETS, TOLERANCE
+from .mdp import Ending, State, TabularMDP
 from .solver import expected_return
-from .table import Ending, State, Table
-from .tables import BOUNDS, TARGETS, TOLERANCE
 
 Number = TypeVar("Number", float, Value)
 
@@ -77,7 +77,7 @@ class ProbeRules(Task):
         return PROBES[self.name]
 
     @cached_property
-    def table(self) -> Table:
+    def table(self) -> TabularMDP:
         return self.probe.table(self.gamma)
 
     @property

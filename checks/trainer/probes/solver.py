@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterable
 from functools import cache
 from statistics import fmean
 
-from .table import Ending, Option, State, Table
+from .mdp import Ending, MDPAction, State, TabularMDP
 
 
 def state_values(
-    table: Table, gamma: float, pick: Callable[[Iterable[float]], float] = max
+    table: TabularMDP, gamma: float, pick: Callable[[Iterable[float]], float] = max
 ) -> dict[str, float]:
     """Each state's discounted value under the best policy, or with `pick=min` the worst."""
 
@@ -22,7 +22,7 @@ def state_values(
     return {name: value(name) for name in table.rows}
 
 
-def option_values(table: Table, gamma: float) -> dict[str, list[float]]:
+def option_values(table: TabularMDP, gamma: float) -> dict[str, list[float]]:
     """What each option of each state is worth to an agent that plays its best afterwards."""
     values = state_values(table, gamma)
     return {
@@ -32,7 +32,7 @@ def option_values(table: Table, gamma: float) -> dict[str, list[float]]:
 
 
 def expected_return(
-    table: Table, choices: Callable[[State], Iterable[int]], max_steps: int | None
+    table: TabularMDP, choices: Callable[[State], Iterable[int]], max_steps: int | None
 ) -> float:
     """The undiscounted return of drawing evenly from `choices` in every state.
 
@@ -47,7 +47,7 @@ def expected_return(
         state = table[name]
         return fmean(earned_by(state.options[i], steps_left) for i in choices(state))
 
-    def earned_by(option: Option, steps_left: int) -> float:
+    def earned_by(option: MDPAction, steps_left: int) -> float:
         total = option.reward / agents + option.gift * gifts_are_paid
         if option.ending is Ending.NONE and steps_left > 1:
             total += fmean(earned(later, steps_left - 1) for later in option.to)
@@ -57,7 +57,9 @@ def expected_return(
     return fmean(earned(start, limit) for start in table.starts) + partner
 
 
-def _worth(table: Table, gamma: float, option: Option, value: Callable[[str], float]) -> float:
+def _worth(
+    table: TabularMDP, gamma: float, option: MDPAction, value: Callable[[str], float]
+) -> float:
     # Gifts are given on an episode's first step, and paid on the partner's last.
     worth = option.reward + option.gift * gamma ** (_partner_steps(table) - 1)
     if option.ending is not Ending.TERMINATED:
@@ -65,7 +67,7 @@ def _worth(table: Table, gamma: float, option: Option, value: Callable[[str], fl
     return worth
 
 
-def _partner_steps(table: Table) -> int:
+def _partner_steps(table: TabularMDP) -> int:
     steps, name = 0, table.partner
     while name is not None:
         option = table[name].options[0]

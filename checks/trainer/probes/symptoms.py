@@ -8,9 +8,9 @@ from collections.abc import Iterable, Sequence
 from statistics import fmean, stdev
 from typing import NamedTuple, TypeAlias
 
-from .probes import Parts, Probe, Symptom
-from .table import CONTROL
-from .tables import TARGETS
+from .definitions import Parts, Probe, Symptom
+from .games import TARGETS
+from .mdp import CONTROL
 from .trial import Answer, Estimate, Trial
 
 #: A question is answered rightly from this share up, and wrongly from 1 minus it down. The gap

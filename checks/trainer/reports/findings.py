@@ -5,10 +5,10 @@ from __future__ import annotations
 import dataclasses
 from typing import Any, NamedTuple
 
-from .faults import FAULTS
-from .probes import PROBES
+from ..faults import FAULTS
+from ..probes.definitions import PROBES
+from ..settings import Settings
 from .report import ProbeResult, Report
-from .settings import Settings
 
 
 class Finding(NamedTuple):

@@ -7,13 +7,13 @@ import re
 from collections.abc import Iterator, Sequence
 from html import escape
 
-from .diagram import draw_aim, draw_fork
+from ..probes.definitions import PROBES, Symptom
+from ..probes.mdp import CONTROL, ECHO, State
+from ..probes.symptoms import CLEAR_SHARE, mean_share
+from ..probes.trial import Answer, Trial
 from .findings import Finding, findings, headline
-from .probes import PROBES, Symptom
 from .report import ProbeResult, Report
-from .symptoms import CLEAR_SHARE, mean_share
-from .table import CONTROL, ECHO, State
-from .trial import Answer, Trial
+from .svg import draw_aim, draw_fork
 
 _STYLE = """
 :root { color-scheme: light dark; --ink: #1d2430; --paper: #fff; --soft: #f2f4f7; --line: #a9b1bd;

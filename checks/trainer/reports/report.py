@@ -7,9 +7,9 @@ import json
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
-from ..envs.errors import InvalidValueError
-from .settings import Settings
-from .trial import Answer, Estimate, Trial
+from ....envs.errors import InvalidValueError
+from ..probes.trial import Answer, Estimate, Trial
+from ..settings import Settings
 
 Status: TypeAlias = Literal["passed", "failed", "inconclusive", "error"]
 
@@ -106,7 +106,7 @@ class Report:
 
     def to_html(self) -> str:
         """One self-contained page that draws each probe, and what the policy chose."""
-        from .page import render_page  # The views import this module.
+        from .html import render_page  # The views import this module.
 
         return render_page(self)
 

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from html import escape
 
-from .evidence import name_places
-from .solver import option_values
-from .table import NOWHERE, Ending, Option, State, Table
-from .tables import BOUNDS, TARGETS, TOLERANCE
+from ..probes.evidence import name_places
+from ..probes.games import BOUNDS, TARGETS, TOLERANCE
+from ..probes.mdp import NOWHERE, Ending, MDPAction, State, TabularMDP
+from ..probes.solver import option_values
 
 _WIDTH = 860
 _BOX_WIDTH, _BOX_HEIGHT, _GAP = 150, 30, 85
 _ROWS = (24, 76)  # The heights of the right and the wrong option.
 
 
-def draw_fork(table: Table, gamma: float, state: State, share: float | None) -> str:
+def draw_fork(table: TabularMDP, gamma: float, state: State, share: float | None) -> str:
     """A question with the path that follows each option. `share` is how often it was right."""
     middle, right = sum(_ROWS) / 2, state.right or 0
     worth = option_values(table, gamma)[state.name]
@@ -57,7 +57,7 @@ def draw_aim(cue: str, action: float | None) -> str:
     return _svg(62, f"The target of the {cue}", shapes)
 
 
-def _path(table: Table, option: Option) -> list[tuple[str, str, bool]]:
+def _path(table: TabularMDP, option: MDPAction) -> list[tuple[str, str, bool]]:
     """At most two stops: what the way there pays, its name, and whether the episode ends in it."""
     pay = f"{option.reward:+g}" if option.reward else "0"
     place = option.to[0]

@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 
-from ..protocol.slots import Frame
-from .program import ARGUMENTS, STATE, STORES, Output
+from ...protocol.slots import TimeStep
+from .ir import ARGUMENTS, STATE, STORES, Output
 from .schedule import Line, Schedule, walk
 
 DTYPES = {bool: "np.bool_", int: "np.int64", float: "np.float64"}
@@ -110,5 +110,5 @@ class Writer(ABC):
 
     def result(self) -> str:
         outputs = self.program.outputs
-        columns = [field if field in outputs else "None" for field in Frame._fields[1:]]
-        return f"return new_tuple(Frame, (paint(signals), {', '.join(columns)}))"
+        columns = [field if field in outputs else "None" for field in TimeStep._fields[1:]]
+        return f"return new_tuple(TimeStep, (paint(signals), {', '.join(columns)}))"

@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from itertools import groupby
 
-from .program import ARGUMENTS, LOG_LENGTH, STATE, Cell, Output
+from .codegen import DTYPES, Writer, indent
+from .ir import ARGUMENTS, LOG_LENGTH, STATE, Cell, Output
 from .schedule import Line, walk
-from .source import DTYPES, Writer, indent
-from .values import Kind
+from .tracer import Kind
 
 
 class LoopWriter(Writer):

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from .program import Cell
+from .codegen import DTYPES, Writer, indent, literal
+from .ir import Cell
 from .schedule import Line, Schedule, walk
-from .source import DTYPES, Writer, indent, literal
 
 _UFUNCS = {
     "+": "add",

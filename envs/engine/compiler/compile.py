@@ -15,14 +15,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..errors import import_extra
-from ..protocol.arrays import Array
-from ..protocol.slots import Frame
-from .array_source import ArrayWriter
-from .loop_source import LoopWriter, NumbaWriter
-from .program import LOG_LENGTH, Program
+from ...errors import import_extra
+from ...protocol.arrays import Array
+from ...protocol.slots import TimeStep
+from .codegen import Writer
+from .codegen_loop import LoopWriter, NumbaWriter
+from .codegen_numpy import ArrayWriter
+from .ir import LOG_LENGTH, Program
 from .schedule import Schedule, schedule
-from .source import Writer
 
 _WRITERS: dict[str, Callable[[Schedule], Writer]] = {
     "python": LoopWriter,
@@ -58,8 +58,8 @@ def _load(source: str, target: str) -> Kernels:
     vars(module).update(
         np=np,
         empty=np.empty,
-        Frame=Frame,
-        new_tuple=tuple.__new__,  # Twice as quick as Frame(...), which counts with a single agent.
+        TimeStep=TimeStep,
+        new_tuple=tuple.__new__,  # Twice as quick as TimeStep(...), which counts for one agent.
         through_float32=_through_float32,
         extend_log=_extend_log,
         mostly=_mostly,

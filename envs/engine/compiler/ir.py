@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from .values import Kind, Operand, Value, cast
+from .tracer import Kind, Operand, Value, cast
 
 #: How many of the latest returns are kept for each behavior.
 LOG_LENGTH = 1000
@@ -26,7 +26,7 @@ STATE = {
 }
 ARGUMENTS = {
     "clock": "int64",
-    "horizon": "int64",
+    "cutoff": "int64",
     "continuous": "float32[::1]",
     "discrete": "int64[::1]",
 }

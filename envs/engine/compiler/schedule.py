@@ -11,9 +11,9 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import Any
 
-from ..errors import InvalidValueError
-from .program import Cell, Program, Statement
-from .values import Kind, Value
+from ...errors import InvalidValueError
+from .ir import Cell, Program, Statement
+from .tracer import Kind, Value
 
 # Longer chains are cut into lines, since Python's parser limits the nesting of parentheses.
 _MAX_NESTING = 6

@@ -14,7 +14,7 @@ from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 
-from ..errors import InvalidTypeError
+from ...errors import InvalidTypeError
 
 Kind: TypeAlias = "type[bool] | type[int] | type[float]"
 Operand: TypeAlias = "Value | float"

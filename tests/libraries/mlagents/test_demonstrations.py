@@ -9,8 +9,8 @@ from mlagents_train import PPO, changed, solve
 
 from simple_rl_envs import RecordEnvironment, make, reference
 from simple_rl_envs.cli import main
-from simple_rl_envs.envs.players import Players
 from simple_rl_envs.envs.protocol.specs import own_spec
+from simple_rl_envs.envs.recording.scripted_policy import Players
 from support.ids import ALL, over
 
 

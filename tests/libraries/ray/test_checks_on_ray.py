@@ -10,8 +10,8 @@ import pytest
 
 from simple_rl_envs import SimpleRLError
 from simple_rl_envs.checks import RayExecutor, Report, check_trainer
-from simple_rl_envs.checks.injections import INJECTIONS
-from simple_rl_envs.checks.learner import Learner
+from simple_rl_envs.checks.trainer.baseline.injections import INJECTIONS
+from simple_rl_envs.checks.trainer.baseline.learner import Learner
 
 BUDGET = 0.1
 
@@ -79,7 +79,7 @@ def check(folder, *arguments):
 def test_the_command_joins_the_cluster_and_brings_its_file(ray_address, tmp_path):
     (tmp_path / "mine.py").write_text(
         "import ray\n"
-        "from simple_rl_envs.checks.learner import Learner\n"
+        "from simple_rl_envs.checks.trainer.baseline.learner import Learner\n"
         "def train(task):\n"
         "    assert ray.get_runtime_context().get_task_id() is not None\n"
         "    return Learner()(task)\n"

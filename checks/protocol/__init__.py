@@ -1,0 +1,1 @@
+"""The protocol check: plays an environment at random, and names its breaches."""

@@ -1,0 +1,1 @@
+"""The trainer checks: their options, the faults that they name, and running them."""

@@ -1,0 +1,1 @@
+"""The outcome of a trainer check, as data, text and a page."""

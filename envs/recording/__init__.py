@@ -1,0 +1,1 @@
+"""Records whole episodes from any environment that speaks the step protocol."""

@@ -1,0 +1,1 @@
+"""Maps the protocol's specs, observations and actions to Gymnasium's spaces, and back."""
