@@ -11,7 +11,8 @@ if TYPE_CHECKING:
     from .trainer.faults import FAULTS, Fault
     from .trainer.pytest_helper import trainer_tests
     from .trainer.ray_executor import RayExecutor
-    from .trainer.reports.report import ProbeResult, Report
+    from .trainer.reports.report import Report
+    from .trainer.reports.results import ProbeResult
     from .trainer.runner import check_trainer
     from .trainer.training_task import TrainingTask
 
@@ -34,7 +35,7 @@ _MODULES = {
     "FAULTS": "trainer.faults",
     "Breach": "protocol.report",
     "Fault": "trainer.faults",
-    "ProbeResult": "trainer.reports.report",
+    "ProbeResult": "trainer.reports.results",
     "ProtocolReport": "protocol.report",
     "RayExecutor": "trainer.ray_executor",
     "Report": "trainer.reports.report",

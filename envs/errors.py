@@ -42,7 +42,7 @@ def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
     except ImportError as error:
         raise MissingExtraError(
             f"{purpose} needs {module.partition('.')[0]}, which could not be imported ({error}). "
-            f'Install it with: pip install "simple-rl-envs[{extra}]"'
+            f'Install it with: pip install ".[{extra}]" in your clone of simple-rl-envs.'
         ) from error
 
 

@@ -1,6 +1,7 @@
 """Everything needed to write a task of one's own."""
 
 from .engine.compiler.tracer import (
+    Operand,
     Value,
     clip,
     every,
@@ -21,6 +22,7 @@ __all__ = [
     "Agent",
     "Dice",
     "Move",
+    "Operand",
     "Outcome",
     "Player",
     "Task",

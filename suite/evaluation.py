@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Container
+from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any
+
+import gymnasium
 
 from simple_rl_envs.catalogue import Entry, find
 from simple_rl_envs.envs import validation
@@ -15,6 +18,8 @@ from simple_rl_envs.known import reference, with_one_limit
 from simple_rl_envs.making import GYMNASIUM_OPTIONS, make_parallel, split_options
 from simple_rl_envs.wrappers import ToGymnasium, ToPettingZooParallel
 from simple_rl_envs.wrappers.common.actor import Actor
+from simple_rl_envs.wrappers.common.agent_names import behavior_of
+from simple_rl_envs.wrappers.common.rollout import SOLO, Solo, Step, rollout
 
 # Rewards pass through float32, so a sum can fall this far short of the exact figure.
 TOLERANCE = 1e-5
@@ -56,18 +61,11 @@ def evaluate(
     first = validation.integer("seed", seed)
     seeds = range(first, first + validation.integer("episodes", episodes, minimum=1))
     entry, known, actor = find(env_id), reference(env_id, **options), Actor(policy)
-    env = make_for_scoring(entry, options)
-    try:
-        if isinstance(env, ToGymnasium):
-            returns = [play_alone(env, actor, own) for own in seeds]
-        else:
-            rival = Actor(known.expert())
-            returns = [
-                average(play_team(env, actor, own, side, rival) for side in sides(env))
-                for own in seeds
-            ]
-    finally:
-        env.close()
+    with closing(make_for_scoring(entry, options)) as env:
+        rival = Actor(known.expert())
+        returns = [
+            average(play_side(env, actor, own, side, rival) for side in sides(env)) for own in seeds
+        ]
     mean = average(returns)
     telling = entry.scored_by_return and known.blind_return < known.optimal_return
     solved = telling and mean >= known.threshold - TOLERANCE
@@ -90,67 +88,44 @@ def make_for_scoring(entry: Entry, options: dict[str, Any]) -> ToGymnasium | ToP
     return ToGymnasium(env, **adapter)
 
 
-def play_alone(env: Any, actor: Actor, seed: int, watch: Callable[[], Any] = lambda: None) -> float:
-    """The return of one Gymnasium episode. `watch` is called at every state."""
-    actor.reset()
-    observation, info = env.reset(seed=seed)
-    total, ended = 0.0, False
-    watch()
-    while not ended:
-        action = actor.act(observation, info.get("action_mask"))
-        observation, reward, terminated, truncated, info = env.step(action)
-        total, ended = total + reward, terminated or truncated
-        watch()
-    return total
-
-
-def sides(env: Any) -> list[set[str]]:
+def sides(env: Any) -> list[set[Any]]:
     """The agents that a policy plays at a time: one team in a game between teams, or else all."""
+    if isinstance(env, gymnasium.Env):
+        return [{SOLO}]
+    agents = env.possible_agents
     if len(env.base_env.task.teams) == 1:
-        return [set(env.possible_agents)]
-    teams = defaultdict(set)
-    for agent in env.possible_agents:
-        teams[agent.rpartition("_")[0]].add(agent)
-    return list(teams.values())
+        return [set(agents)]
+    teams = dict.fromkeys(map(behavior_of, agents))
+    return [{agent for agent in agents if behavior_of(agent) == team} for team in teams]
 
 
-class TeamReturn:
-    """Adds up a team's return: the mean own return, plus the group's reward."""
-
-    def __init__(self) -> None:
-        self._own: dict[Any, float] = defaultdict(float)
-        self._shared: dict[Any, float] = defaultdict(float)
-
-    def add(self, agent: Any, reward: float, group_reward: float) -> None:
-        """Count one report. Reports must come in the order of time."""
-        self._own[agent] += reward
-        self._shared[agent] += group_reward
-        self._last = agent  # Whoever stays to the end has seen all of the group's reward.
-
-    def total(self) -> float:
-        """The return so far."""
-        return average(self._own.values()) + self._shared[self._last]
-
-
-def play_team(
+def play_side(
     env: Any,
     actor: Actor,
     seed: int,
-    side: set[str],
+    side: Container[Any],
     rival: Actor,
     watch: Callable[[], Any] = lambda: None,
 ) -> float:
-    """The return of `side` in one PettingZoo episode, in which `rival` plays all others."""
+    """The return of `side` in one episode: its mean own return, plus its group's reward.
+
+    `rival` plays all other agents, and `watch` is called at every state.
+    """
+    env = Solo(env) if isinstance(env, gymnasium.Env) else env
     actor.reset()
     rival.reset()
-    observations, infos = env.reset(seed=seed)
-    score = TeamReturn()
-    watch()
-    while env.agents:
-        actions = actor.act_for([a for a in env.agents if a in side], observations, infos)
-        actions |= rival.act_for([a for a in env.agents if a not in side], observations, infos)
-        observations, rewards, _, _, infos = env.step(actions)
-        for agent in filter(side.__contains__, rewards):
-            score.add(agent, rewards[agent], infos[agent]["group_reward"])
+
+    def act(step: Step) -> dict[str, Any]:
+        ours, theirs = ([a for a in env.agents if (a in side) is own] for own in (True, False))
+        seen = (step.observations, step.infos)
+        return actor.act_for(ours, *seen) | rival.act_for(theirs, *seen)
+
+    own: dict[Any, float] = defaultdict(float)
+    shared: dict[Any, float] = defaultdict(float)
+    for step in rollout(env, act, seed):
         watch()
-    return score.total()
+        for agent in filter(side.__contains__, step.rewards):
+            own[agent] += step.rewards[agent]
+            shared[agent] += step.infos[agent].get("group_reward", 0.0)
+            last = agent  # Whoever stays to the end has seen all of the group's reward.
+    return average(own.values()) + shared[last]

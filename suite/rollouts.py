@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from typing import Any
+from typing import Any, cast
 
 import gymnasium
 import numpy as np
@@ -12,16 +12,17 @@ import pettingzoo
 from gymnasium.vector.utils import concatenate, iterate
 
 from simple_rl_envs.catalogue import Entry
-from simple_rl_envs.envs import TaskEnvironment
+from simple_rl_envs.envs import RecordEnvironment, TaskEnvironment
 from simple_rl_envs.envs.protocol.arrays import Array
 from simple_rl_envs.envs.recording.scripted_policy import Players
 from simple_rl_envs.envs.task import Move, Player, average
-from simple_rl_envs.evaluation import TeamReturn, play_alone, play_team, sides
+from simple_rl_envs.evaluation import play_side, sides
 from simple_rl_envs.known import reference
 from simple_rl_envs.making import make
 from simple_rl_envs.policies import random_policy
 from simple_rl_envs.wrappers.common.actor import Actor
 from simple_rl_envs.wrappers.common.pettingzoo_version import has_modern_pettingzoo
+from simple_rl_envs.wrappers.common.rollout import Step, rollout
 
 
 def apis(entry: Entry) -> list[str]:
@@ -33,67 +34,81 @@ def apis(entry: Entry) -> list[str]:
 
 def play(entry: Entry, api: str, policy: str, episodes: int, seed: int) -> list[float]:
     """The returns of the `"expert"` or the `"random"` policy, as `evaluate` counts them."""
-    return _PLAYS[api](entry, policy == "expert", range(seed, seed + episodes))
+    seeds, expert = range(seed, seed + episodes), policy == "expert"
+    if api in ("vector", "protocol"):
+        return (_vector if api == "vector" else _protocol)(entry, expert, seeds)
+    env: Any = (
+        gymnasium.make(entry.id)
+        if api == "gymnasium"
+        else pettingzoo.make(cast(Any, api), entry.id, group_reward="separate")
+    )
+    with closing(env):
+        known, view = reference(entry.id), _Turns(env) if api == "aec" else env
+        actor = Actor(known.expert() if expert else random_policy(env, seed))
+        return [
+            average(play_side(view, actor, own, side, Actor(known.expert())) for side in sides(env))
+            for own in seeds
+        ]
 
 
-def _actor(entry: Entry, expert: bool, env: Any, seed: int) -> Actor:
-    return Actor(reference(entry.id).expert() if expert else random_policy(env, seed))
+class _Turns:
+    """An AEC environment as a Parallel one, in which only the selected agent is present."""
+
+    def __init__(self, env: Any) -> None:
+        self._env = env
+
+    def reset(self, seed: int | None) -> tuple[dict[str, Any], ...]:
+        self._env.reset(seed=seed)
+        return self._read()[::4]
+
+    def step(self, actions: dict[str, Any]) -> tuple[dict[str, Any], ...]:
+        self._env.step(actions[self.agents[0]])
+        return self._read()
+
+    def _read(self) -> tuple[dict[str, Any], ...]:
+        self.agents: list[str] = []
+        reports = {}
+        for agent in self._env.agent_iter():
+            reports[agent] = _, _, terminated, truncated, _ = self._env.last()
+            if not (terminated or truncated):
+                self.agents = [agent]
+                break
+            self._env.step(None)
+        return tuple({agent: own[part] for agent, own in reports.items()} for part in range(5))
 
 
-def _gymnasium(entry: Entry, expert: bool, seeds: range) -> list[float]:
-    with closing(gymnasium.make(entry.id)) as env:
-        actor = _actor(entry, expert, env, seeds[0])
-        return [play_alone(env, actor, seed) for seed in seeds]
+class _Rows:
+    """A vector environment whose rows stay in `agents` until their first episode ends."""
+
+    def __init__(self, env: Any) -> None:
+        self._env = env
+
+    def reset(self, seed: int | None) -> Any:
+        self.agents = list(range(self._env.num_envs))
+        return self._env.reset(seed=seed)
+
+    def step(self, actions: Any) -> Any:
+        observations, rewards, terminated, truncated, infos = self._env.step(actions)
+        paid = {row: float(rewards[row]) for row in self.agents}
+        self.agents = [row for row in paid if not (terminated[row] or truncated[row])]
+        return observations, paid, terminated, truncated, infos
 
 
 def _vector(entry: Entry, expert: bool, seeds: range) -> list[float]:
-    env = gymnasium.make_vec(entry.id, num_envs=len(seeds))
-    env.action_space.seed(seeds[0])
-    space, experts = env.single_action_space, [reference(entry.id).expert() for _ in seeds]
-    observations, infos = env.reset(seed=seeds[0])
-    totals, playing = np.zeros(len(seeds)), np.ones(len(seeds), bool)
-    while playing.any():
-        actions = env.action_space.sample()
-        if expert:
-            masks = infos.get("action_mask", [None] * len(seeds))
-            rows = zip(experts, iterate(env.observation_space, observations), masks, strict=True)
-            each = [policy(observation, mask) for policy, observation, mask in rows]
-            actions = concatenate(space, each, actions)
-        observations, rewards, terminated, truncated, infos = env.step(actions)
-        totals += rewards * playing
-        playing &= ~(terminated | truncated)
-    env.close()
-    return [float(total) for total in totals]
+    experts = [reference(entry.id).expert() for _ in seeds]
 
+    def act(step: Step) -> Any:
+        if not expert:
+            return env.action_space.sample()
+        masks = step.infos.get("action_mask", [None] * len(seeds))
+        rows = zip(experts, iterate(env.observation_space, step.observations), masks, strict=True)
+        each = [policy(observation, mask) for policy, observation, mask in rows]
+        return concatenate(env.single_action_space, each, env.action_space.sample())
 
-def _pettingzoo(api: Any, play_side: Callable[..., float]) -> Callable[..., list[float]]:
-    def returns(entry: Entry, expert: bool, seeds: range) -> list[float]:
-        env = pettingzoo.make(api, entry.id, group_reward="separate")
-        actor, rival = _actor(entry, expert, env, seeds[0]), _actor(entry, True, env, 0)
-        totals = [
-            average(play_side(env, actor, seed, side, rival) for side in sides(env))
-            for seed in seeds
-        ]
-        env.close()
-        return totals
-
-    return returns
-
-
-def _aec_side(env: Any, actor: Actor, seed: int, side: set[str], rival: Actor) -> float:
-    actor.reset()
-    rival.reset()
-    env.reset(seed=seed)
-    score = TeamReturn()
-    for agent in env.agent_iter():
-        observation, reward, terminated, truncated, info = env.last()
-        if agent in side:
-            score.add(agent, reward, info["group_reward"])
-        own, ended = actor if agent in side else rival, terminated or truncated
-        env.step(
-            None if ended else own.act_for([agent], {agent: observation}, {agent: info})[agent]
-        )
-    return score.total()
+    with closing(gymnasium.make_vec(entry.id, num_envs=len(seeds))) as env:
+        env.action_space.seed(seeds[0])
+        steps = list(rollout(_Rows(env), act, seeds[0]))
+    return [sum(step.rewards.get(row, 0.0) for step in steps) for row in range(len(seeds))]
 
 
 def _protocol(entry: Entry, expert: bool, seeds: range) -> list[float]:
@@ -116,29 +131,13 @@ def _behavior(
     env: TaskEnvironment, new_player: Callable[[], Player], seed: int, side: str
 ) -> float:
     """The return of one behavior in one episode, in which the expert plays any others."""
-    env.reset(seed=seed)
-    own, rivals, score = Players(new_player), Players(env.task.expert), TeamReturn()
-    live: set[int] = set()
-    while True:
-        steps = {name: env.get_steps(name) for name in env.behavior_specs}
-        for batch in steps[side]:
-            for agent in live.intersection(batch):
-                score.add(agent, float(batch[agent].reward), float(batch[agent].group_reward))
-        ended = {agent for _, terminals in steps.values() for agent in terminals}
-        if live and live <= ended:
-            return score.total()
-        live -= ended
-        for name, (decisions, _) in steps.items():
-            if decisions:
-                live.update(decisions)
-                env.set_actions(name, (own if name == side else rivals)(name, decisions))
-        env.step()
-
-
-_PLAYS: dict[str, Callable[[Entry, bool, range], list[float]]] = {
-    "protocol": _protocol,
-    "gymnasium": _gymnasium,
-    "vector": _vector,
-    "parallel": _pettingzoo("parallel", play_team),
-    "aec": _pettingzoo("aec", _aec_side),
-}
+    own, rivals = Players(new_player), Players(env.task.expert)
+    episodes = RecordEnvironment(env).stream(
+        lambda name, decisions: (own if name == side else rivals)(name, decisions),
+        episodes=env.task.members,
+        seed=seed,
+    )
+    team = [episode for episode in episodes if episode.behavior == side]
+    # Whoever stays to the end has seen all of the group's reward.
+    shared = sum(team[-1].group_reward.tolist())
+    return average(sum(episode.reward.tolist()) for episode in team) + shared

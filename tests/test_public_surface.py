@@ -27,8 +27,8 @@ PUBLIC = {
         create_observation_specs_with_shapes parse_behavior_name
     """,
     "simple_rl_envs.envs.rules": """
-        Action Agent Dice Move Outcome Player Task Track Value clip every group_sum lookup
-        maximum mean minimum observation_spec where
+        Action Agent Dice Move Operand Outcome Player Task Track Value clip every group_sum
+        lookup maximum mean minimum observation_spec where
     """,
     "simple_rl_envs.wrappers": """
         Curriculum FromGymnasium FromPettingZoo ToGymnasium ToGymnasiumVector ToPettingZooAEC

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,6 +9,7 @@ from pettingzoo.utils.env import ParallelEnv
 
 from ..envs import validation
 from ..envs.errors import InvalidTypeError, InvalidValueError
+from .common.agent_names import behavior_of
 from .common.from_base import ByAgent, FromBase
 from .common.pettingzoo_version import require_modern_pettingzoo
 from .spaces.space_to_spec import SpaceMap
@@ -35,17 +35,17 @@ class FromPettingZoo(FromBase, NamedAgents):
         if not getattr(parallel_env, "possible_agents", None):
             raise InvalidValueError("parallel_env must list its possible_agents.")
         spaces_of: dict[str, tuple[Any, Any]] = {}
-        behavior_of = {}
+        behaviors = {}
         for agent in parallel_env.possible_agents:
             own = (parallel_env.observation_space(agent), parallel_env.action_space(agent))
-            behavior = re.sub(r"[_\W]*\d+$", "", str(agent)) or "agent"
+            behavior = behavior_of(agent)
             if spaces_of.setdefault(behavior, own) != own:
                 behavior = str(agent)
                 while spaces_of.setdefault(behavior, own) != own:
                     behavior += "_"
-            behavior_of[agent] = behavior
+            behaviors[agent] = behavior
         maps = {behavior: SpaceMap(*own) for behavior, own in spaces_of.items()}
-        super().__init__(parallel_env, maps, behavior_of)
+        super().__init__(parallel_env, maps, behaviors)
 
     @property
     def agent_names(self) -> Mapping[str, str]:

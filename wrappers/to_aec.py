@@ -32,7 +32,7 @@ class ToPettingZooAEC(AECEnv):  # type: ignore[type-arg]
         self.render_mode = self._parallel.render_mode
         self.possible_agents = self._parallel.possible_agents
         self.agents = []
-        self._stepper: deque[str] = deque()
+        self._turns: deque[str] = deque()
         self._observations: ByAgent = {}
         self._rewarded = False  # Whether `rewards` still holds what the last cycle paid.
         self._unseen: ByAgent = {}  # The infos of those who have had no turn since.
@@ -69,26 +69,26 @@ class ToPettingZooAEC(AECEnv):  # type: ignore[type-arg]
     def step(self, action: Any) -> None:
         """Take the selected agent's turn."""
         problem = self._parallel._not_ready
-        if not self._stepper or problem not in (None, ENDED):
+        if not self._turns or problem not in (None, ENDED):
             raise StateError(problem)
-        agent = self._stepper[0]
+        agent = self._turns[0]
         if self.terminations[agent] or self.truncations[agent]:
             self._remove(agent, action)
         else:
             self._parallel._check_action(agent, action)
             self._actions[agent] = copy.deepcopy(action.detach() if _is_tensor(action) else action)
             self._cumulative_rewards[agent] = 0.0
-        self._stepper.popleft()
+        self._turns.popleft()
         if self._rewarded:
             self.rewards, self._rewarded = dict.fromkeys(self.agents, 0.0), False
-        if self._stepper:
-            self.agent_selection = self._stepper[0]
+        if self._turns:
+            self.agent_selection = self._turns[0]
         elif self.agents:
             self._begin_cycle(*self._parallel.step(self._actions))
 
     def last(self, observe: bool = True) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         """What the selected agent sees, and has been paid since its last turn."""
-        if not self._stepper:
+        if not self._turns:
             raise StateError(self._parallel._not_ready)
         return super().last(observe)
 
@@ -146,9 +146,9 @@ class ToPettingZooAEC(AECEnv):  # type: ignore[type-arg]
         self._rewarded = True
         self._actions: ByAgent = {}
         ended = [agent for agent in self.agents if terminations[agent] or truncations[agent]]
-        self._stepper = deque([*ended, *(agent for agent in self.agents if infos[agent]["acting"])])
-        self._unseen = {agent: infos[agent] for agent in set(self.agents).difference(self._stepper)}
-        self.agent_selection = self._stepper[0]
+        self._turns = deque([*ended, *(agent for agent in self.agents if infos[agent]["acting"])])
+        self._unseen = {agent: infos[agent] for agent in set(self.agents).difference(self._turns)}
+        self.agent_selection = self._turns[0]
 
     def _remove(self, agent: str, action: Any) -> None:
         if action is not None:

@@ -14,8 +14,9 @@ from ..envs import validation
 from ..envs.errors import InvalidTypeError, StateError, UnknownNameError, unknown
 from ..envs.protocol.arrays import Array
 from .common.adapter import ENDED, FAILED, METADATA, Adapter
+from .common.agent_names import name_prefix
 from .common.pettingzoo_version import require_modern_pettingzoo
-from .spaces.agent_dicts import AgentDicts, name_prefix
+from .spaces.agent_dicts import AgentDicts
 from .spaces.observation_codec import observation_bounds
 from .tracking.named_agents import NamedAgents, NamedAgentsTracker
 from .tracking.step_to_decision import StepToDecision

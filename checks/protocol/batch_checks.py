@@ -3,19 +3,14 @@
 from __future__ import annotations
 
 import reprlib
-from collections import Counter
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from ...envs.errors import SimpleRLError
-from ...envs.protocol.arrays import Array, numeric_array
+from ...envs.protocol.arrays import Array
+from ...envs.protocol.batch_arrays import Fields, read_fields
 from ...envs.protocol.specs import BehaviorSpec, ObservationSpec, own_spec
 from .report import Log
-
-#: A copy of each array of a batch, by names such as `"reward"` and `"obs[0]"`.
-Fields = dict[str, Array]
 
 _SHARED = ("obs", "reward", "agent_id", "group_id", "group_reward")
 _ATTRIBUTES = {
@@ -90,64 +85,32 @@ class BatchReader:
         missing = [name for name in _ATTRIBUTES[self._kind] if not hasattr(batch, name)]
         for name in missing:
             self._breach("fields", name, f"is missing from {type(batch).__name__}.")
-        ids = None if "agent_id" in missing else self._array("agent_id", batch.agent_id, None)
-        if ids is None:
+        if "agent_id" in missing:
             raise Unplayable
-        if twice := [agent for agent, rows in Counter(ids.tolist()).items() if rows > 1]:
-            self._breach("duplicate-id", "agent_id", f"holds {twice[0]} more than once.")
+        self._well_formed = not missing
+        names = [n for n in _ATTRIBUTES[self._kind] if n != "agent_id" and n not in missing]
+        fields = read_fields(batch, self._spec, names, self._breach)
+        if not fields:
             raise Unplayable
-        parts, fields = self._parts(batch), {"agent_id": ids}
-        for name, (value, shape) in parts.items():
-            if (array := self._array(name, value, (len(ids), *shape))) is not None:
-                fields[name] = array
-        self._check_values(fields)
         # A malformed field would break a look-up too, and has been reported already.
-        whole = not missing and "obs[0]" in fields and parts.keys() <= fields.keys()
+        whole = self._well_formed and "obs[0]" in fields
+        fields = {name: self._typed(batch, name, array) for name, array in fields.items()}
+        self._check_values(fields)
         if whole and (problem := _lookup_problem(batch, fields)):
             self._breach("lookup", "", f"must map each agent id to its row, but {problem}.")
         return fields
 
-    def _parts(self, batch: Any) -> dict[str, tuple[Any, tuple[int, ...]]]:
-        """Each array but the ids, with the shape of one of its rows."""
-        lists: dict[str, Sequence[tuple[int, ...]]] = {
-            "obs": [item.shape for item in self._spec.observation_specs],
-            "action_mask": [(size,) for size in self._spec.action_spec.discrete_branches],
-        }
-        parts: dict[str, tuple[Any, tuple[int, ...]]] = {}
-        for name in _ATTRIBUTES[self._kind]:
-            if name == "agent_id" or not hasattr(batch, name):
-                continue
-            value = getattr(batch, name)
-            if name not in lists:
-                parts[name] = (value, ())
-            elif isinstance(value, list | tuple) and len(value) == len(lists[name]):
-                for i, part in enumerate(zip(value, lists[name], strict=True)):
-                    parts[f"{name}[{i}]"] = part
-            elif name == "obs" or value is not None:
-                unit = "observation" if name == "obs" else "discrete branch"
-                got = len(value) if isinstance(value, list | tuple) else type(value).__name__
-                problem = f"must list one array per {unit}, {len(lists[name])} in all; got {got}."
-                self._breach("shape", name, problem)
-        return parts
-
-    def _array(self, name: str, value: Any, shape: tuple[int, ...] | None) -> Array | None:
-        try:
-            array = numeric_array(name, value).copy()
-        except SimpleRLError:
-            self._breach("dtype", name, f"must be an array of numbers, got {reprlib.repr(value)}.")
-            return None
-        listed, wanted = not isinstance(value, np.ndarray), _DTYPES[name.partition("[")[0]]
-        shape = shape or (array.size,)
-        if listed and not array.size and not shape[0]:
-            return np.zeros(shape, wanted)
-        if array.shape != shape:
-            problem = f"has shape {array.shape}; with a row per agent it must have shape {shape}."
-            self._breach("shape", name, problem)
-            return None
+    def _typed(self, batch: Any, name: str, array: Array) -> Array:
+        """A copy of a field's array. A wrong dtype is logged."""
+        attribute, _, index = name.rstrip("]").partition("[")
+        given, wanted = getattr(batch, attribute), _DTYPES[attribute]
+        if index and not isinstance(given, list | tuple):
+            self._breach("shape", attribute, f"must be a list, got {type(given).__name__}.")
+        listed = not isinstance(given[int(index)] if index else given, np.ndarray)
         fits = array.dtype.kind in _KINDS_IN_LISTS[wanted.kind] if listed else array.dtype == wanted
         if array.size and not fits:
             self._breach("dtype", name, f"is {array.dtype}; it must be {wanted}.")
-        return array
+        return array.astype(array.dtype if array.size else wanted)
 
     def _check_values(self, fields: Fields) -> None:
         def refuse(rule: str, name: str, wrong: Array, problem: str) -> None:
@@ -170,6 +133,7 @@ class BatchReader:
             refuse("group", "group_reward", stray, ", whose group_id of 0 means no group.")
 
     def _breach(self, rule: str, name: str, problem: str) -> None:
+        self._well_formed = False
         subject = f"{self._kind}.{name}" if name else self._kind
         self._log.breach(rule, self._behavior, f"{subject} {problem}", subject)
 

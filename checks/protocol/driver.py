@@ -10,7 +10,8 @@ from typing import Any, Literal
 import numpy as np
 
 from ...envs.protocol.actions import ActionTuple
-from .batch_checks import BatchReader, Fields, Unplayable, fingerprint, read_spec, same
+from ...envs.protocol.batch_arrays import Fields
+from .batch_checks import BatchReader, Unplayable, fingerprint, read_spec, same
 from .episode_checks import EpisodeChecks
 from .report import Log
 

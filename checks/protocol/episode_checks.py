@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .batch_checks import Fields
+from ...envs.protocol.batch_arrays import Fields
 from .report import Log
 
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
+from typing import Any
 
 from ...envs import validation
 from ...envs.errors import import_extra
@@ -13,24 +14,15 @@ from .settings import Settings
 from .training_task import Trainer
 
 
-@validation.checks_option_names
-def trainer_tests(
-    train: Trainer,
-    *,
-    actions: str = "discrete",
-    features: Collection[str] = (),
-    gamma: float = 0.9,
-    budget: float = 1.0,
-    seed: int = 0,
-    allow: Collection[str] = (),
-) -> Callable[[str], None]:
+def trainer_tests(train: Trainer, **options: Any) -> Callable[[str], None]:
     """A test function with one case for each probe. Assign it to a name that starts with `test`.
 
-    The arguments are those of `check_trainer`. Nothing is trained until a case runs. A case fails,
+    The options are those of `check_trainer`. Nothing is trained until a case runs. A case fails,
     with the diagnosis as its message, unless its probe passes; an allowed fault is an `xfail`.
     """
     pytest = import_extra("pytest", "test", "trainer_tests")
-    settings = Settings(actions, features, gamma, budget, seed, allow)
+    validation.refuse_unknown_options(options, Settings.__dataclass_fields__)
+    settings = Settings(**options)
     runner = Runner(train, settings)
 
     def test(probe: str) -> None:

@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from ...envs import validation
 from ...envs.errors import InvalidTypeError, InvalidValueError
 from .faults import FAULTS
-from .probes.definitions import ACTIONS, FEATURES, PROBES, Probe, applicable
-from .probes.probe_env import checked_gamma
+from .probes.definitions import ACTIONS, FEATURES, PROBES, Probe, applicable, checked_gamma
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,8 @@ from ...envs.environment import TaskEnvironment
 from ...envs.errors import StateError
 from ...wrappers.common.pettingzoo_version import require_modern_pettingzoo
 from .probes.definitions import PROBES
-from .probes.probe_env import ProbeRules, probe_environment, probe_rules
+from .probes.mdp_task import ProbeRules
+from .probes.probe_env import probe_environment, probe_rules
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -12,20 +12,24 @@ from ..protocol.arrays import Array, spans
 from ..protocol.slots import Actions, Block, IndependentSlots, Seeds, Slots, TimeStep
 from .simulator import Simulator
 
-if TYPE_CHECKING:
-    from ..environment import TaskEnvironment
-
 ADAPTED = "An adapter is driving this environment: call reset() to use the protocol again."
 _TAKEN_BACK = "The environment was reset behind the adapter's back: call the adapter's reset()."
 _ALL = slice(None)
 
 
+class Owner(Protocol):
+    """What slots need of the environment whose simulators they drive."""
+
+    max_steps: int | None
+    _not_ready: str | None
+
+    def _take_over(self, options: Mapping[str, Any]) -> list[dict[str, Array]]: ...
+
+
 class SimulatorSlots(IndependentSlots):
     """All slots of one game as one block. Any other games of the environment get empty actions."""
 
-    def __init__(
-        self, env: TaskEnvironment, simulators: list[Simulator], chosen: int, behavior: str
-    ) -> None:
+    def __init__(self, env: Owner, simulators: list[Simulator], chosen: int, behavior: str) -> None:
         self._env, self._simulators, self._simulator = env, simulators, simulators[chosen]
         self._others = [simulator for simulator in simulators if simulator is not self._simulator]
         self._paint = self._simulator.task.paint

@@ -10,7 +10,16 @@ import numpy as np
 from .. import validation
 from ..protocol.arrays import Array
 from ..protocol.specs import BehaviorSpec
-from ..rules import Agent, Dice, Move, Player, Track, Value, observation_spec, where
+from ..rules import (
+    Agent,
+    Dice,
+    Move,
+    Player,
+    Track,
+    Value,
+    observation_spec,
+    where,
+)
 from ..task import average
 from .walk import Walk
 

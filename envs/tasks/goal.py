@@ -9,12 +9,16 @@ from functools import cached_property
 from typing import Any
 
 from .. import validation
-from ..engine.compiler.tracer import Operand
 from ..environment import TaskEnvironment
 from ..errors import InvalidValueError
 from ..protocol.arrays import Array
-from ..protocol.specs import BehaviorSpec, ObservationType, observation_spec
-from ..task import Agent, Player
+from ..protocol.specs import BehaviorSpec, ObservationType
+from ..rules import (
+    Agent,
+    Operand,
+    Player,
+    observation_spec,
+)
 from .walk import Walk
 
 _MOST_OBSERVATIONS = 10_000

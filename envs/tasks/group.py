@@ -7,10 +7,16 @@ from dataclasses import dataclass
 from typing import Any
 
 from .. import validation
-from ..engine.compiler.tracer import group_sum, minimum, where
-from ..engine.prng import Dice
 from ..environment import TaskEnvironment
-from ..task import Action, Agent, Outcome
+from ..rules import (
+    Action,
+    Agent,
+    Dice,
+    Outcome,
+    group_sum,
+    minimum,
+    where,
+)
 from .memory import ALWAYS, Memory, warn_if_no_memory_is_needed
 from .walk import STEP_REWARD, WALL_REWARD
 

@@ -12,11 +12,16 @@ from typing import Any
 import numpy as np
 
 from .. import validation
-from ..engine.compiler.tracer import Operand, where
 from ..environment import TaskEnvironment
 from ..protocol.arrays import Array
-from ..rendering.scene import Track
-from ..task import Agent, Move, Player
+from ..rules import (
+    Agent,
+    Move,
+    Operand,
+    Player,
+    Track,
+    where,
+)
 from .goal import Goal
 from .walk import STEP_REWARD, WALL_REWARD
 

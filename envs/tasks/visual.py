@@ -10,7 +10,15 @@ import numpy as np
 from .. import validation
 from ..protocol.arrays import Array
 from ..protocol.specs import BehaviorSpec
-from ..rules import Agent, Dice, Move, Player, Track, Value, observation_spec
+from ..rules import (
+    Agent,
+    Dice,
+    Move,
+    Player,
+    Track,
+    Value,
+    observation_spec,
+)
 from .walk import Walk
 
 

@@ -7,12 +7,25 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from .. import validation
-from ..engine.compiler.tracer import Value, clip, every, mean, minimum, where
-from ..engine.prng import Dice
 from ..errors import InvalidValueError
 from ..protocol.actions import ActionSpec
-from ..rendering.scene import Track
-from ..task import Action, Agent, Move, Outcome, Player, Task, steps_played
+from ..rules import (
+    Action,
+    Agent,
+    Dice,
+    Move,
+    Outcome,
+    Player,
+    Task,
+    Track,
+    Value,
+    clip,
+    every,
+    mean,
+    minimum,
+    where,
+)
+from ..task import steps_played
 
 STEP_REWARD = -0.01
 WALL_REWARD = 1.06

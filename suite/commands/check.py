@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, Any
 from simple_rl_envs import checks
 from simple_rl_envs.checks.trainer.faults import FAULTS
 from simple_rl_envs.checks.trainer.probes.definitions import ACTIONS, FEATURES, GAMMA_RANGE, PROBES
+from simple_rl_envs.checks.trainer.settings import Settings
 from simple_rl_envs.commands.common import Commands
 from simple_rl_envs.envs import validation
 from simple_rl_envs.envs.errors import InvalidValueError
@@ -46,13 +47,13 @@ def add_parser(commands: Commands) -> None:
     )
     trainer("--inject", metavar="FAULT", choices=FAULTS, help="break the learner: %(choices)s")
 
-    add = parser.add_argument
+    add, (low, high) = parser.add_argument, GAMMA_RANGE
     names: dict[str, Any] = {"type": lambda text: text.split(","), "action": "extend"}
-    add("--actions", choices=ACTIONS, help="the kind of action (default: discrete)")
+    add("--actions", choices=ACTIONS, help=f"the kind of action (default: {Settings.actions})")
     add("--features", metavar="NAMES", help=f"any of {','.join(FEATURES)}", **names)
-    add("--gamma", type=float, help="the discount, {} to {} (default: 0.9)".format(*GAMMA_RANGE))
-    add("--budget", type=float, help="scales the steps of training (default: 1)")
-    add("--seed", type=int, help="the seed (default: 0)")
+    add("--gamma", type=float, help=f"the discount, {low} to {high} (default: {Settings.gamma})")
+    add("--budget", type=float, help=f"scales the training (default: {Settings.budget:g})")
+    add("--seed", type=int, help=f"the seed (default: {Settings.seed})")
     add("--allow", metavar="FAULTS", help="faults that do not fail the check", **names)
     add("--probe", dest="probes", metavar="NAMES", help="run only these probes", **names)
     add("--json", action="store_true", help="print JSON instead of a table")

@@ -115,7 +115,6 @@ def _metadata(
     metadata: dict[str, Any] = {
         "algorithm_name": arguments.policy,
         "description": f"The {arguments.policy} policy of {entry.id}, an episode per agent.",
-        "requirements": ["simple-rl-envs"],
         "simple_rl_envs": {
             "version": __version__,
             "id": entry.id,

@@ -11,10 +11,9 @@ from typing import Any
 from simple_rl_envs.catalogue import find
 from simple_rl_envs.commands.common import Commands, add_id_arguments
 from simple_rl_envs.envs.errors import InvalidValueError, import_extra
-from simple_rl_envs.evaluation import make_for_scoring, play_alone, play_team, sides
+from simple_rl_envs.evaluation import make_for_scoring, play_side, sides
 from simple_rl_envs.known import reference
 from simple_rl_envs.policies import random_policy
-from simple_rl_envs.wrappers import ToGymnasium
 from simple_rl_envs.wrappers.common.actor import Actor
 from simple_rl_envs.wrappers.common.window import FRAMES_PER_SECOND
 
@@ -50,10 +49,7 @@ def run(arguments: argparse.Namespace) -> int:
     against = f"; the optimum is {known.optimal_return:.3f}"
     if len(env.base_env.task.teams) > 1:  # The optimum is a mean over both sides.
         against = " as team 0, against the expert"
-    if isinstance(env, ToGymnasium):
-        total = play_alone(env, actor, arguments.seed, watch)
-    else:
-        total = play_team(env, actor, arguments.seed, sides(env)[0], Actor(known.expert()), watch)
+    total = play_side(env, actor, arguments.seed, sides(env)[0], Actor(known.expert()), watch)
     env.close()
     if arguments.gif:
         _write_gif(frames, arguments.gif)

@@ -115,7 +115,7 @@ def test_numba_caches_by_source_and_does_without_a_cache(tmp_path):
 
 def test_a_missing_extra_says_how_to_install_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "numba", None)
-    with pytest.raises(SimpleRLError, match=r"simple-rl-envs\[fast\]"):
+    with pytest.raises(SimpleRLError, match=r"pip install \"\.\[fast\]\""):
         SimpleEnvironment(backend="numba")
 
 

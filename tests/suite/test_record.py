@@ -189,7 +189,7 @@ def test_bad_arguments_are_named_and_nothing_is_written(root, capsys, line, word
 def test_a_missing_extra_is_named(monkeypatch, capsys, module, kind, extra):
     monkeypatch.setitem(sys.modules, module, None)
     assert main(["record", "Goal", "--format", kind]) == 2
-    assert f"simple-rl-envs[{extra}]" in capsys.readouterr().err
+    assert f'pip install ".[{extra}]"' in capsys.readouterr().err
 
 
 def test_any_environment_can_be_written_from_python():

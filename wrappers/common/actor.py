@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from ...envs.errors import InvalidTypeError
+from .rollout import SOLO
 
 
 class Actor:
@@ -30,6 +31,8 @@ class Actor:
         if not agents:
             return {}
         masks = {agent: infos[agent].get("action_mask") for agent in agents}
+        if agents == [SOLO]:
+            return {SOLO: self.act(observations[SOLO], masks[SOLO])}
         actions = self.act({agent: observations[agent] for agent in agents}, masks)
         if not isinstance(actions, Mapping):
             raise InvalidTypeError(

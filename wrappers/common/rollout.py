@@ -1,14 +1,37 @@
-"""Lets one loop play both Gymnasium and PettingZoo Parallel environments."""
+"""The one loop that plays an episode. Other APIs are made to look like PettingZoo Parallel."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from types import MappingProxyType
+from typing import Any, NamedTuple
 
 import gymnasium as gym
 
 #: The name of a Gymnasium environment's only agent.
 SOLO = ""
+
+_NONE: Mapping[Any, Any] = MappingProxyType({})
+
+
+class Step(NamedTuple):
+    """What a reset or a step gave, in dicts by agent. A reset has no actions, rewards or flags."""
+
+    observations: Any
+    infos: Any
+    actions: Mapping[Any, Any] = _NONE
+    rewards: Mapping[Any, Any] = _NONE
+    terminated: Mapping[Any, Any] = _NONE
+    truncated: Mapping[Any, Any] = _NONE
+
+
+def rollout(env: Any, act: Callable[[Step], Any], seed: int | None = None) -> Iterator[Step]:
+    """Reset, and then step with `act(latest step)` until no agent is left."""
+    yield (step := Step(*env.reset(seed=seed)))
+    while env.agents:
+        actions = act(step)
+        observations, rewards, terminated, truncated, infos = env.step(actions)
+        yield (step := Step(observations, infos, actions, rewards, terminated, truncated))
 
 
 class Solo:

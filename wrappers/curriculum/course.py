@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...envs.errors import InvalidValueError, UnknownNameError, unknown
-from ..spaces.agent_dicts import name_prefix
+from ..common.agent_names import name_prefix
 from .plan import Criteria, PlannedLesson
 from .progress import Progress
 

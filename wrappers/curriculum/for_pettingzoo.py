@@ -6,6 +6,7 @@ from typing import Any
 
 from pettingzoo.utils.wrappers import BaseParallelWrapper, BaseWrapper
 
+from ..common.agent_names import behavior_of
 from .course import Course
 from .parameter_sampler import AgentSampler, controls
 
@@ -16,7 +17,7 @@ class _UnderCurriculum:
     env: Any
 
     def _attach_course(self, course: Course) -> None:
-        self._several = course.tell_apart(map(_behavior, self.env.possible_agents))
+        self._several = course.tell_apart(map(behavior_of, self.env.possible_agents))
         self._sampler = AgentSampler(course, *controls(self.env))
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
@@ -26,7 +27,7 @@ class _UnderCurriculum:
         return first
 
     def _add(self, agent: Any, reward: float, ended: bool) -> None:
-        self._sampler.add(agent, reward, ended, _behavior(agent) if self._several else None)
+        self._sampler.add(agent, reward, ended, behavior_of(agent) if self._several else None)
 
 
 class CurriculumParallelEnv(_UnderCurriculum, BaseParallelWrapper):  # type: ignore[type-arg]
@@ -62,8 +63,3 @@ class CurriculumAECEnv(_UnderCurriculum, BaseWrapper):  # type: ignore[type-arg]
         self.env.step(action)
         self._add(agent, reward, terminated or truncated)
         self._sampler.report(steps=int(not (terminated or truncated)))
-
-
-def _behavior(agent: Any) -> str:
-    """An agent's name without its number: `versus_team0_1` is one of `versus_team0`."""
-    return str(agent).rstrip("0123456789").rstrip("_")

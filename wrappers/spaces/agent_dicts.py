@@ -5,9 +5,8 @@
 from __future__ import annotations
 
 import copy
-import re
 import zlib
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from itertools import compress
 from typing import Any
 
@@ -17,16 +16,6 @@ from ...envs.protocol.arrays import Array
 from ...envs.protocol.slots import Actions, Block
 from ..common.options import AdapterOptions
 from .behavior_codec import BehaviorCodec
-
-
-def name_prefix(behavior: str, taken: Collection[str]) -> str:
-    """A behavior's name as an identifier: `Versus?team=0` becomes `versus_team0`."""
-    prefix = re.sub(r"\W+", "_", behavior.replace("=", "")).strip("_").lower()
-    if not prefix.isidentifier():
-        prefix = f"agent_{prefix}".rstrip("_")
-    while prefix in taken:
-        prefix += "x"
-    return prefix
 
 
 class AgentDicts:

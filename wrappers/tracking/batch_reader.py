@@ -6,9 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...envs.errors import InvalidValueError
-from ...envs.protocol.arrays import Array, as_float32, numeric_array, require_shape
+from ...envs.errors import InvalidTypeError, InvalidValueError
+from ...envs.protocol.arrays import Array, as_float32
+from ...envs.protocol.batch_arrays import read_fields
 from ...envs.protocol.specs import BehaviorSpec
+
+_OPTIONAL = ("group_reward", "group_id", "interrupted")
 
 
 class Batch(NamedTuple):
@@ -25,46 +28,32 @@ class Batch(NamedTuple):
 
 def read_batch(steps: Any, spec: BehaviorSpec, behavior: str) -> Batch:
     """Turn a batch's fields, which may be lists, into arrays. Wrong shapes and NaN raise."""
-    ids = [int(agent) for agent in steps.agent_id]
-    if not ids:
+    if not len(steps.agent_id):
         return _EMPTY
-    if len(set(ids)) < len(ids):
-        raise InvalidValueError(f"Behavior {behavior!r} reported an agent twice in a batch: {ids}.")
 
-    def field(name: str, value: Any, *shape: int) -> Array:
-        label = f"{name} from behavior {behavior!r}"
-        array = np.zeros(len(ids)) if value is None else numeric_array(label, value)
-        require_shape(label, array, (len(ids), *shape))
+    def refuse(rule: str, name: str, problem: str) -> None:
+        kind = InvalidTypeError if rule == "dtype" else InvalidValueError
+        raise kind(f"{name} from behavior {behavior!r} {problem}")
+
+    names = ["obs", "reward", *(n for n in _OPTIONAL if getattr(steps, n, None) is not None)]
+    masks = getattr(steps, "action_mask", None)
+    masked = masks is not None and len(masks) and spec.action_spec.discrete_branches
+    fields = read_fields(steps, spec, [*names, "action_mask"] if masked else names, refuse)
+    ids = [int(agent) for agent in fields["agent_id"].tolist()]
+    for name, array in fields.items():
         if array.dtype.kind == "f" and (nan := np.isnan(array)).any():
             agent = ids[np.argwhere(nan)[0, 0]]
-            raise InvalidValueError(f"{label} is NaN for agent {agent}; it must be a number.")
-        return array
-
-    def one_each(name: str, parts: Any, expected: int) -> None:
-        if len(parts) != expected:
-            raise InvalidValueError(
-                f"Behavior {behavior!r} gave {len(parts)} {name}, and its spec says {expected}."
-            )
-
-    one_each("observations", steps.obs, len(spec.observation_specs))
-    obs = [
-        as_float32(field(f"observation {i}", batch, *item.shape))
-        for i, (batch, item) in enumerate(zip(steps.obs, spec.observation_specs, strict=True))
-    ]
-    masks, branches = getattr(steps, "action_mask", None), spec.action_spec.discrete_branches
-    allowed = None
-    if masks is not None and len(masks) and branches:
-        one_each("action masks", masks, len(branches))
-        parts = [field("action_mask", m, n) for m, n in zip(masks, branches, strict=True)]
-        allowed = np.concatenate(parts, axis=1) == 0
+            refuse("not-finite", name, f"is NaN for agent {agent}; it must be a number.")
+    group_reward, group, interrupted = (fields.get(n, np.zeros(len(ids))) for n in _OPTIONAL)
+    forbidden = [fields[name] for name in fields if name.startswith("action_mask")]
     return Batch(
         ids,
-        obs,
-        as_float32(field("reward", steps.reward)),
-        as_float32(field("group_reward", getattr(steps, "group_reward", None))),
-        field("group_id", getattr(steps, "group_id", None)).astype(np.int64),
-        field("interrupted", getattr(steps, "interrupted", None)) != 0,
-        allowed,
+        [as_float32(fields[name]) for name in fields if name.startswith("obs")],
+        as_float32(fields["reward"]),
+        as_float32(group_reward),
+        group.astype(np.int64),
+        interrupted != 0,
+        np.concatenate(forbidden, axis=1) == 0 if forbidden else None,
     )
 
 

@@ -9,14 +9,14 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from itertools import accumulate, pairwise
+from itertools import accumulate, chain, pairwise, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium import spaces
 
 from ....envs.protocol.arrays import Array
-from ....wrappers.common.rollout import SOLO, Solo
+from ....wrappers.common.rollout import SOLO, Solo, Step, rollout
 from ..training_task import TrainingTask
 
 _LEVELS = 5  # Of each continuous action.
@@ -115,21 +115,29 @@ class Learner:
     def gather(self, env: Any, actions: DiscretisedActions, task: TrainingTask) -> Experience:
         """Play `task.steps` steps at random."""
         rng, encoder, rows = np.random.default_rng(task.seed), Features(self), []
-        for step in range(task.steps):
-            if step == 0 or not env.agents:
-                observations, infos = env.reset(seed=None if step else task.seed)
+        features: dict[str, Array] = {}
+        allowed: dict[str, Array] = {}
+        choices: dict[str, list[int]] = {}
+
+        def act(step: Step) -> dict[str, Any]:
+            for a in env.agents:
+                choices[a] = actions.best(rng.random(len(allowed[a])), allowed[a])
+            return {a: actions.action(choices[a]) for a in env.agents}
+
+        seeds, played = chain([task.seed], repeat(None)), 0
+        for step in chain.from_iterable(rollout(env, act, seed) for seed in seeds):
+            if not step.actions:
                 encoder.forget()
-                features = {a: encoder.perceive(a, observations[a]) for a in env.agents}
-                allowed = {a: actions.allowed(infos[a].get("action_mask")) for a in env.agents}
-            choices = {a: actions.best(rng.random(len(allowed[a])), allowed[a]) for a in env.agents}
-            observations, rewards, terminated, truncated, infos = env.step(
-                {agent: actions.action(chosen) for agent, chosen in choices.items()}
-            )
-            for a, chosen in choices.items():
-                before, features[a] = features[a], encoder.perceive(a, observations[a])
-                allowed[a] = actions.allowed(infos[a].get("action_mask"))
-                ends = (terminated[a], truncated[a])
-                rows.append((before, chosen, rewards[a], features[a], allowed[a], *ends))
+            for a in step.actions or env.agents:
+                before, features[a] = features.get(a), encoder.perceive(a, step.observations[a])
+                allowed[a] = actions.allowed(step.infos[a].get("action_mask"))
+                if step.actions:
+                    ends = (step.terminated[a], step.truncated[a])
+                    rows.append(
+                        (before, choices[a], step.rewards[a], features[a], allowed[a], *ends)
+                    )
+            if (played := played + bool(step.actions)) == task.steps:
+                break
         return Experience(*map(np.array, zip(*rows, strict=True)))
 
     def fit(self, experience: Experience, actions: DiscretisedActions, gamma: float) -> Array:

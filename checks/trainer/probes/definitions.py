@@ -6,6 +6,8 @@ from collections.abc import Callable, Collection, Mapping
 from enum import Enum
 from typing import Any, NamedTuple
 
+from ....envs import validation
+from ....envs.errors import InvalidValueError
 from . import games
 from .mdp import TabularMDP
 
@@ -14,6 +16,18 @@ FEATURES = ("memory", "masks", "images", "groups", "branches")
 
 #: Outside this range the two options of some question are worth too nearly the same.
 GAMMA_RANGE = (0.8, 0.99)
+
+
+def checked_gamma(gamma: object) -> float:
+    """A discount at which the probes can tell right from wrong."""
+    low, high = GAMMA_RANGE
+    checked = validation.number("gamma", gamma)
+    if not low <= checked <= high:
+        raise InvalidValueError(
+            f"gamma must be from {low} to {high}, where the probes can tell right from wrong, "
+            f"got {gamma}."
+        )
+    return checked
 
 
 class Symptom(Enum):

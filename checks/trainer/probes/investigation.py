@@ -12,7 +12,7 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from ..reports.report import ProbeResult, Status
+from ..reports.results import ProbeResult, Status
 from ..settings import Settings
 from ..training_task import TrainingTask
 from . import evidence, symptoms

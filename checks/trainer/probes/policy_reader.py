@@ -20,7 +20,7 @@ from ....envs.protocol.arrays import numeric_array
 from ....wrappers import ToGymnasium, ToPettingZooParallel
 from ....wrappers.common.actor import Actor
 from ....wrappers.common.options import AdapterOptions
-from ....wrappers.common.rollout import SOLO, Solo
+from ....wrappers.common.rollout import SOLO, Solo, Step, rollout
 from ....wrappers.spaces.action_codec import ActionCodec
 from ..training_task import Policy, TrainingTask, rules_of
 from .mdp import CONTROL, ECHO, State
@@ -76,24 +76,22 @@ class _Reader:
         self._last_right: int | None = None
 
     def play_episode(self) -> None:
-        env = self._env
         self._actor.reset()
-        observations, infos = env.reset()
-        while env.agents:
-            lanes = self._rules.states_in(self._base.state())
-            states = dict(zip(env.possible_agents, lanes, strict=True))
-            if self._multi_agent:
-                given = self._actor.act_for(env.agents, observations, infos)
-            else:
-                self._ask_value(states[SOLO][0], observations[SOLO])
-                given = {SOLO: self._actor.act(observations[SOLO], infos[SOLO].get("action_mask"))}
-            actions = {}
-            for agent in (agent for agent in env.agents if infos[agent].get("acting", True)):
-                if agent not in given:
-                    raise InvalidValueError(f"The policy gave no action for {agent!r}.")
-                actions[agent], numbers = self._decode(given[agent], infos[agent])
-                self._record(agent, states[agent], numbers)
-            observations, _, _, _, infos = env.step(actions)
+        list(rollout(self._env, self._act))
+
+    def _act(self, step: Step) -> dict[str, Any]:
+        env, observations, infos = self._env, step.observations, step.infos
+        lanes = self._rules.states_in(self._base.state())
+        states = dict(zip(env.possible_agents, lanes, strict=True))
+        if not self._multi_agent:
+            self._ask_value(states[SOLO][0], observations[SOLO])
+        given, actions = self._actor.act_for(env.agents, observations, infos), {}
+        for agent in (agent for agent in env.agents if infos[agent].get("acting", True)):
+            if agent not in given:
+                raise InvalidValueError(f"The policy gave no action for {agent!r}.")
+            actions[agent], numbers = self._decode(given[agent], infos[agent])
+            self._record(agent, states[agent], numbers)
+        return actions
 
     def has_enough(self) -> bool:
         counts = [len(log) for (_, topic, _), log in self._log.items() if topic != CONTROL]

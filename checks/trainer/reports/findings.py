@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from ..faults import FAULTS
 from ..probes.definitions import PROBES
 from ..settings import Settings
-from .report import ProbeResult, Report
+from .results import ProbeResult, Results
 
 
 class Finding(NamedTuple):
@@ -21,7 +21,7 @@ class Finding(NamedTuple):
     traceback: str
 
 
-def findings(report: Report) -> list[Finding]:
+def findings(report: Results) -> list[Finding]:
     """One finding for each cause. Probes that only suffer from another's are left to the table."""
     causes: dict[str, ProbeResult] = {}
     for result in report.results:
@@ -31,7 +31,7 @@ def findings(report: Report) -> list[Finding]:
     return [finding(report, result) for result in causes.values()]
 
 
-def finding(report: Report, result: ProbeResult) -> Finding:
+def finding(report: Results, result: ProbeResult) -> Finding:
     """What to say about a probe that did not pass."""
     paragraphs = {"Expected": result.expected, "Observed": result.evidence}
     if result.fault is not None:
@@ -46,7 +46,7 @@ def finding(report: Report, result: ProbeResult) -> Finding:
     return Finding(result, title, paragraphs, _rerun(report, result.name), result.traceback)
 
 
-def headline(report: Report) -> str:
+def headline(report: Results) -> str:
     """The verdict, in a line."""
     passed = sum(result.status == "passed" for result in report.results)
     count = f"{passed} of {len(report.results)} probes passed"
@@ -61,7 +61,7 @@ def headline(report: Report) -> str:
     return f"{verdict}. {count}"
 
 
-def _rerun(report: Report, probe: str) -> str:
+def _rerun(report: Results, probe: str) -> str:
     defaults = dataclasses.asdict(Settings())
     changed: dict[str, Any] = {
         name: value

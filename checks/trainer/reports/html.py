@@ -12,7 +12,7 @@ from ..probes.mdp import CONTROL, ECHO, State
 from ..probes.symptoms import CLEAR_SHARE, mean_share
 from ..probes.trial import Answer, Trial
 from .findings import Finding, findings, headline
-from .report import ProbeResult, Report
+from .results import ProbeResult, Results
 from .svg import draw_aim, draw_fork
 
 _STYLE = """
@@ -41,7 +41,7 @@ rect.target { fill: var(--passed); opacity: .25; }
 """
 
 
-def render_page(report: Report) -> str:
+def render_page(report: Results) -> str:
     """The verdict, the findings, and then each probe."""
     settings = dataclasses.asdict(report.settings)
     options = ", ".join(f"{name}={value!r}" for name, value in settings.items())

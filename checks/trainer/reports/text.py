@@ -5,13 +5,13 @@ from __future__ import annotations
 import textwrap
 
 from .findings import Finding, findings, headline
-from .report import ProbeResult, Report
+from .results import ProbeResult, Results
 
 _WIDTH = 96
 _LABEL_WIDTH = 12
 
 
-def render_text(report: Report) -> str:
+def render_text(report: Results) -> str:
     """The table of probes, what was found, and the verdict."""
     header = f"{'probe':<12}{'result':<14}{'runs':>4}{'seconds':>9}  fault"
     table = "\n".join([header, *(_row(report, result) for result in report.results)])
@@ -35,7 +35,7 @@ def render_finding(finding: Finding) -> str:
     return "\n".join(lines)
 
 
-def _row(report: Report, result: ProbeResult) -> str:
+def _row(report: Results, result: ProbeResult) -> str:
     fault = (result.fault or "") + " (allowed)" * (result.fault in report.settings.allow)
     cells = f"{result.name:<12}{result.status:<14}{len(result.trials):>4}{result.seconds:>9.1f}"
     return f"{cells}  {fault}".rstrip()

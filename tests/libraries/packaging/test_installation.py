@@ -35,4 +35,4 @@ def test_installation(source, tmp_path):
     for name in ("envs", "wrappers", "checks", "suite"):
         assert "ModuleNotFoundError" in run(python, "-c", f"import {name}", folder=tmp_path)[1]
     code, output = run(scripts / "simple-rl", "show", "Goal", "--gif", "goal.gif", folder=tmp_path)
-    assert (code, 'pip install "simple-rl-envs[render]"' in output) == (2, True)
+    assert (code, 'pip install ".[render]"' in output) == (2, True)

@@ -1,0 +1,78 @@
+"""The outcome of a check, as plain data."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from ..probes.trial import Trial
+from ..settings import Settings
+
+Status: TypeAlias = Literal["passed", "failed", "inconclusive", "error"]
+
+
+@dataclass(frozen=True)
+class ProbeResult:
+    """What one probe showed.
+
+    Attributes:
+        name: The probe.
+        status: `"passed"`, `"failed"`, `"inconclusive"` or `"error"`.
+        expected: What a correct trainer learns.
+        evidence: What this trainer's policies did, or the error that was raised.
+        fault: If it failed, the id of the fault to blame. That may be another probe's.
+        blocked_by: A more basic probe that did not pass, so that this one says nothing new.
+        trials: Every run of training, in order of budget.
+    """
+
+    name: str
+    status: Status
+    expected: str
+    evidence: str
+    fault: str | None = None
+    blocked_by: str | None = None
+    trials: tuple[Trial, ...] = ()
+
+    @property
+    def seconds(self) -> float:
+        """The time that its trials took together."""
+        return sum(trial.seconds for trial in self.trials)
+
+    @property
+    def traceback(self) -> str:
+        """The stack of its error, if it has one."""
+        return next((trial.traceback for trial in self.trials if trial.traceback), "")
+
+
+@dataclass(frozen=True, repr=False)
+class Results:
+    """All that a check found. `Report` adds the ways to show and store it.
+
+    Attributes:
+        settings: The options that it ran with.
+        results: One for each probe, the most basic first.
+        interrupted: Whether Ctrl-C cut it short. Unfinished probes are then inconclusive.
+        command: The command line that named the trainer, if it was run from one.
+    """
+
+    settings: Settings
+    results: tuple[ProbeResult, ...]
+    interrupted: bool = False
+    command: str = ""
+
+    @property
+    def passed(self) -> bool:
+        """Whether every probe passed, or failed by an allowed fault."""
+        return self.status == "passed"
+
+    @property
+    def faults(self) -> list[str]:
+        """The ids of the faults found, allowed ones included. Mend the first one first."""
+        return list(dict.fromkeys(result.fault for result in self.results if result.fault))
+
+    @property
+    def status(self) -> Status:
+        """The gravest status among the results: failed, then error, then inconclusive."""
+        statuses = {r.status for r in self.results if r.fault not in self.settings.allow}
+        gravest_first: tuple[Status, ...] = ("failed", "error", "inconclusive")
+        return next((status for status in gravest_first if status in statuses), "passed")
