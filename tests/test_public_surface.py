@@ -1,4 +1,4 @@
-"""What was once public stays public. Add new names here; never remove one."""
+"""What was once public stays public. Add new names to `public`; never remove one."""
 
 import ast
 import importlib
@@ -13,33 +13,10 @@ import simple_rl_envs
 from simple_rl_envs import cli
 from support import ids
 
+#: The names in each module's `__all__`, from a file that is named after the module.
 PUBLIC = {
-    "simple_rl_envs": """
-        Curriculum RecordEnvironment Reference Score SimpleRLError __version__ envs evaluate
-        make reference wrappers
-    """,
-    "simple_rl_envs.envs": """
-        ActionSpec ActionTuple AgentId BaseEnv BehaviorMapping BehaviorName BehaviorSpec
-        DecisionStep DecisionSteps DimensionProperty Entities Episode Goal Group GroupId Masked
-        Memory MemoryEnvironment MultiAgentEnvironment ObservationSpec ObservationType
-        RecordEnvironment Sacrifice SimpleEnvironment SimpleRLError Staggered TaskEnvironment
-        TerminalStep TerminalSteps Versus Visual create_mock_steps
-        create_observation_specs_with_shapes parse_behavior_name
-    """,
-    "simple_rl_envs.envs.rules": """
-        Action Agent Dice Move Operand Outcome Player Task Track Value clip every group_sum
-        lookup maximum mean minimum observation_spec where
-    """,
-    "simple_rl_envs.wrappers": """
-        Curriculum FromGymnasium FromPettingZoo ToGymnasium ToGymnasiumVector ToPettingZooAEC
-        ToPettingZooParallel
-    """,
-    "simple_rl_envs.wrappers.curriculum": "Curriculum Lesson",
-    "simple_rl_envs.datasets": "write_demo write_minari",
-    "simple_rl_envs.checks": """
-        FAULTS Breach Fault ProbeResult ProtocolReport RayExecutor Report TrainingTask
-        check_protocol check_trainer trainer_tests
-    """,
+    path.stem: path.read_text(encoding="utf-8")
+    for path in sorted((Path(__file__).parent / "public").glob("*.txt"))
 }
 IDS = """
     Goal-v0 GoalDiscrete-v0 Hybrid-v0 Memory-v0 Group-v0 Masked-v0 Visual-v0 Entities-v0
