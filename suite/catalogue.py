@@ -7,7 +7,9 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Literal
 
-from simple_rl_envs.checks.trainer.probes.definitions import PROBES, Probe
+from simple_rl_envs.checks.trainer.probes.definitions import PROBES
+from simple_rl_envs.checks.trainer.probes.probe import Probe
+from simple_rl_envs.checks.trainer.probes.probe_env import probe_environment
 from simple_rl_envs.envs import (
     Entities,
     Masked,
@@ -63,24 +65,16 @@ def _of(task: Callable[[], Task]) -> Callable[..., TaskEnvironment]:
     return partial(TaskEnvironment, task())
 
 
-def _probe_environment(name: str, /, **options: Any) -> TaskEnvironment:
-    from simple_rl_envs.checks.trainer.probes.probe_env import (
-        probe_environment,  # Most runs make no probe.
-    )
-
-    return probe_environment(name, **options)
-
-
 def _probe_entry(probe: Probe) -> Entry:
     exemptions = {
         "optimal_return": "A probe is judged by its actions. Its return depends on where an "
         "episode starts, and only once discounted is the expert's the best."
     }
-    if probe.agents > 1:
+    if probe.game.agents > 1:
         exemptions["max_cycles_test"] = "It wants episodes of more than four steps."
-    api: Literal["gymnasium", "pettingzoo"] = "pettingzoo" if probe.agents > 1 else "gymnasium"
-    name, skill = f"Probe{probe.name}-v0", f"the fault {probe.fault}"
-    environment = partial(_probe_environment, probe.name)
+    api: Literal["gymnasium", "pettingzoo"] = "pettingzoo" if probe.game.agents > 1 else "gymnasium"
+    name, skill = probe.env_id.removeprefix(f"{NAMESPACE}/"), f"the fault {probe.fault}"
+    environment = partial(probe_environment, probe)
     return Entry(name, api, skill, environment, {}, probe.adapter_options, exemptions)
 
 

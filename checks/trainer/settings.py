@@ -8,7 +8,9 @@ from dataclasses import dataclass
 from ...envs import validation
 from ...envs.errors import InvalidTypeError, InvalidValueError
 from .faults import FAULTS
-from .probes.definitions import ACTIONS, FEATURES, PROBES, Probe, applicable, checked_gamma
+from .probes.definitions import FEATURES, PROBES, applicable
+from .probes.game.rules import ACTIONS, checked_gamma
+from .probes.probe import Probe
 
 
 @dataclass(frozen=True)
@@ -51,8 +53,8 @@ class Settings:
             raise InvalidValueError("probes must name at least one probe, or be None for all.")
         for probe in (PROBES[name] for name in names if name not in self.probes):
             needed = "other actions"
-            if self.actions in probe.actions:
-                needed = f"the feature {probe.feature or 'branches'!r}"
+            if self.actions in probe.game.actions:
+                needed = f"the feature {probe.feature_for(self.actions)!r}"
             raise InvalidValueError(f"The probe {probe.name} does not apply: it needs {needed}.")
         return names
 

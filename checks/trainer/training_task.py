@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -15,8 +14,8 @@ from ...envs.environment import TaskEnvironment
 from ...envs.errors import StateError
 from ...wrappers.common.pettingzoo_version import require_modern_pettingzoo
 from .probes.definitions import PROBES
-from .probes.mdp_task import ProbeRules
-from .probes.probe_env import probe_environment, probe_rules
+from .probes.game.rules import ProbeRules
+from .probes.probe_env import probe_environment
 
 
 @dataclass(frozen=True)
@@ -42,7 +41,7 @@ class TrainingTask:
     @property
     def multi_agent(self) -> bool:
         """Whether `make_env` gives a PettingZoo environment."""
-        return PROBES[self.name].agents > 1
+        return PROBES[self.name].game.agents > 1
 
     @property
     def env_id(self) -> str:
@@ -72,7 +71,9 @@ class TrainingTask:
 
     def make_base_env(self, **options: Any) -> TaskEnvironment:
         """A new environment of the step protocol, seeded with `seed`. It holds no agent back."""
-        return probe_environment(self.name, **self.env_kwargs, **{"seed": self.seed, **options})
+        return probe_environment(
+            PROBES[self.name], **self.env_kwargs, **{"seed": self.seed, **options}
+        )
 
 
 #: Takes an observation and returns an action. See `check_trainer` for what else it may offer.
@@ -84,4 +85,4 @@ Trainer: TypeAlias = Callable[[TrainingTask], Policy]
 
 def rules_of(task: TrainingTask) -> ProbeRules:
     """The game that the task's environments play."""
-    return dataclasses.replace(probe_rules(task.name), **task.env_kwargs)
+    return PROBES[task.name].task(**task.env_kwargs)

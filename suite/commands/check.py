@@ -16,7 +16,8 @@ from typing import TYPE_CHECKING, Any
 
 from simple_rl_envs import checks
 from simple_rl_envs.checks.trainer.faults import FAULTS
-from simple_rl_envs.checks.trainer.probes.definitions import ACTIONS, FEATURES, GAMMA_RANGE, PROBES
+from simple_rl_envs.checks.trainer.probes.definitions import FEATURES, PROBES
+from simple_rl_envs.checks.trainer.probes.game.rules import ACTIONS, GAMMA_RANGE
 from simple_rl_envs.checks.trainer.settings import Settings
 from simple_rl_envs.commands.common import Commands
 from simple_rl_envs.envs import validation
@@ -89,7 +90,7 @@ def _settings(arguments: argparse.Namespace) -> dict[str, Any]:
     implied: dict[str, Any] = {}
     for probe in PROBES.values():
         if probe.fault == arguments.inject:
-            implied = {"actions": probe.actions[0], "features": filter(None, [probe.feature])}
+            implied = {"actions": probe.game.actions[0], "features": filter(None, [probe.feature])}
     given = {name: getattr(arguments, name) for name in _SETTINGS}
     return implied | {name: value for name, value in given.items() if value is not None}
 

@@ -3,7 +3,7 @@
 import pytest
 
 import simple_rl_envs
-from simple_rl_envs.checks.trainer.probes.mdp import CONTROL
+from simple_rl_envs.checks.trainer.probes.game.mdp import CONTROL
 
 
 def _expert(task):

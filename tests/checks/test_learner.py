@@ -26,7 +26,7 @@ def test_every_fault_can_be_injected():
 def test_an_injected_fault_is_named(probe):
     features = [probe.feature] if probe.feature else []
     train = INJECTIONS[probe.fault]()
-    options = {"actions": probe.actions[0], "features": features, "probes": [probe.name]}
+    options = {"actions": probe.game.actions[0], "features": features, "probes": [probe.name]}
     report = check_trainer(train, budget=BUDGET, **options)
     assert report.faults == [probe.fault], str(report)
 

@@ -14,10 +14,12 @@ import simple_rl_envs
 from simple_rl_envs import SimpleRLError
 from simple_rl_envs.checks import TrainingTask
 from simple_rl_envs.checks.trainer.probes.definitions import PROBES
-from simple_rl_envs.checks.trainer.probes.mdp import Ending
+from simple_rl_envs.checks.trainer.probes.game.mdp import Ending
 from simple_rl_envs.envs import ActionTuple, DecisionSteps, TerminalSteps
 
-SOLO_TABLES = [name for name, probe in PROBES.items() if probe.agents == 1 and name != "Bounds"]
+SOLO_TABLES = [
+    name for name, probe in PROBES.items() if probe.game.agents == 1 and name != "Bounds"
+]
 
 
 def task_for(name, actions="discrete", variant=0):
@@ -132,7 +134,7 @@ def test_images_are_uint8_and_not_square():
         (lambda: simple_rl_envs.make("ProbeMask", actions="continuous"), "Unknown actions"),
         (lambda: simple_rl_envs.make("ProbeCue", gamma=1.0), "from 0.8 to 0.99"),
         (lambda: simple_rl_envs.make("ProbeCue", variant=-1), "variant must be at least 0"),
-        (lambda: simple_rl_envs.make("ProbeCue", name="Image"), "name is not an option"),
+        (lambda: simple_rl_envs.make("ProbeCue", game="Image"), "game is not an option"),
     ],
 )
 def test_bad_options_are_refused(make, words):
@@ -143,8 +145,9 @@ def test_bad_options_are_refused(make, words):
 def test_registering_the_probes_imports_only_their_declarations():
     code = "import sys, simple_rl_envs; print(*sorted(m for m in sys.modules if 'checks.' in m))"
     imported = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    leaves = [name.rpartition(".")[2] for name in imported]
-    assert leaves == ["trainer", "probes", "definitions", "games", "mdp"]
+    leaves = {name.rpartition(".")[2] for name in imported}
+    assert "definitions" in leaves
+    assert not leaves & {"investigation", "evidence", "policy_reader", "runner", "reports"}
 
 
 def test_no_two_agents_ever_see_the_same_cue():

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 from simple_rl_envs.checks import FAULTS
-from simple_rl_envs.checks.trainer.probes.definitions import GAMMA_RANGE, PROBES, Symptom
-from simple_rl_envs.checks.trainer.probes.mdp import CONTROL, ECHO, Ending
-from simple_rl_envs.checks.trainer.probes.solver import option_values, state_values
+from simple_rl_envs.checks.trainer.probes.definitions import PROBES
+from simple_rl_envs.checks.trainer.probes.game.mdp import CONTROL, ECHO, Ending
+from simple_rl_envs.checks.trainer.probes.game.rules import GAMMA_RANGE
+from simple_rl_envs.checks.trainer.probes.game.solver import option_values, state_values
 
 GAMMAS = [GAMMA_RANGE[0], 0.85, 0.9, 0.95, 0.97, GAMMA_RANGE[1]]
 MARGIN = 0.05
@@ -94,14 +95,14 @@ def test_probes_come_after_those_that_they_need():
 @pytest.mark.parametrize("gamma", GAMMAS)
 def test_the_right_option_is_the_better_one(gamma):
     for probe in PROBES.values():
-        table = probe.table(gamma)
+        table = probe.game.table(gamma)
         for topic, lead in leads(table, iterate(table, gamma), controls=True).items():
             assert min(lead) >= MARGIN, (probe.name, topic)
 
 
 @pytest.mark.parametrize("name", PROBES)
 def test_the_solver_agrees_with_value_iteration(name):
-    table = PROBES[name].table(0.9)
+    table = PROBES[name].game.table(0.9)
     q = iterate(table, 0.9)
     solved = np.array(list(option_values(table, 0.9).values()))
     assert solved[np.isfinite(q)] == pytest.approx(q[np.isfinite(q)])
@@ -112,7 +113,7 @@ def test_the_solver_agrees_with_value_iteration(name):
 @pytest.mark.parametrize("bug", BUGS)
 def test_a_bug_reverses_its_own_probe_and_leaves_the_controls(bug, gamma):
     (probe,) = (probe for probe in PROBES.values() if probe.fault == BUGS[bug])
-    table = probe.table(gamma)
+    table = probe.game.table(gamma)
     q = iterate(table, gamma, bug)
     margin = 0.02 if bug == "one gamma for 3 steps" else MARGIN
     assert min(max(lead) for lead in leads(table, q).values()) <= -margin
@@ -124,7 +125,7 @@ def test_a_bug_reverses_its_own_probe_and_leaves_the_controls(bug, gamma):
 def test_a_bug_upsets_no_probe_that_would_blame_another_fault(bug, gamma):
     for name, probe in PROBES.items():
         if BUGS[bug] not in {PROBES[other].fault for other in {name, *ancestors(name)}}:
-            table = probe.table(gamma)
+            table = probe.game.table(gamma)
             for topic, lead in leads(table, iterate(table, gamma, bug)).items():
                 assert min(lead) > 0, (name, topic)
 
@@ -132,19 +133,18 @@ def test_a_bug_upsets_no_probe_that_would_blame_another_fault(bug, gamma):
 @pytest.mark.parametrize("name", [n for n in PROBES if n not in ("Bandit", "Bounds")])
 def test_no_constant_action_answers_a_topic(name):
     sides = {}
-    for state in PROBES[name].table(0.9).questions:
+    for state in PROBES[name].game.table(0.9).questions:
         if state.topic != ECHO:
             sides.setdefault(state.topic, []).append(state.right)
     assert {np.mean(rights) for rights in sides.values()} == {0.5}
 
 
 def test_recall_cannot_be_answered_from_the_prompt_alone():
-    table = PROBES["Recall"].table(0.9)
-    assert PROBES["Recall"].symptom is Symptom.CHANCE
+    table = PROBES["Recall"].game.table(0.9)
     assert {state.shows for state in table.questions} == {"prompt"}
 
 
 @pytest.mark.parametrize("gamma", GAMMA_RANGE)
 def test_clipping_rewards_changes_nothing(gamma):
-    rewards = [option.reward for p in PROBES.values() for option in p.table(gamma).options]
+    rewards = [option.reward for p in PROBES.values() for option in p.game.table(gamma).options]
     assert max(map(abs, rewards)) == 1

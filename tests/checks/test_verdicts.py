@@ -5,7 +5,7 @@ import pytest
 
 import simple_rl_envs
 from simple_rl_envs.checks import check_trainer
-from simple_rl_envs.checks.trainer.probes.solver import state_values
+from simple_rl_envs.checks.trainer.probes.game.solver import state_values
 
 EVERYTHING = ("memory", "images", "groups")
 

@@ -1,32 +1,69 @@
-"""Puts into words what a trainer's policies did."""
+"""What a probe's attempts show: right answers, its fault or neither, and the words for it."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
-from os.path import commonprefix
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, TypeAlias
 
-from .definitions import Probe, Symptom
-from .games import TARGETS
-from .mdp import NOWHERE, Ending, MDPAction
-from .solver import option_values
-from .symptoms import Attempt, Subject, answers_by_subject, mean_share
-from .trial import Answer, Estimate
+from .game.mdp import CONTROL
+from .game.rules import Parts
+from .probe import Probe
+from .symptoms import CLEAR_SHARE, History, mean_share
+from .trial import Answer, Estimate, Trial
+
+#: How far a critic may stray from the exact values. Rewards lie within [-1, 1].
+VALUE_TOLERANCE = 0.25
+
+#: The trials of one probe at one budget.
+Attempt: TypeAlias = Sequence[Trial]
 
 
-def name_places(option: MDPAction) -> str:
-    """Where an option leads: what the states' names have in common, if there are several."""
-    return commonprefix(option.to).strip()  # noqa: RUF071 (these are names, not paths)
+class Subject(NamedTuple):
+    """The questions of one topic, as answered by one agent or part of the action."""
+
+    topic: str
+    actor: str
 
 
-def _describe_option(option: MDPAction) -> str:
-    """Such as "get 0.5, truncate in poor"."""
-    place = name_places(option)
-    if option.ending is Ending.NONE:
-        then = f"go to {place}"
-    else:
-        then = option.ending.value + ("" if place == NOWHERE else f" in {place}")
-    gift = f", give the group {option.gift:g}" if option.gift else ""
-    return f"get {option.reward:g}{gift}, {then}" + ("" if option.allowed else " (masked)")
+def answers_by_subject(trials: Iterable[Trial]) -> dict[Subject, list[Answer]]:
+    """All answers but those to control questions."""
+    subjects = defaultdict(list)
+    for answer in (answer for trial in trials for answer in trial.answers):
+        if answer.topic != CONTROL:
+            subjects[Subject(answer.topic, answer.actor)].append(answer)
+    return dict(subjects)
+
+
+def acts_rightly(probe: Probe, attempt: Attempt) -> bool:
+    """Whether the policies of this attempt do what a correct trainer's would."""
+    enough = any if probe.game.parts is Parts.ANY else all
+    return enough(map(probe.symptom.is_absent, answers_by_subject(attempt).values()))
+
+
+def stray_estimates(attempt: Attempt) -> list[Estimate]:
+    """The values that no policy, good or bad, comes near."""
+    return [
+        estimate
+        for trial in attempt
+        for estimate in trial.estimates
+        if not estimate.worst - VALUE_TOLERANCE <= estimate.value <= estimate.best + VALUE_TOLERANCE
+    ]
+
+
+def controls_hold(attempt: Attempt) -> bool:
+    """Whether training went far enough for the other answers to mean something."""
+    controls = (a for trial in attempt for a in trial.answers if a.topic == CONTROL)
+    return all(answer.share >= CLEAR_SHARE for answer in controls)
+
+
+def faulty_subject(probe: Probe, earlier: Attempt, later: Attempt) -> Subject | None:
+    """A subject that shows the probe's fault in both attempts, if there is one."""
+    before, after = answers_by_subject(earlier), answers_by_subject(later)
+    faulty = [s for s in after if probe.symptom.is_shown(before[s], after[s])]
+    if not faulty or (probe.game.parts is Parts.ANY and len(faulty) < len(after)):
+        return None
+    return faulty[0]
 
 
 def describe_pass(attempt: Attempt) -> str:
@@ -50,37 +87,7 @@ def describe_miss(
     """What the policies did about one subject, by default their worst, attempt by attempt."""
     latest = answers_by_subject(attempts[-1])
     shown = subject or min(latest, key=lambda subject: mean_share(latest[subject]))
-    history = [answers_by_subject(attempt)[shown] for attempt in attempts]
-
-    def series(measure: Callable[[list[Answer]], str]) -> str:
-        return _listed(map(measure, history))
-
-    who = f"The policy's {shown.actor}" if shown.actor else "The policy"
-    when = f"after {_listed(f'{attempt[0].steps:,}' for attempt in attempts)} steps"
-    right = series(lambda answers: f"{mean_share(answers):.0%}")
-    if probe.symptom is Symptom.CHANCE:
-        return f"{who} was right {right} of the time {when}. Chance is 50%."
-    if probe.symptom is Symptom.ECHO:
-        repeated = f"repeated the previous episode's cue {right} of the time"
-        return f"{who} {repeated} {when}. Chance is 50%."
-    question = latest[shown][0].question
-    if probe.symptom is Symptom.STUCK:
-        aims = series(lambda answers: f"{answers[0].mean_action:.2f}")
-        return f"{who} aimed at {aims} {when}, where the target was {TARGETS[question]:g}."
-    wrong = series(lambda answers: f"{1 - mean_share(answers):.0%}")
-    choice = _wrong_over_right(probe, gamma, question)
-    return f"{who} chose {choice}. It did so {wrong} of the time {when}."
-
-
-def _wrong_over_right(probe: Probe, gamma: float, question: str) -> str:
-    table = probe.table(gamma)
-    state, worth = table[question], option_values(table, gamma)[question]
-    right = state.right or 0
-    return " over ".join(
-        f"'{_describe_option(state.options[i])}' (worth {worth[i]:.2f})" for i in (1 - right, right)
-    )
-
-
-def _listed(items: Iterable[str]) -> str:
-    *most, last = items
-    return f"{', '.join(most)} and {last}" if most else last
+    steps = [attempt[0].steps for attempt in attempts]
+    answers = [answers_by_subject(attempt)[shown] for attempt in attempts]
+    seen = probe.symptom.describe(History(probe.game.table(gamma), gamma, steps, answers))
+    return f"The policy's {shown.actor} {seen}" if shown.actor else f"The policy {seen}"

@@ -15,20 +15,15 @@ from typing import NamedTuple
 from ..reports.results import ProbeResult, Status
 from ..settings import Settings
 from ..training_task import TrainingTask
-from . import evidence, symptoms
-from .definitions import Probe, Symptom
-from .symptoms import Attempt
+from . import evidence
+from .definitions import ancestors
+from .evidence import Attempt
+from .probe import Probe
 from .trial import Trial
 
 #: The budget of each attempt, as a multiple of the probe's own.
 BUDGETS = (1, 3, 8)
 _LAST_ATTEMPT = len(BUDGETS) - 1
-
-# A run on the bandit yields one bit, so it takes several. They come in pairs with one seed and
-# opposite arms, of which a seeded policy that learns nothing gets exactly one right.
-_BANDIT, _BANDIT_RUNS = "Bandit", (2, 6, 4)
-# One pair can still be luck. It counts only if the trainer also passes this probe at once.
-_CONFIRMING_PROBE = "Cue"
 
 _RAISE_BUDGET = "Raise the budget, or return the greedy action if the policy samples."
 
@@ -93,10 +88,10 @@ class _Investigation:
                 return None
             if right:
                 cleared_at = number if cleared_at is None else cleared_at
-                if not symptoms.stray_estimates(attempt):
+                if not evidence.stray_estimates(attempt):
                     return _Verdict("passed", evidence.describe_pass(attempt), None, cleared_at)
             elif number == 0:
-                for need in self._needs(probe):
+                for need in ancestors(probe, self._probes):
                     basis = self.verdict(need)
                     if basis is None:
                         return None
@@ -104,23 +99,23 @@ class _Investigation:
                         return self._undermined(probe, attempts, need, basis)
         if cleared_at is None:
             return self._accuse(probe, attempts)
-        doubted = next(a for a in reversed(attempts) if symptoms.stray_estimates(a))
-        doubt = evidence.describe_estimate(symptoms.stray_estimates(doubted)[0], doubted)
+        doubted = next(a for a in reversed(attempts) if evidence.stray_estimates(a))
+        doubt = evidence.describe_estimate(evidence.stray_estimates(doubted)[0], doubted)
         advice = "Check the critic's target and scale, or raise the budget."
         return _Verdict("inconclusive", f"{doubt} {advice}", None, cleared_at)
 
     def _clears(self, probe: Probe, number: int, attempt: Attempt) -> bool | None:
-        right = symptoms.acts_rightly(probe, attempt)
-        if probe.symptom is Symptom.ECHO and number < _LAST_ATTEMPT:
+        right = evidence.acts_rightly(probe, attempt)
+        if not probe.symptom.mimicked_by_slowness and number < _LAST_ATTEMPT:
             # A policy that has not yet learned to remember has nothing to leak.
-            return right and symptoms.controls_hold(attempt)
-        if not (right and probe.name == _BANDIT and number == 0):
+            return right and evidence.controls_hold(attempt)
+        if not (right and probe.vouchers and number == 0):
             return right
-        confirming = self._probes[_CONFIRMING_PROBE]
+        confirming = self._probes[probe.vouchers[0]]
         second = self._attempt(confirming, 0)
         if second is None:
             return None
-        return not second[0].traceback and symptoms.acts_rightly(confirming, second)
+        return not second[0].traceback and evidence.acts_rightly(confirming, second)
 
     def _undermined(
         self, probe: Probe, attempts: Sequence[Attempt], need: str, basis: _Verdict
@@ -134,12 +129,12 @@ class _Investigation:
 
     def _accuse(self, probe: Probe, attempts: Sequence[Attempt]) -> _Verdict:
         """Name the probe's fault, unless the trainer may only be slow or noisy."""
-        subject = symptoms.faulty_subject(probe, *attempts[-2:])
+        subject = evidence.faulty_subject(probe, *attempts[-2:])
         miss = evidence.describe_miss(probe, self._settings.gamma, attempts, subject)
-        slow = [need for need in self._needs(probe) if self._was_slow(need)]
+        slow = [need for need in ancestors(probe, self._probes) if self._was_slow(need)]
         if subject is None:
             doubt = "That is neither right nor the mark of this fault."
-        elif probe.symptom is not Symptom.ECHO and not symptoms.controls_hold(attempts[-1]):
+        elif probe.symptom.mimicked_by_slowness and not evidence.controls_hold(attempts[-1]):
             doubt = "It missed a control question too, so it may have had too few updates."
         elif slow:
             doubt = f"It needed the largest budget for {slow[0]}, so it may only be slow."
@@ -151,15 +146,10 @@ class _Investigation:
         """Whether it took the largest budget. An echo does that for any policy without memory."""
         verdict = self.verdict(name)
         last = verdict is not None and verdict.cleared_at == _LAST_ATTEMPT
-        return last and self._probes[name].symptom is not Symptom.ECHO
-
-    def _needs(self, probe: Probe) -> list[str]:
-        """All that a probe builds on, most basic first: any one of them may have passed by luck."""
-        needed = {far for near in probe.needs for far in (near, *self._needs(self._probes[near]))}
-        return [name for name in self._probes if name in needed]
+        return last and self._probes[name].symptom.mimicked_by_slowness
 
     def _attempt(self, probe: Probe, number: int) -> Attempt | None:
-        runs = _BANDIT_RUNS[number] if probe.name == _BANDIT else 1
+        runs = probe.runs[number]
         tasks = [self._task(probe, number, run) for run in range(runs)]
         self._asked.update(dict.fromkeys(tasks))
         if any(task not in self._trials for task in tasks):

@@ -23,8 +23,9 @@ from ....wrappers.common.options import AdapterOptions
 from ....wrappers.common.rollout import SOLO, Solo, Step, rollout
 from ....wrappers.spaces.action_codec import ActionCodec
 from ..training_task import Policy, TrainingTask, rules_of
-from .mdp import CONTROL, ECHO, State
-from .solver import state_values
+from .definitions import PROBES
+from .game.mdp import CONTROL, ECHO, State
+from .game.solver import state_values
 from .trial import Answer, Estimate
 
 # Enough to tell a policy that samples the right action 9 times in 10 from one that tosses a coin.
@@ -54,7 +55,7 @@ class _Reader:
         self._rules = rules = rules_of(task)
         self._actor, self._multi_agent = Actor(policy), task.multi_agent
         self._base = TaskEnvironment(rules, seed=task.seed + 1)
-        options = dict(rules.probe.adapter_options)
+        options = dict(PROBES[task.name].adapter_options)
         if task.multi_agent:
             self._env: Any = ToPettingZooParallel(self._base, **options)
         else:

@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterator, Sequence
 from html import escape
 
-from ..probes.definitions import PROBES, Symptom
-from ..probes.mdp import CONTROL, ECHO, State
+from ..probes.definitions import PROBES
+from ..probes.game.mdp import CONTROL, ECHO, State
 from ..probes.symptoms import CLEAR_SHARE, mean_share
 from ..probes.trial import Answer, Trial
 from .findings import Finding, findings, headline
@@ -88,16 +88,16 @@ def _probe(result: ProbeResult, gamma: float) -> str:
 def _drawings(name: str, gamma: float, answers: Sequence[Answer]) -> Iterator[str]:
     """One question of each topic, since the others mirror it, with the latest policy's choices."""
     probe = PROBES[name]
-    table = probe.table(gamma)
+    table = probe.game.table(gamma)
     first: dict[str, State] = {}
     for state in table.questions:
         first.setdefault(state.topic, state)
     # An echo has no right option to draw, so there the control stands in.
-    first.pop(ECHO if probe.symptom is Symptom.ECHO else CONTROL, None)
+    first.pop(ECHO if ECHO in first else CONTROL, None)
     for topic, state in first.items():
         given = [answer for answer in answers if answer.topic == topic]
-        if probe.symptom is Symptom.STUCK:
-            yield draw_aim(state.name, given[0].mean_action if given else None)
+        if aim := probe.symptom.aim(state):
+            yield draw_aim(state.label, aim, given[0].mean_action if given else None)
         else:
             yield draw_fork(table, gamma, state, mean_share(given) if given else None)
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from html import escape
 
-from ..probes.evidence import name_places
-from ..probes.games import BOUNDS, TARGETS, TOLERANCE
-from ..probes.mdp import NOWHERE, Ending, MDPAction, State, TabularMDP
-from ..probes.solver import option_values
+from ..probes.game.mdp import NOWHERE, Ending, MDPAction, State, TabularMDP
+from ..probes.game.solver import option_values
+from ..probes.game.words import name_places
+from ..probes.symptoms import Aim
 
 _WIDTH = 860
 _BOX_WIDTH, _BOX_HEIGHT, _GAP = 150, 30, 85
@@ -34,15 +34,14 @@ def draw_fork(table: TabularMDP, gamma: float, state: State, share: float | None
     return _svg(100, f"The two options of {state.label}", shapes)
 
 
-def draw_aim(cue: str, action: float | None) -> str:
+def draw_aim(cue: str, aim: Aim, action: float | None) -> str:
     """The action bounds as a line, with the cue's target and the policy's mean action."""
-    low, high = BOUNDS
+    (low, high), target, tolerance = aim
 
     def x(point: float) -> float:
         return round(_BOX_WIDTH + 50 + (point - low) / (high - low) * 600, 1)
 
-    target = TARGETS[cue]
-    left, width = x(target - TOLERANCE), x(target + TOLERANCE) - x(target - TOLERANCE)
+    left, width = x(target - tolerance), x(target + tolerance) - x(target - tolerance)
     shapes = [
         _box(1, 30, cue),
         f'<rect class="target" x="{left}" y="20" width="{width}" height="20"/>',
@@ -51,7 +50,7 @@ def draw_aim(cue: str, action: float | None) -> str:
     ]
     if action is not None:
         point = min(max(action, low), high)
-        kind = "right" if abs(point - target) <= TOLERANCE else "wrong"
+        kind = "right" if abs(point - target) <= tolerance else "wrong"
         shapes.append(f'<path class="{kind}" stroke-width="5" d="M{x(point)} 18 V42"/>')
         shapes.append(_text(x(point), 12, f"chose {action:.2f}"))
     return _svg(62, f"The target of the {cue}", shapes)

@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from enum import Enum
 from functools import cached_property
 from itertools import accumulate
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from ....envs import validation
-from ....envs.protocol.actions import ActionSpec
-from ....envs.protocol.arrays import Array
-from ....envs.protocol.specs import BehaviorSpec
-from ....envs.rules import (
+from .....envs import validation
+from .....envs.errors import InvalidValueError
+from .....envs.protocol.actions import ActionSpec
+from .....envs.protocol.arrays import Array
+from .....envs.protocol.specs import BehaviorSpec
+from .....envs.rules import (
     Action,
     Agent,
     Dice,
@@ -32,13 +34,52 @@ from ....envs.rules import (
     observation_spec,
     where,
 )
-from .definitions import PROBES, Parts, Probe, checked_gamma
 from .mdp import Ending, State, TabularMDP
 from .solver import expected_return
 
 Number = TypeVar("Number", float, Value)
 
 _ACTION_SIZES = {"discrete": (0, 1), "continuous": (1, 0), "hybrid": (1, 1)}
+ACTIONS = tuple(_ACTION_SIZES)
+
+#: Outside this range the two options of some question are worth too nearly the same.
+GAMMA_RANGE = (0.8, 0.99)
+
+
+def checked_gamma(gamma: object) -> float:
+    """A discount at which the probes can tell right from wrong."""
+    low, high = GAMMA_RANGE
+    checked = validation.number("gamma", gamma)
+    if not low <= checked <= high:
+        raise InvalidValueError(
+            f"gamma must be from {low} to {high}, where the probes can tell right from wrong, "
+            f"got {gamma}."
+        )
+    return checked
+
+
+class Parts(Enum):
+    """Which parts of the action play. Each that does has a copy of the table to itself."""
+
+    ONE = "the discrete part if there is one, else the continuous"
+    ANY = "each kind of action; one that learns is enough"
+    EVERY = "two of each kind; all must learn"
+
+
+class Game(NamedTuple):
+    """A table, and who plays it.
+
+    Attributes:
+        table: Builds the table for a given discount.
+        actions: The kinds of action that it can be played with. The first is the default.
+        parts: Which parts of the action play.
+        agents: How many agents play.
+    """
+
+    table: Callable[[float], TabularMDP]
+    actions: tuple[str, ...] = ACTIONS
+    parts: Parts = Parts.ONE
+    agents: int = 1
 
 
 @dataclass(frozen=True)
@@ -50,13 +91,13 @@ class ProbeRules(Task):
     answer, where a threshold would strand it on a plateau.
 
     Attributes:
-        name: The probe.
+        game: The table, and who plays it.
         actions: `"discrete"`, `"continuous"` or `"hybrid"`.
         gamma: The discount for which the rewards are laid out.
         variant: Shuffles the observations. An odd one also swaps the two actions.
     """
 
-    name: str
+    game: Game
     actions: str
     gamma: float = 0.9
     variant: int = 0
@@ -64,27 +105,23 @@ class ProbeRules(Task):
     revealed = ("places",)
 
     def __post_init__(self) -> None:
-        validation.choice("actions", self.actions, self.probe.actions)
+        validation.choice("actions", self.actions, self.game.actions)
         self._settle(
             gamma=checked_gamma(self.gamma), variant=validation.integer("variant", self.variant)
         )
 
-    @property
-    def probe(self) -> Probe:
-        return PROBES[self.name]
-
     @cached_property
     def table(self) -> TabularMDP:
-        return self.probe.table(self.gamma)
+        return self.game.table(self.gamma)
 
     @property
     def teams(self) -> tuple[int, ...]:
-        return (self.probe.agents,)
+        return (self.game.agents,)
 
     @cached_property
     def action_spec(self) -> ActionSpec:
         continuous, discrete = _ACTION_SIZES[self.actions]
-        each = 2 if self.probe.parts is Parts.EVERY else 1
+        each = 2 if self.game.parts is Parts.EVERY else 1
         return ActionSpec(continuous * each, (2,) * discrete * each)
 
     @cached_property
@@ -96,7 +133,7 @@ class ProbeRules(Task):
     def lanes(self) -> Sequence[int]:
         """The parts that play, as places in the continuous part followed by the discrete."""
         parts = range(self.action_spec.continuous_size + self.action_spec.discrete_size)
-        return parts[-1:] if self.probe.parts is Parts.ONE else parts
+        return parts[-1:] if self.game.parts is Parts.ONE else parts
 
     def is_continuous(self, part: int) -> bool:
         return part < self.action_spec.continuous_size

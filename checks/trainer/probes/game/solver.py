@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from functools import cache
-from statistics import fmean
 
+from .....envs.task import average
 from .mdp import Ending, MDPAction, State, TabularMDP
 
 
@@ -45,16 +45,16 @@ def expected_return(
     @cache
     def earned(name: str, steps_left: int) -> float:
         state = table[name]
-        return fmean(earned_by(state.options[i], steps_left) for i in choices(state))
+        return average(earned_by(state.options[i], steps_left) for i in choices(state))
 
     def earned_by(option: MDPAction, steps_left: int) -> float:
         total = option.reward / agents + option.gift * gifts_are_paid
         if option.ending is Ending.NONE and steps_left > 1:
-            total += fmean(earned(later, steps_left - 1) for later in option.to)
+            total += average(earned(later, steps_left - 1) for later in option.to)
         return total
 
     partner = 0.0 if table.partner is None else earned(table.partner, limit)
-    return fmean(earned(start, limit) for start in table.starts) + partner
+    return average(earned(start, limit) for start in table.starts) + partner
 
 
 def _worth(
@@ -63,7 +63,7 @@ def _worth(
     # Gifts are given on an episode's first step, and paid on the partner's last.
     worth = option.reward + option.gift * gamma ** (_partner_steps(table) - 1)
     if option.ending is not Ending.TERMINATED:
-        worth += gamma * fmean(map(value, option.to))
+        worth += gamma * average(map(value, option.to))
     return worth
 
 

@@ -1,0 +1,1 @@
+"""Probes of how a trainer carries rewards back in time, and where it stops."""

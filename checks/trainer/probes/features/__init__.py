@@ -1,0 +1,1 @@
+"""Probes of what only some trainers support: memory, masks, images and groups."""

@@ -1,0 +1,27 @@
+"""Does the group's reward reach an agent that has left?"""
+
+from __future__ import annotations
+
+from ..game.mdp import TabularMDP, both, corridor, end, mirrored
+from ..game.rules import Game
+from ..probe import Probe
+
+
+def gift(gamma: float) -> TabularMDP:
+    return TabularMDP(
+        *mirrored("choice", right=end(-0.2, gift=1.0), wrong=end(0.0)),
+        *corridor("partner", 3, 0.0),
+        starts=both("choice"),
+        partner="partner 1",
+    )
+
+
+GIFT = Probe(
+    "Gift",
+    fault="group-reward-ignored",
+    expected="Pay 0.2 on leaving, so that the group wins 1 two steps later.",
+    game=Game(gift, agents=2),
+    needs=("Agents", "Delay"),
+    feature="groups",
+    adapter_options={"hold_finished": True},
+)
