@@ -15,6 +15,7 @@ from simple_rl_envs.wrappers import (
     ToPettingZooAEC,
     ToPettingZooParallel,
 )
+from simple_rl_envs.wrappers.common.gymnasium_version import require_autoreset_modes
 from simple_rl_envs.wrappers.common.options import SHARED_OPTIONS
 
 GYMNASIUM_OPTIONS = ("behavior",)
@@ -42,6 +43,8 @@ def split_options(
 def make_gymnasium(env_id: str, **options: Any) -> ToGymnasium:
     """The entry point of `gym.make`, which adds the time limit itself."""
     _refuse_max_steps(options)
+    if "autoreset_mode" in options:  # Before 1.1, `make_vec` hands its options to this function.
+        require_autoreset_modes("autoreset_mode")
     env, adapter = split_options(find(env_id), {**options, "max_steps": None}, GYMNASIUM_OPTIONS)
     return ToGymnasium(env, **adapter)
 

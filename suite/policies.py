@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, Protocol
 
 import numpy as np
-from gymnasium import spaces
+from gymnasium import Env, spaces
 
 from simple_rl_envs.envs import BehaviorSpec
 from simple_rl_envs.envs.protocol.masks import split_branches
@@ -67,7 +67,7 @@ def random_policy(env: Any, seed: int) -> Callable[..., Any]:
             mask = tuple(split_branches(mask, space.nvec.tolist()))
         return space.sample(None if isinstance(space, spaces.Box) else mask)
 
-    if not hasattr(env, "possible_agents"):
+    if isinstance(env, Env):
         env.action_space.seed(seed)
         return lambda observation, action_mask=None: sample(env.action_space, action_mask)
     for number, agent in enumerate(env.possible_agents):

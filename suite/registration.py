@@ -8,6 +8,7 @@ import pettingzoo
 from simple_rl_envs.catalogue import CATALOGUE
 from simple_rl_envs.envs.environment import DEFAULT_MAX_STEPS
 from simple_rl_envs.known import reference
+from simple_rl_envs.wrappers.common.gymnasium_version import has_autoreset_modes
 from simple_rl_envs.wrappers.common.pettingzoo_version import has_modern_pettingzoo
 
 _MAKING = "simple_rl_envs.making"
@@ -21,7 +22,8 @@ def register_all() -> None:
             gymnasium.register(
                 entry.id,
                 entry_point=f"{_MAKING}:make_gymnasium",
-                vector_entry_point=f"{_MAKING}:make_vector",
+                # Without one, `make_vec` falls back on Gymnasium's own vector environments.
+                vector_entry_point=f"{_MAKING}:make_vector" if has_autoreset_modes() else None,
                 reward_threshold=reference(entry.id).threshold if entry.scored_by_return else None,
                 max_episode_steps=DEFAULT_MAX_STEPS,
                 # The adapter enforces the order of calls itself, and every id passes the full

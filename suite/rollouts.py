@@ -21,6 +21,7 @@ from simple_rl_envs.known import reference
 from simple_rl_envs.making import make
 from simple_rl_envs.policies import random_policy
 from simple_rl_envs.wrappers.common.actor import Actor
+from simple_rl_envs.wrappers.common.gymnasium_version import has_autoreset_modes
 from simple_rl_envs.wrappers.common.pettingzoo_version import has_modern_pettingzoo
 from simple_rl_envs.wrappers.common.rollout import Step, rollout
 
@@ -28,7 +29,7 @@ from simple_rl_envs.wrappers.common.rollout import Step, rollout
 def apis(entry: Entry) -> list[str]:
     """The APIs through which the id can be played here."""
     if entry.api == "gymnasium":
-        return ["protocol", "gymnasium", "vector"]
+        return ["protocol", "gymnasium", *["vector"] * has_autoreset_modes()]
     return ["protocol", "parallel", "aec"] if has_modern_pettingzoo() else ["protocol"]
 
 

@@ -8,7 +8,9 @@ import gymnasium
 
 from ..envs import validation
 from ..envs.errors import InvalidTypeError
+from .common.adapter import Adapter
 from .common.from_base import ByAgent, FromBase
+from .common.gymnasium_version import wrapper_attr
 from .spaces.space_to_spec import SpaceMap
 
 _AGENT = "the agent"
@@ -34,10 +36,9 @@ class FromGymnasium(FromBase):
         name = behavior_name or (env.spec.name if env.spec else "Gymnasium")
         own = SpaceMap(env.observation_space, env.action_space)
         super().__init__(env, {name: own}, {_AGENT: name})
+        method = wrapper_attr(env, "action_masks")
         # Our own adapter offers the method always, and puts any real mask into the info.
-        self._has_method = env.has_wrapper_attr("action_masks") and not env.has_wrapper_attr(
-            "base_env"
-        )
+        self._has_method = bool(method) and not isinstance(getattr(method, "__self__", 0), Adapter)
 
     def _reset_env(self, **arguments: Any) -> tuple[ByAgent, ByAgent]:
         observation, info = self.env.reset(**arguments)

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium import vector
 from gymnasium.vector.utils import batch_space
 
 from ..envs import validation
@@ -14,10 +14,12 @@ from ..envs.errors import InvalidTypeError, InvalidValueError, StateError, unkno
 from ..envs.protocol.arrays import Array, numeric_array, require_shape
 from ..envs.protocol.slots import IndependentSlots, Seeds, TimeStep
 from .common.adapter import FAILED, METADATA
+from .common.gymnasium_version import require_autoreset_modes
 from .common.vector_adapter import VectorAdapter
 
 
-class ToGymnasiumVector(VectorAdapter, VectorEnv[Any, Any, Any]):
+# Importing this must work on Gymnasium 0.29, which has no AutoresetMode and no generic VectorEnv.
+class ToGymnasiumVector(VectorAdapter, vector.VectorEnv):
     """A `BaseEnv` of independent agents, as a `gymnasium.vector.VectorEnv` with a row for each.
 
     Args:
@@ -37,30 +39,31 @@ class ToGymnasiumVector(VectorAdapter, VectorEnv[Any, Any, Any]):
         env: Any,
         *,
         behavior: str | None = None,
-        autoreset_mode: AutoresetMode | str | None = None,
+        autoreset_mode: vector.AutoresetMode | str | None = None,
         max_episode_steps: int | None = None,
         **options: Any,
     ) -> None:
+        require_autoreset_modes("ToGymnasiumVector")
         self._attach(env, options, ("behavior", "autoreset_mode", "max_episode_steps"))
         mode = _read_mode(autoreset_mode)
         limit = validation.optional_integer("max_episode_steps", max_episode_steps, 1)
         self._open_rows(behavior, limit, hold=False)
         if not self._slots.independent:
-            if mode not in (None, AutoresetMode.SAME_STEP):
+            if mode not in (None, vector.AutoresetMode.SAME_STEP):
                 raise InvalidValueError(
                     f"autoreset_mode={mode} must pause one agent while others play, which this "
                     f"environment cannot do. Use AutoresetMode.SAME_STEP, or {self._alternatives}."
                 )
-            mode = AutoresetMode.SAME_STEP
-        self.autoreset_mode = mode or AutoresetMode.NEXT_STEP
+            mode = vector.AutoresetMode.SAME_STEP
+        self.autoreset_mode = mode or vector.AutoresetMode.NEXT_STEP
         self.metadata = {**METADATA, "autoreset_mode": self.autoreset_mode}
         self.num_envs = self._codec.size
         self.single_observation_space = self._codec.observations.space
         self.single_action_space = self._codec.actions.space
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
-        self._next_step = self.autoreset_mode is AutoresetMode.NEXT_STEP
-        self._manual = self.autoreset_mode is AutoresetMode.DISABLED
+        self._next_step = self.autoreset_mode is vector.AutoresetMode.NEXT_STEP
+        self._manual = self.autoreset_mode is vector.AutoresetMode.DISABLED
         self._unreset = np.zeros(self.num_envs, bool)  # Rows that ended while autoreset is off.
 
     def reset(
@@ -137,7 +140,7 @@ class ToGymnasiumVector(VectorAdapter, VectorEnv[Any, Any, Any]):
             self._codec.info_columns(time_step, illegal),
             np.ones(self.num_envs, bool),
         )
-        if self.autoreset_mode is not AutoresetMode.SAME_STEP:
+        if self.autoreset_mode is not vector.AutoresetMode.SAME_STEP:
             self._unreset = np.logical_or(time_step.terminated, time_step.truncated)
             self._codec.remember_masks(time_step)
             return _infos(columns, everyone)
@@ -185,11 +188,11 @@ class ToGymnasiumVector(VectorAdapter, VectorEnv[Any, Any, Any]):
         return [validation.optional_integer(f"seed[{i}]", own) for i, own in enumerate(seed)]
 
 
-def _read_mode(mode: AutoresetMode | str | None) -> AutoresetMode | None:
+def _read_mode(mode: vector.AutoresetMode | str | None) -> vector.AutoresetMode | None:
     try:
-        return None if mode is None else AutoresetMode(mode)
+        return None if mode is None else vector.AutoresetMode(mode)
     except ValueError:
-        known = [known.value for known in AutoresetMode]
+        known = [known.value for known in vector.AutoresetMode]
         raise InvalidValueError(unknown("autoreset_mode", mode, known)) from None
 
 

@@ -1,4 +1,4 @@
-"""Which PettingZoo is installed. ML-Agents pins one that is too old for the adapters."""
+"""Which PettingZoo is installed. ML-Agents and Gymnasium 0.29 each hold it back too far."""
 
 from __future__ import annotations
 
@@ -19,6 +19,7 @@ def require_modern_pettingzoo() -> None:
     if not has_modern_pettingzoo():
         raise MissingExtraError(
             f"The PettingZoo adapters need PettingZoo 1.27 or later, and {pettingzoo.__version__} "
-            'is installed. Upgrade with: pip install "pettingzoo>=1.27". If ML-Agents pinned the '
-            "old one, pip will complain, but only ML-Agents' own PettingZoo wrapper needs it."
+            'is installed. Upgrade with: pip install "pettingzoo>=1.27". That brings Gymnasium 1.0 '
+            "or later. If ML-Agents pinned the old one, pip will complain, but only ML-Agents' own "
+            "PettingZoo wrapper needs it."
         )

@@ -10,17 +10,21 @@ from pettingzoo.utils.env import AECEnv, ParallelEnv
 
 from ...envs.errors import InvalidTypeError
 from ...envs.protocol.duck_typing import offers
+from ..common.gymnasium_version import require_autoreset_modes
 from ..common.pettingzoo_version import require_modern_pettingzoo
-from .for_gymnasium import CurriculumEnv, CurriculumVectorEnv
+from .for_gymnasium import CurriculumEnv
 from .for_protocol import CurriculumBaseEnv
 
 
 def wrapper_for(env: Any) -> type[Any]:
     """The class that puts `env` under a course."""
+    if isinstance(env, gymnasium.vector.VectorEnv):  # First, since in Gymnasium 0.29 it is an Env.
+        require_autoreset_modes("A curriculum over a vector environment")
+        from .for_vector import CurriculumVectorEnv
+
+        return CurriculumVectorEnv
     if isinstance(env, gymnasium.Env):
         return CurriculumEnv
-    if isinstance(env, gymnasium.vector.VectorEnv):
-        return CurriculumVectorEnv
     if isinstance(env, ParallelEnv | AECEnv):
         require_modern_pettingzoo()
         from .for_pettingzoo import CurriculumAECEnv, CurriculumParallelEnv
