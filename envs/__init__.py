@@ -29,6 +29,7 @@ from .tasks.sacrifice import Sacrifice
 from .tasks.staggered import Staggered
 from .tasks.versus import Versus
 from .tasks.visual import Visual
+from .unity_timing import UnityTiming
 
 __all__ = [
     "ActionSpec",
@@ -60,6 +61,7 @@ __all__ = [
     "TaskEnvironment",
     "TerminalStep",
     "TerminalSteps",
+    "UnityTiming",
     "Versus",
     "Visual",
     "create_mock_steps",
