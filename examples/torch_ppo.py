@@ -20,7 +20,7 @@ EPOCHS = 6
 LEARNING_RATE = 5e-3
 GAE_LAMBDA = 0.95
 CLIP = 0.2
-HISTORY = 4
+HISTORY = 7
 
 torch.set_num_threads(1)  # Tiny networks gain nothing from more, and crawl on a busy machine.
 

@@ -7,9 +7,8 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Literal
 
-from simple_rl_envs.checks.trainer.probes.definitions import PROBES
 from simple_rl_envs.checks.trainer.probes.probe import Probe
-from simple_rl_envs.checks.trainer.probes.probe_env import probe_environment
+from simple_rl_envs.checks.trainer.probes.retired import VERSIONS
 from simple_rl_envs.envs import (
     Entities,
     Masked,
@@ -65,6 +64,13 @@ def _of(task: Callable[[], Task]) -> Callable[..., TaskEnvironment]:
     return partial(TaskEnvironment, task())
 
 
+def _probe_environment(name: str, version: int, /, **options: Any) -> TaskEnvironment:
+    # Most runs make no probe.
+    from simple_rl_envs.checks.trainer.probes.playing.environment import ProbeEnvironment
+
+    return ProbeEnvironment(name, version, **options)
+
+
 def _probe_entry(probe: Probe) -> Entry:
     exemptions = {
         "optimal_return": "A probe is judged by its actions. Its return depends on where an "
@@ -74,7 +80,7 @@ def _probe_entry(probe: Probe) -> Entry:
         exemptions["max_cycles_test"] = "It wants episodes of more than four steps."
     api: Literal["gymnasium", "pettingzoo"] = "pettingzoo" if probe.game.agents > 1 else "gymnasium"
     name, skill = probe.env_id.removeprefix(f"{NAMESPACE}/"), f"the fault {probe.fault}"
-    environment = partial(probe_environment, probe)
+    environment = partial(_probe_environment, probe.name, probe.version)
     return Entry(name, api, skill, environment, {}, probe.adapter_options, exemptions)
 
 
@@ -111,7 +117,7 @@ CATALOGUE: tuple[Entry, ...] = (
         exemptions={"max_cycles_test": "It wants every agent to act in every cycle."},
     ),
     Entry("Versus-v0", "pettingzoo", "teams and self-play", _of(Versus)),
-    *map(_probe_entry, PROBES.values()),
+    *map(_probe_entry, VERSIONS.values()),
 )
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import gymnasium as gym
 from sb3_contrib import MaskablePPO
+from sb3_contrib.common.recurrent.policies import RecurrentActorCriticPolicy
 from stable_baselines3 import A2C, DQN, PPO, SAC, TD3
 from stable_baselines3.common.buffers import NStepReplayBuffer, ReplayBuffer, RolloutBuffer
 from stable_baselines3.common.distributions import (
@@ -16,6 +17,7 @@ from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.preprocessing import preprocess_obs
+from stable_baselines3.common.vec_env import DummyVecEnv
 
 from examples import torch_ppo
 
@@ -47,7 +49,16 @@ _RECURRENT = Setup("RecurrentPPO", features=("memory",))
 _SAC, _TD3 = Setup("SAC", CONTINUOUS), Setup("TD3", CONTINUOUS)
 _GROUPS = Setup(EXAMPLE, features=("groups",))
 
+_HALF_GAMMA = Edit(SB3.__call__, '"gamma": task.gamma', '"gamma": task.gamma / 2')
+
 _BUGS: dict[str, list[tuple[Setup, str, Edit]]] = {
+    "step-after-end": [
+        (
+            Setup("PPO"),
+            "only a terminated episode is reset",
+            Edit(DummyVecEnv.step_wait, "= terminated or truncated", "= terminated"),
+        ),
+    ],
     "no-learning": [
         (Setup("PPO"), "the loss has the wrong sign", Edit(PPO.train, "= -th.min(", "= th.min(")),
         (
@@ -154,6 +165,22 @@ _BUGS: dict[str, list[tuple[Setup, str, Edit]]] = {
             "the done mask is inverted",
             Edit(TD3.train, "(1 - replay_data.dones)", "replay_data.dones"),
         ),
+    ],
+    "critic-untrained": [
+        (
+            Setup("PPO"),
+            "the value loss is left out",
+            Edit(PPO.train, " + self.vf_coef * value_loss", ""),
+        ),
+        (
+            Setup(EXAMPLE),
+            "the critic is in no optimizer",
+            Edit(torch_ppo.train, "network.parameters()", "network.actor.parameters()"),
+        ),
+    ],
+    "over-discounting": [
+        (Setup("PPO"), "gamma is halved", _HALF_GAMMA),
+        (Setup("DQN"), "gamma is halved", _HALF_GAMMA),
     ],
     "no-discounting": [
         (
@@ -270,6 +297,15 @@ _BUGS: dict[str, list[tuple[Setup, str, Edit]]] = {
             _RECURRENT,
             "predict's state is dropped",
             Edit(SB3Policy.__call__, "action, self.state =", "action, _ ="),
+        ),
+        (
+            _RECURRENT,
+            "the LSTM is trained on single steps",
+            Edit(
+                RecurrentActorCriticPolicy._process_sequence,
+                "lstm_output += [hidden]",
+                "lstm_output += [hidden]; lstm_states = [s.detach() for s in lstm_states]",
+            ),
         ),
         (
             Setup(EXAMPLE, features=("memory",)),

@@ -13,13 +13,22 @@ class Fault(NamedTuple):
     cause: str
 
 
+#: The one fault that needs no probe of its own: any environment sees it happen.
+STEP_AFTER_END = "step-after-end"
+
 _FAULTS = (
+    Fault(
+        STEP_AFTER_END,
+        "The loop steps on after an episode has ended.",
+        "The loop resets on `terminated` only, where it must on `terminated or truncated`, or it "
+        "never resets.",
+    ),
     Fault(
         "no-learning",
         "No update reaches the policy, or it has the wrong sign.",
         "A missing optimizer step, a detached or negated loss, advantages that are shuffled apart "
         "from their actions or broadcast as (N, 1) against (N,), a stale copy of the policy being "
-        "returned, or a warm-up longer than task.steps.",
+        "returned, or a warm-up that outlasts even the longest run.",
     ),
     Fault(
         "observation-ignored",
@@ -47,6 +56,18 @@ _FAULTS = (
         "the target network is not updated within task.steps.",
     ),
     Fault(
+        "critic-untrained",
+        "The critic does not learn.",
+        "The value loss is left out or has a weight of 0, the values are detached, the critic is "
+        "in no optimizer, or its target is its own output.",
+    ),
+    Fault(
+        "over-discounting",
+        "Later rewards are discounted too much.",
+        "task.gamma is not passed on, gamma and lambda are swapped, gamma is applied twice, or an "
+        "episode is cut short in the targets.",
+    ),
+    Fault(
         "no-discounting",
         "Later rewards are discounted too little.",
         "task.gamma is not passed on, gamma is missing from the target, or an n-step target "
@@ -62,7 +83,7 @@ _FAULTS = (
         "truncation-as-terminal",
         "The trainer treats a time limit as a terminal state.",
         "`done = terminated or truncated` masks the bootstrap, which only `terminated` may do: on "
-        "truncation, add gamma * V(final observation). A critic that never learns looks the same.",
+        "truncation, add gamma * V(final observation). A critic stuck at 0 looks the same.",
     ),
     Fault(
         "bootstrap-from-reset",
@@ -91,7 +112,8 @@ _FAULTS = (
         "memory-unused",
         "The policy does not recall what it saw a few steps ago.",
         "The recurrent state is not passed from call to call, is cleared at every step, or is "
-        "stale or detached when sequences are replayed for training.",
+        "stale or detached when sequences are replayed for training, or those sequences or a "
+        "stack of frames are shorter than 7 steps.",
     ),
     Fault(
         "image-unused",

@@ -33,12 +33,14 @@ def trainer_tests(train: Trainer, **options: Any) -> Callable[[str], None]:
         result = results[probe]
         if result.status == "passed":
             return
-        if result.fault in settings.allow:
-            pytest.xfail(f"{result.fault} is allowed")
-        message = render_finding(finding(report, results[result.blocked_by or probe]))
+        cause = results[result.blocked_by or probe]
+        if cause.fault in settings.allow:
+            untested = "" if cause is result else f", and leaves {probe} untested"
+            pytest.xfail(f"{cause.fault} is allowed{untested}")
+        message = render_finding(finding(report, cause))
         if result.blocked_by is not None:
             message += f"\nIn {probe}: {result.evidence}"
         pytest.fail(message, pytrace=False)
 
-    cases: Callable[[str], None] = pytest.mark.parametrize("probe", list(settings.probes))(test)
+    cases: Callable[[str], None] = pytest.mark.parametrize("probe", settings.routine)(test)
     return cases

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import time
-import traceback
 from collections.abc import Collection, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 
@@ -12,7 +10,7 @@ from tqdm import tqdm
 from ...envs import validation
 from ...envs.errors import InvalidTypeError
 from .probes.investigation import review
-from .probes.policy_reader import read_policy
+from .probes.playing.run_trial import failed_trial, run_trial
 from .probes.trial import Trial
 from .reports.report import Report
 from .settings import Settings
@@ -55,11 +53,11 @@ def check_trainer(
         allow: Faults that do not fail the check. They are still reported.
         executor: Where to train; by default here, one task after another. It is left open. A pool
             of processes must be able to pickle `train`, but not the policy.
-        probes: Run only these, and whatever it takes to explain their failure.
+        probes: Run only these, and whatever it takes to trust a pass or explain a failure.
         progress: Show a progress bar on standard error.
     """
     settings = Settings(actions, features, gamma, budget, seed, allow)
-    names = tuple(settings.probes) if probes is None else settings.select(probes)
+    names = settings.routine if probes is None else settings.select(probes)
     return Runner(train, settings, executor).check(names, validation.flag("progress", progress))
 
 
@@ -104,34 +102,19 @@ class Runner:
                 try:
                     self._running[task] = self._executor.submit(run_trial, self._train, task)
                 except Exception as error:  # A pool that has lost a worker takes no more work.
-                    self._trials[task] = _failed(task, error)
+                    self._trials[task] = failed_trial(task, error)
                     return
-        while not wait(self._running.values(), _WAKE_SECONDS, FIRST_COMPLETED).done:
-            pass
+        # A future that was cancelled from outside is done, but may never wake `wait`.
+        while not any(future.done() for future in self._running.values()):
+            wait(self._running.values(), _WAKE_SECONDS, FIRST_COMPLETED)
         for task in [task for task, future in self._running.items() if future.done()]:
             try:
                 self._trials[task] = self._running.pop(task).result()
             except Exception as error:
-                self._trials[task] = _failed(task, error)
+                self._trials[task] = failed_trial(task, error)
 
     def _collect_after_interrupt(self) -> None:
         """Keep what has finished. Ctrl-C reaches workers too, which is no error of the trainer."""
         for task, future in self._running.items():
             if future.done() and not future.cancelled() and future.exception() is None:
                 self._trials[task] = future.result()
-
-
-def run_trial(train: Trainer, task: TrainingTask) -> Trial:
-    """Train, and play the policy where it was made, so that it need not pickle."""
-    began = time.perf_counter()
-    try:
-        answers, estimates = read_policy(train(task), task)
-    except (Exception, SystemExit) as error:  # Training scripts exit on arguments they dislike.
-        return _failed(task, error, time.perf_counter() - began)
-    seconds = time.perf_counter() - began
-    return Trial(task.steps, task.seed, task.variant, seconds, answers, estimates)
-
-
-def _failed(task: TrainingTask, error: BaseException, seconds: float = 0.0) -> Trial:
-    stack = "".join(traceback.format_exception(error))
-    return Trial(task.steps, task.seed, task.variant, seconds, traceback=stack)

@@ -46,6 +46,11 @@ class Settings:
         """The probes that apply, by name."""
         return applicable(self.actions, self.features)
 
+    @property
+    def routine(self) -> tuple[str, ...]:
+        """The names of the probes that run unless others are chosen."""
+        return tuple(name for name, probe in self.probes.items() if probe.routine)
+
     def select(self, probes: object) -> tuple[str, ...]:
         """The names of some of the probes that apply."""
         names = _names_among("probes", probes, PROBES)

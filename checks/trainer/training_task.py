@@ -15,7 +15,7 @@ from ...envs.errors import StateError
 from ...wrappers.common.pettingzoo_version import require_modern_pettingzoo
 from .probes.definitions import PROBES
 from .probes.game.rules import ProbeRules
-from .probes.probe_env import probe_environment
+from .probes.playing.environment import ProbeEnvironment
 
 
 @dataclass(frozen=True)
@@ -71,9 +71,8 @@ class TrainingTask:
 
     def make_base_env(self, **options: Any) -> TaskEnvironment:
         """A new environment of the step protocol, seeded with `seed`. It holds no agent back."""
-        return probe_environment(
-            PROBES[self.name], **self.env_kwargs, **{"seed": self.seed, **options}
-        )
+        name, version = self.name, PROBES[self.name].version
+        return ProbeEnvironment(name, version, **self.env_kwargs, **{"seed": self.seed, **options})
 
 
 #: Takes an observation and returns an action. See `check_trainer` for what else it may offer.

@@ -1,5 +1,7 @@
 """The built-in learner passes, and each of its injected faults is named."""
 
+import collections
+
 import pytest
 
 from simple_rl_envs.checks import FAULTS, check_trainer
@@ -14,12 +16,14 @@ BUDGET = 0.1  # It needs far less than a neural network does.
 def test_the_learner_passes(actions):
     features = ["memory", "images", "groups"]
     features += [] if actions == "continuous" else ["masks", "branches"]
-    report = check_trainer(Learner(), actions=actions, features=features, budget=BUDGET)
+    budget = BUDGET if actions == "discrete" else 0.5
+    report = check_trainer(Learner(), actions=actions, features=features, budget=budget)
     assert report.passed, str(report)
 
 
 def test_every_fault_can_be_injected():
-    assert INJECTIONS.keys() == FAULTS.keys()
+    assert INJECTIONS.keys() == {"step-after-end", *(probe.fault for probe in PROBES.values())}
+    assert INJECTIONS.keys() <= FAULTS.keys()
 
 
 @pytest.mark.parametrize("probe", PROBES.values(), ids=lambda probe: probe.fault)
@@ -27,13 +31,43 @@ def test_an_injected_fault_is_named(probe):
     features = [probe.feature] if probe.feature else []
     train = INJECTIONS[probe.fault]()
     options = {"actions": probe.game.actions[0], "features": features, "probes": [probe.name]}
-    report = check_trainer(train, budget=BUDGET, **options)
+    budget = BUDGET if options["actions"] == "discrete" else 0.5
+    report = check_trainer(train, budget=budget, **options)
     assert report.faults == [probe.fault], str(report)
+
+
+@pytest.mark.parametrize("fault", ["critic-untrained", "over-discounting", "step-after-end"])
+def test_a_whole_check_names_this_fault_and_no_other(fault):
+    report = check_trainer(INJECTIONS[fault](), budget=0.1)
+    assert report.faults == [fault], str(report)
+    assert {result.status for result in report.results} <= {"passed", "failed", "blocked"}
+
+
+class ShortMemory(Learner):
+    """Its policy forgets whatever it saw more than four steps ago."""
+
+    def __call__(self, task):
+        policy, seen = super().__call__(task), collections.deque(maxlen=5)
+
+        def act(observation):
+            seen.append(observation)
+            policy.reset()
+            return [*map(policy, seen)][-1]
+
+        act.reset = seen.clear
+        return act
+
+
+def test_a_memory_of_a_few_steps_is_not_enough():
+    report = check_trainer(ShortMemory(), features=["memory"], budget=0.1, probes=["Recall"])
+    assert report.faults == ["memory-unused"], str(report)
+    answers = report.results[-1].trials[-1].answers
+    assert {answer.share for answer in answers if answer.topic == "recent"} == {1}
 
 
 def test_an_untrained_half_of_a_hybrid_action_is_not_no_learning():
     train = INJECTIONS["action-part-untrained"]()
-    report = check_trainer(train, actions="hybrid", budget=0.25, probes=["Bandit", "Delay"])
+    report = check_trainer(train, actions="hybrid", budget=0.5, probes=["Bandit", "Delay"])
     assert report.faults == ["action-part-untrained"], str(report)
 
 

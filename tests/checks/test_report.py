@@ -31,20 +31,30 @@ def test_a_finding_says_what_was_expected_seen_why_and_how_to_rerun(wrong_in):
     text = str(check_trainer(wrong_in("Truncation", "Reset"), gamma=0.8))
     words = " ".join(text.split())
     assert "Expected: Prefer being cut off" in words
-    assert "'get 0.25, terminate' (worth 0.25) over 'get 0, truncate in rich' (worth 0.80)" in words
+    assert (
+        "'get 0.25, terminate' (worth 0.25) over 'get 0, truncate in rich 1' (worth 0.80)" in words
+    )
     assert FAULTS["truncation-as-terminal"].cause in words
     assert "Rerun: check_trainer(train, gamma=0.8, probes=['Truncation'])" in words
-    assert text.endswith("FAULTY: truncation-as-terminal. 6 of 8 probes passed.")
+    assert text.endswith(
+        "FAULTY: truncation-as-terminal. 6 of 9 probes passed, and 2 went untested."
+    )
     assert text.count("Rerun") == 1
     assert text.isascii()
 
 
+def test_a_report_is_true_only_if_it_passed(expert, wrong_in):
+    assert check_trainer(expert, probes=["Cue"])
+    assert not check_trainer(wrong_in("Cue"), probes=["Cue"])
+    assert not check_trainer(lambda task: None, probes=["Cue"])
+
+
 def test_json_round_trips(wrong_in):
-    report = check_trainer(wrong_in("Delay"), features=["groups"], allow=["no-delayed-credit"])
+    report = check_trainer(wrong_in("Reset"), features=["groups"], allow=["bootstrap-from-reset"])
     assert Report.from_json(report.to_json()) == report
     stored = json.loads(report.to_json())
-    assert (stored["version"], stored["passed"]) == (1, True)
-    assert stored["faults"] == ["no-delayed-credit"]
+    assert (stored["version"], stored["passed"]) == (2, True)
+    assert stored["faults"] == ["bootstrap-from-reset"]
 
 
 def test_a_version_1_file_still_opens():
@@ -58,7 +68,12 @@ def test_a_version_1_file_still_opens():
 @pytest.mark.parametrize(
     ("spoil", "words"),
     [
-        (lambda text: text.replace('"version": 1', '"version": 2'), "version 2"),
+        (lambda text: text.replace('"version": 1', '"version": 3'), "version 3"),
+        (lambda text: text.replace('"failed"', '"odd"'), "unknown status 'odd'"),
+        (lambda text: text.replace('"failed"', '"blocked"'), "nothing in it blocks Delay"),
+        (lambda text: text.replace('"failed"', '"passed"', 1), "its results say 'failed'"),
+        (lambda text: text.replace('"no-delayed-credit"', '"odd"'), "unknown fault 'odd'"),
+        (lambda text: text.replace('"Delay"', '"Odd"'), "probe 'Odd', version 0, is unknown"),
         (lambda text: text.replace('"results"', '"other"'), "lacks 'results'"),
         (lambda text: text[:100], "Expected a simple-rl-envs trainer check report"),
         (lambda text: "[]", "Expected a simple-rl-envs trainer check report"),
@@ -74,7 +89,7 @@ def test_the_page_draws_every_probe_and_needs_nothing_else(expert):
         expert, actions="hybrid", features=["memory", "masks", "images", "groups"]
     )
     sections = report.to_html().split("<section")[1:]
-    assert len(sections) == 16
+    assert len(sections) == 17
     assert all("<svg" in section and "chose" in section for section in sections)
     page = Page(report.to_html())
     assert not {"script", "link", "img"} & set(page.tags)

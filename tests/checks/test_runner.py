@@ -1,7 +1,9 @@
 """Bad input, errors in a trainer, Ctrl-C and executors."""
 
+import asyncio
+import builtins
 import multiprocessing
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -65,6 +67,9 @@ class BadValue:
     [
         (lambda: raises(ZeroDivisionError("by\nzero")), "ZeroDivisionError: by"),
         (lambda: raises(SystemExit(2)), "SystemExit: 2"),
+        (lambda: raises(asyncio.CancelledError()), "CancelledError"),
+        (lambda: raises(GeneratorExit()), "GeneratorExit"),
+        (lambda: compile("1 +", "mine.py", "exec"), "SyntaxError: invalid syntax"),
         (lambda: None, "train must return a policy"),
         (lambda: lambda observation: raises(KeyError("x")), "KeyError"),
         (lambda: lambda observation: np.array([np.nan]), "policy's action must be finite"),
@@ -75,14 +80,14 @@ class BadValue:
 )
 def test_an_error_belongs_to_its_probe_and_the_rest_is_kept(expert, broken, words):
     def train(task):
-        return broken() if task.name == "Delay" else expert(task)
+        return broken() if task.name == "Reset" else expert(task)
 
-    report = check_trainer(train, actions="continuous", probes=["Delay", "Terminal"])
-    delay, terminal = report.results
-    assert (delay.status, terminal.status) == ("error", "passed")
+    report = check_trainer(train, actions="continuous", probes=["Delay", "Reset"])
+    delay, reset = report.results
+    assert (reset.status, delay.status) == ("error", "passed")
     assert (report.status, report.passed, report.faults) == ("error", False, [])
-    assert words in delay.evidence
-    assert delay.traceback.startswith("Traceback")
+    assert words in reset.evidence
+    assert reset.traceback.startswith("Traceback")
 
 
 def test_a_team_policy_that_forgets_an_agent_is_an_error():
@@ -130,11 +135,37 @@ def test_a_worker_that_dies_loses_no_finished_result(tmp_path):
     )
     with spawned(1) as pool:
         report = check_trainer(NamedTrainer(str(tmp_path / "dying.py"), "train"), executor=pool)
-    assert [result.status for result in report.results] == ["passed"] * 4 + ["error"] * 4
-    assert "BrokenProcessPool" in report.results[4].evidence
+    assert [result.status for result in report.results] == ["passed"] * 3 + ["error"] * 6
+    assert "BrokenProcessPool" in report.results[3].evidence
 
 
 def test_a_closed_executor_is_an_error_of_every_probe(expert):
     pool = ThreadPoolExecutor(1)
     pool.shutdown()
     assert {result.status for result in check_trainer(expert, executor=pool).results} == {"error"}
+
+
+def test_a_task_that_is_cancelled_from_outside_is_an_error(expert):
+    class Cancelling(Executor):
+        def submit(self, *call):
+            future = Future()
+            future.cancel()
+            return future
+
+    report = check_trainer(expert, executor=Cancelling(), probes=["Cue"])
+    assert (report.status, "CancelledError" in report.results[0].evidence) == ("error", True)
+
+
+@pytest.mark.skipif(not hasattr(builtins, "ExceptionGroup"), reason="It came with Python 3.11.")
+def test_a_group_of_exceptions_is_headed_by_its_first_member():
+    group = builtins.ExceptionGroup("tasks failed", [ValueError("no memory"), KeyError()])
+    title = str(check_trainer(lambda task: raises(group), probes=["Cue"])).split("\n\n")[1]
+    assert title.startswith(
+        "Cue could not run: ExceptionGroup: tasks failed (2 sub-exceptions), the first of which is "
+        "ValueError: no memory\n"
+    )
+
+
+def test_a_trainer_can_skip_the_test_that_checks_it():
+    with pytest.raises(pytest.skip.Exception):
+        check_trainer(lambda task: pytest.skip("no GPU"))

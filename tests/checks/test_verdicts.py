@@ -8,6 +8,7 @@ from simple_rl_envs.checks import check_trainer
 from simple_rl_envs.checks.trainer.probes.game.solver import state_values
 
 EVERYTHING = ("memory", "images", "groups")
+BLOCKED = {"Reset": "blocked", "Autoreset": "blocked"}
 
 
 def statuses(report):
@@ -21,10 +22,10 @@ def result_of(report, name):
 @pytest.mark.parametrize(
     ("actions", "features", "count"),
     [
-        ("discrete", (), 8),
-        ("discrete", (*EVERYTHING, "masks", "branches"), 15),
-        ("continuous", EVERYTHING, 15),
-        ("hybrid", (*EVERYTHING, "masks"), 16),
+        ("discrete", (), 9),
+        ("discrete", (*EVERYTHING, "masks", "branches"), 16),
+        ("continuous", EVERYTHING, 16),
+        ("hybrid", (*EVERYTHING, "masks"), 17),
     ],
 )
 def test_the_expert_passes_every_probe_at_once(expert, actions, features, count):
@@ -41,11 +42,11 @@ def test_a_fault_is_confirmed_on_fresh_seeds_with_larger_budgets(wrong_in):
     assert len({trial.seed for trial in trials}) == len({trial.variant for trial in trials}) == 3
 
 
-def test_one_fault_explains_the_probes_that_build_on_it(wrong_in):
+def test_a_fault_blocks_the_probes_that_build_on_it(wrong_in):
     report = check_trainer(wrong_in("Truncation", "Reset"))
     reset = result_of(report, "Reset")
     assert report.faults == ["truncation-as-terminal"]
-    assert (reset.status, reset.blocked_by, len(reset.trials)) == ("failed", "Truncation", 1)
+    assert (reset.status, reset.blocked_by, reset.fault) == ("blocked", "Truncation", None)
 
 
 def test_unrelated_faults_are_all_named(wrong_in):
@@ -56,7 +57,7 @@ def test_unrelated_faults_are_all_named(wrong_in):
 def test_a_trainer_that_fails_the_bandit_is_blamed_for_nothing_else(contrarian):
     report = check_trainer(contrarian)
     assert report.faults == ["no-learning"]
-    assert set(statuses(report).values()) == {"failed"}
+    assert [result.status for result in report.results] == ["failed", *["blocked"] * 8]
 
 
 def test_a_lucky_pass_in_between_does_not_shift_the_blame(wrong_in):
@@ -80,14 +81,17 @@ def test_a_slow_trainer_passes_with_a_larger_budget(wrong_in):
 def test_a_trainer_that_barely_managed_a_simpler_probe_is_not_blamed(wrong_in):
     slow, wrong = wrong_in("Delay", up_to=10_000), wrong_in("Truncation")
     report = check_trainer(lambda task: (slow if task.name == "Delay" else wrong)(task))
-    assert (report.faults, statuses(report)) == ([], {"Truncation": "inconclusive"})
-    assert "largest budget for Delay" in result_of(report, "Truncation").evidence
+    assert (report.faults, statuses(report)) == ([], {"Truncation": "inconclusive", **BLOCKED})
+    assert (
+        "8 times the budget for Delay, so it may only be slow. Use a budget of 8."
+        in result_of(report, "Truncation").evidence
+    )
 
 
 def test_a_trainer_that_misses_the_control_is_not_blamed(wrong_in):
     report = check_trainer(wrong_in("Truncation", "Reset", controls=False))
     assert (report.passed, report.faults) == (False, [])
-    assert statuses(report) == {"Truncation": "inconclusive", "Reset": "inconclusive"}
+    assert statuses(report) == {"Truncation": "inconclusive", **BLOCKED}
     assert "Raise the budget" in str(report)
 
 
@@ -157,7 +161,9 @@ def test_exact_values_pass(expert):
 def test_wrong_values_keep_a_probe_from_passing_but_name_no_fault(expert):
     report = check_trainer(with_values(expert, 0), probes=["Reset"])
     assert (report.status, report.faults) == ("inconclusive", [])
-    assert "value() gave -0.00 for 'poor', which is worth -1.00" in report.results[0].evidence
+    assert (
+        "value() gave -0.00 for 'poor', which is worth -1.00" in result_of(report, "Reset").evidence
+    )
 
 
 def test_wrong_values_do_not_hide_a_fault(expert, wrong_in):
@@ -184,3 +190,53 @@ def test_one_probe_reruns_alone_and_as_it_did_in_the_whole_check(expert, wrong_i
     alone = check_trainer(wrong_in("Reset"), seed=4, probes=["Reset"])
     assert (alone.faults, layouts(alone)) == (whole.faults, layouts(whole))
     assert layouts(check_trainer(wrong_in("Reset"), seed=5, probes=["Reset"])) != layouts(whole)
+
+
+def test_what_an_allowed_fault_hides_is_counted_as_untested(wrong_in):
+    report = check_trainer(wrong_in("Terminal", "Reset"), allow=["bootstrap-past-terminal"])
+    assert (report.passed, statuses(report)) == (True, {"Terminal": "failed", "Reset": "blocked"})
+    assert "untested until Terminal passes" in str(report)
+    assert str(report).endswith("7 of 9 probes passed, and 1 went untested.")
+
+
+@pytest.mark.parametrize("name", ["Discount", "Terminal"])
+def test_right_answers_from_too_little_training_are_no_pass(expert, contrarian, name):
+    def train(task):
+        if task.name != name:
+            return expert(task)
+        spoiled = contrarian(task)  # Right in the controls alone.
+        return spoiled if task.steps > 4096 else lambda observation: 1 - spoiled(observation)
+
+    report = check_trainer(train, probes=[name])
+    assert (result_of(report, name).status, len(report.faults)) == ("failed", 1)
+
+
+def test_no_learning_is_not_named_while_another_probe_shows_learning(wrong_in):
+    report = check_trainer(wrong_in("Bandit"))
+    assert (report.faults, statuses(report)) == ([], {"Bandit": "inconclusive"})
+    assert "right in Cue, which rules out no-learning" in report.results[0].evidence
+
+
+def test_a_constant_value_is_an_untrained_critic_and_no_fault_of_time_limits(wrong_in):
+    def train(task):
+        policy = wrong_in("Truncation")(task)
+        policy.value = lambda observation: 0.0
+        return policy
+
+    report = check_trainer(train, allow=["critic-untrained"])
+    assert (report.passed, report.faults) == (True, ["critic-untrained"]), str(report)
+    assert result_of(report, "Truncation").blocked_by == "Critic"
+
+
+def test_the_evidence_is_that_of_the_attempt_that_it_cites(expert, contrarian):
+    def train(task):
+        if task.name != "Delay":
+            return expert(task)
+        policy = contrarian(task) if task.steps > 10_000 else expert(task)
+        policy.value = lambda observation: 10.0
+        return policy
+
+    delay = result_of(check_trainer(train, probes=["Delay"]), "Delay")
+    assert delay.status == "inconclusive"
+    assert "0%, 0% and 100% of the time after 2,048, 6,144 and 16,384 steps" in delay.evidence
+    assert "were right" not in delay.evidence

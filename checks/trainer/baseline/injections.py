@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from gymnasium import spaces
+from gymnasium import Wrapper, spaces
 
 from ....envs.protocol.arrays import Array
 from ..training_task import TrainingTask
@@ -50,6 +50,31 @@ class BoundsAssumed(Learner):
 class NoBootstrap(Learner):
     def fit(self, experience: Experience, actions: DiscretisedActions, gamma: float) -> Array:
         return super().fit(experience, actions, 0.0)
+
+
+class GammaHalved(Learner):
+    def fit(self, experience: Experience, actions: DiscretisedActions, gamma: float) -> Array:
+        return super().fit(experience, actions, gamma / 2)
+
+
+class RandomCritic(_Corrupting):
+    """At a time limit it bootstraps from a critic that keeps its first, random weights."""
+
+    def corrupt(self, data: Experience, task: TrainingTask) -> Experience:
+        critic = np.random.default_rng(task.seed).normal(0, 0.25, data.features.shape[1])
+        reward = data.reward + task.gamma * data.truncated * (data.next_features @ critic)
+        return data._replace(reward=reward, terminated=data.terminated | data.truncated)
+
+
+class _NeverTruncated(Wrapper[Any, Any, Any, Any]):
+    def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
+        observation, reward, terminated, _, info = self.env.step(action)
+        return observation, reward, terminated, False, info
+
+
+class TruncatedIgnored(Learner):
+    def make_env(self, task: TrainingTask) -> Any:
+        return task.make_env() if task.multi_agent else _NeverTruncated(task.make_env())
 
 
 class GammaIgnored(Learner):
@@ -129,11 +154,14 @@ class OwnRewardOnly(Learner):
 
 #: The broken learner for each fault's id.
 INJECTIONS: dict[str, type[Learner]] = {
+    "step-after-end": TruncatedIgnored,
     "no-learning": WrongSign,
     "observation-ignored": StaleObservation,
     "action-part-untrained": LastPartFrozen,
     "action-scaling": BoundsAssumed,
     "no-delayed-credit": NoBootstrap,
+    "critic-untrained": RandomCritic,
+    "over-discounting": GammaHalved,
     "no-discounting": GammaIgnored,
     "bootstrap-past-terminal": TerminalIgnored,
     "truncation-as-terminal": FlagsMerged,

@@ -7,7 +7,6 @@ of the action. It sees only what any trainer sees.
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import accumulate, chain, pairwise, repeat
 from typing import Any, NamedTuple
@@ -84,7 +83,7 @@ class DiscretisedActions:
 class Learner:
     """The trainer: call it with a task. Its steps are methods, so that each can be broken."""
 
-    #: How much of the trace of earlier observations is left after a step.
+    #: How much of the trace of earlier observations is left each time that the observation changes.
     fading = 0.5
 
     def __call__(self, task: TrainingTask) -> GreedyPolicy:
@@ -164,15 +163,18 @@ class Features:
 
     def __init__(self, learner: Learner) -> None:
         self._learner = learner
-        self._traces: defaultdict[str, Array | float] = defaultdict(float)
+        #: For each agent: its latest observation, and the trace of those before it.
+        self._seen: dict[str, tuple[Array, Array]] = {}
 
     def forget(self) -> None:
-        self._traces.clear()
+        self._seen.clear()
 
     def perceive(self, agent: str, observation: Array) -> Array:
         present = self._learner.encode(observation)
-        past = self._traces[agent] + 0 * present
-        self._traces[agent] = self._learner.fading * (past + present)
+        latest, past = self._seen.get(agent, (0 * present, 0 * present))
+        if (present != latest).any():
+            past = self._learner.fading * (past + latest)
+        self._seen[agent] = present, past
         return np.concatenate([present, past])
 
 

@@ -9,8 +9,10 @@ from .basics.bounds import BOUNDS
 from .basics.cue import CUE
 from .basics.parts import PARTS
 from .credit.autoreset import AUTORESET
+from .credit.critic import CRITIC
 from .credit.delay import DELAY
 from .credit.discount import DISCOUNT
+from .credit.horizon import HORIZON
 from .credit.reset import RESET
 from .credit.terminal import TERMINAL
 from .credit.truncation import TRUNCATION
@@ -30,7 +32,7 @@ PROBES = {
     probe.name: probe
     for probe in (
         *(BANDIT, LEAK, CUE, PARTS, BOUNDS),
-        *(DELAY, DISCOUNT, TERMINAL, TRUNCATION, RESET, AUTORESET),
+        *(DELAY, TERMINAL, CRITIC, HORIZON, DISCOUNT, TRUNCATION, RESET, AUTORESET),
         *(MASK, RECALL, IMAGE, AGENTS, GIFT),
     )
 }

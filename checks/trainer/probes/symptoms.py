@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from ....envs.task import average
-from .game.mdp import State, TabularMDP
+from .game.mdp import CONTROL, State, TabularMDP
 from .game.words import wrong_over_right
-from .trial import Answer
+from .trial import Answer, Trial
 
 #: A question is answered rightly from this share up, and wrongly from 1 minus it down. The gap
 #: between them leaves room for policies that sample their actions.
@@ -65,6 +65,14 @@ class Symptom(ABC):
 
     #: Whether a healthy trainer that has had too few updates can show it too.
     mimicked_by_slowness = True
+
+    def answers_in(self, trial: Trial) -> Sequence[Answer]:
+        """The answers to judge."""
+        return trial.answers
+
+    def controls_among(self, answers: Iterable[Answer]) -> list[Answer]:
+        """The answers that show how far training got."""
+        return [answer for answer in answers if answer.topic == CONTROL]
 
     def is_absent(self, answers: list[Answer]) -> bool:
         """Whether these are the answers of a correct trainer."""

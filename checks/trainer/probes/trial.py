@@ -44,6 +44,10 @@ class Trial:
         steps, seed, variant: Those of the `TrainingTask`.
         seconds: The time that training and playing took.
         traceback: What went wrong, if anything was raised. There are then no answers.
+        error: That exception's type and message, in a line.
+        stepped_after_end: Whether it was raised because training stepped on after an episode's end.
+        ended_uniform: Whether the last actions of training were uniformly random, as in a warm-up.
+            `None` if they were not seen.
     """
 
     steps: int
@@ -53,12 +57,6 @@ class Trial:
     answers: tuple[Answer, ...] = ()
     estimates: tuple[Estimate, ...] = ()
     traceback: str = ""
-
-    @property
-    def error(self) -> str:
-        """The exception's type and message, without the stack."""
-        lines = self.traceback.rstrip().splitlines()
-        last_frame = max(
-            (i for i, line in enumerate(lines) if line.startswith("  File ")), default=0
-        )
-        return next((line for line in lines[last_frame:] if not line.startswith(" ")), "")
+    error: str = ""
+    stepped_after_end: bool = False
+    ended_uniform: bool | None = None

@@ -35,6 +35,8 @@ def finding(report: Results, result: ProbeResult) -> Finding:
     """What to say about a probe that did not pass."""
     paragraphs = {"Expected": result.expected, "Observed": result.evidence}
     if result.fault is not None:
+        if result.fault != PROBES[result.name].fault:  # It did not come to the probe's question.
+            del paragraphs["Expected"]
         fault = FAULTS[result.fault]
         allowed = " (allowed)" if fault.id in report.settings.allow else ""
         title = f"{fault.id}{allowed}: {fault.summary}"
@@ -50,7 +52,9 @@ def headline(report: Results) -> str:
     """The verdict, in a line."""
     passed = sum(result.status == "passed" for result in report.results)
     count = f"{passed} of {len(report.results)} probes passed"
-    count += " before the check was interrupted." if report.interrupted else "."
+    count += " before the check was interrupted" if report.interrupted else ""
+    untested = sum(result.blocked_by is not None for result in report.results)
+    count += f", and {untested} went untested." if untested else "."
     allowed = [fault for fault in report.faults if fault in report.settings.allow]
     verdict = {
         "passed": "PASSED" + (f", allowing {', '.join(allowed)}" if allowed else ""),

@@ -7,8 +7,9 @@ import re
 from collections.abc import Iterator, Sequence
 from html import escape
 
-from ..probes.definitions import PROBES
 from ..probes.game.mdp import CONTROL, ECHO, State
+from ..probes.probe import Probe
+from ..probes.retired import VERSIONS
 from ..probes.symptoms import CLEAR_SHARE, mean_share
 from ..probes.trial import Answer, Trial
 from .findings import Finding, findings, headline
@@ -32,7 +33,7 @@ pre, .scroll { overflow-x: auto; } table { border-collapse: collapse; white-spac
 th, td { padding: .1rem .6rem; text-align: right; font-size: .85rem; }
 th:first-child { text-align: left; padding-left: 0; font-weight: 400; }
 .passed { color: var(--passed); } .failed { color: var(--failed); }
-.inconclusive { color: var(--inconclusive); } .error { color: var(--error); }
+.inconclusive, .blocked { color: var(--inconclusive); } .error { color: var(--error); }
 svg { display: block; min-width: 700px; margin: .5rem 0; }
 text { fill: var(--ink); font-size: 13px; } path { fill: none; stroke: var(--line); }
 path.right { stroke: var(--passed); } path.wrong { stroke: var(--failed); }
@@ -76,7 +77,9 @@ def _finding(finding: Finding) -> str:
 def _probe(result: ProbeResult, gamma: float) -> str:
     status = _tag("span", result.status, result.status)
     played = [trial for trial in result.trials if trial.answers]
-    drawings = _drawings(result.name, gamma, played[-1].answers if played else ())
+    drawings = _drawings(
+        VERSIONS[result.name, result.version], gamma, played[-1].answers if played else ()
+    )
     shares = _shares(played) if played else ""
     return (
         f'<section id="{escape(result.name)}"><h2>{escape(result.name)}: {status}</h2>'
@@ -85,9 +88,8 @@ def _probe(result: ProbeResult, gamma: float) -> str:
     )
 
 
-def _drawings(name: str, gamma: float, answers: Sequence[Answer]) -> Iterator[str]:
+def _drawings(probe: Probe, gamma: float, answers: Sequence[Answer]) -> Iterator[str]:
     """One question of each topic, since the others mirror it, with the latest policy's choices."""
-    probe = PROBES[name]
     table = probe.game.table(gamma)
     first: dict[str, State] = {}
     for state in table.questions:

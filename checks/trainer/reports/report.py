@@ -5,16 +5,18 @@ from __future__ import annotations
 import dataclasses
 import json
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_args
 
 from ....envs.errors import InvalidValueError
+from ..faults import FAULTS
+from ..probes.retired import VERSIONS
 from ..probes.trial import Answer, Estimate, Trial
 from ..settings import Settings
 from .html import render_page
-from .results import ProbeResult, Results
+from .results import ProbeResult, Results, Status
 from .text import render_text
 
-_FORMAT, _VERSION = "simple-rl-envs trainer check", 1
+_FORMAT, _VERSION = "simple-rl-envs trainer check", 2
 
 
 @dataclass(frozen=True, repr=False)
@@ -32,15 +34,17 @@ class Report(Results):
         """Read what `to_json` wrote, in this release or an earlier one."""
         try:
             stored = json.loads(text)
-            if (stored["format"], stored["version"]) != (_FORMAT, _VERSION):
+            if stored["format"] != _FORMAT or stored["version"] not in range(1, _VERSION + 1):
                 raise ValueError(f"it is {stored['format']!r}, version {stored['version']!r}")
             results = tuple(map(_read_result, stored["results"]))
             settings = Settings(**stored["settings"])
-            return cls(settings, results, stored["interrupted"], stored["command"])
+            report = cls(settings, results, stored["interrupted"], stored["command"])
+            _require_consistent(report, stored["status"])
+            return report
         except (KeyError, TypeError, ValueError) as error:
             reason = f"it lacks {error}" if isinstance(error, KeyError) else error
             raise InvalidValueError(
-                f"Expected a {_FORMAT} report of version {_VERSION}, but: {reason}."
+                f"Expected a {_FORMAT} report of version {_VERSION} or earlier, but: {reason}."
             ) from error
 
     def to_html(self) -> str:
@@ -54,11 +58,31 @@ class Report(Results):
         return f"<Report: {self.status}, faults={self.faults}>"
 
 
+def _require_consistent(report: Report, stored_status: object) -> None:
+    """A file that this release cannot judge must never read as a pass."""
+    judged = [
+        result.name for result in report.results if result.status not in ("passed", "blocked")
+    ]
+    for result in report.results:
+        if result.status not in get_args(Status):
+            raise ValueError(f"{result.name} has the unknown status {result.status!r}")
+        if (result.name, result.version) not in VERSIONS:
+            raise ValueError(f"the probe {result.name!r}, version {result.version!r}, is unknown")
+        if result.fault is not None and result.fault not in FAULTS:
+            raise ValueError(f"{result.name} has the unknown fault {result.fault!r}")
+        if result.status == "blocked" and result.blocked_by not in judged:
+            raise ValueError(f"nothing in it blocks {result.name}")
+    if stored_status != report.status:
+        raise ValueError(f"its status is {stored_status!r}, and its results say {report.status!r}")
+
+
 def _read_result(stored: dict[str, Any]) -> ProbeResult:
-    return ProbeResult(**{**stored, "trials": tuple(map(_read_trial, stored["trials"]))})
+    trials = tuple(_read_trial(trial, stored["evidence"]) for trial in stored["trials"])
+    return ProbeResult(**{**stored, "trials": trials})
 
 
-def _read_trial(stored: dict[str, Any]) -> Trial:
+def _read_trial(stored: dict[str, Any], evidence: str) -> Trial:
     answers = tuple(Answer(**answer) for answer in stored["answers"])
     estimates = tuple(Estimate(**estimate) for estimate in stored["estimates"])
-    return Trial(**{**stored, "answers": answers, "estimates": estimates})
+    error = evidence if stored["traceback"] else ""  # Version 1 has it only as the evidence.
+    return Trial(**{"error": error, **stored, "answers": answers, "estimates": estimates})

@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 from ..probes.trial import Trial
 from ..settings import Settings
 
-Status: TypeAlias = Literal["passed", "failed", "inconclusive", "error"]
+Status: TypeAlias = Literal["passed", "failed", "inconclusive", "error", "blocked"]
 
 
 @dataclass(frozen=True)
@@ -17,12 +17,14 @@ class ProbeResult:
 
     Attributes:
         name: The probe.
-        status: `"passed"`, `"failed"`, `"inconclusive"` or `"error"`.
+        status: `"passed"`, `"failed"`, `"inconclusive"`, `"error"`, or `"blocked"` if it could
+            not be judged.
         expected: What a correct trainer learns.
         evidence: What this trainer's policies did, or the error that was raised.
-        fault: If it failed, the id of the fault to blame. That may be another probe's.
-        blocked_by: A more basic probe that did not pass, so that this one says nothing new.
+        fault: If it failed, the id of the fault to blame.
+        blocked_by: The probe that must pass before this one can be judged.
         trials: Every run of training, in order of budget.
+        version: The version of the probe's id that was played.
     """
 
     name: str
@@ -32,6 +34,7 @@ class ProbeResult:
     fault: str | None = None
     blocked_by: str | None = None
     trials: tuple[Trial, ...] = ()
+    version: int = 0
 
     @property
     def seconds(self) -> float:
@@ -60,9 +63,12 @@ class Results:
     interrupted: bool = False
     command: str = ""
 
+    def __bool__(self) -> bool:
+        return self.passed
+
     @property
     def passed(self) -> bool:
-        """Whether every probe passed, or failed by an allowed fault."""
+        """Whether every probe passed, or failed by an allowed fault, or was blocked by one."""
         return self.status == "passed"
 
     @property
@@ -72,7 +78,10 @@ class Results:
 
     @property
     def status(self) -> Status:
-        """The gravest status among the results: failed, then error, then inconclusive."""
+        """The gravest status among the results: failed, then error, then inconclusive.
+
+        A blocked probe adds nothing to the probe that blocks it, which is among the results.
+        """
         statuses = {r.status for r in self.results if r.fault not in self.settings.allow}
         gravest_first: tuple[Status, ...] = ("failed", "error", "inconclusive")
         return next((status for status in gravest_first if status in statuses), "passed")

@@ -68,9 +68,11 @@ def _path(table: TabularMDP, option: MDPAction) -> list[tuple[str, str, bool]]:
     if len(option.to) > 1:
         return [(pay, name_places(option), False)]
     steps, onward = 1, table[place].options[0]
-    while onward.ending is Ending.NONE:
+    while onward.ending is Ending.NONE and not onward.reward:
         steps, onward = steps + 1, table[onward.to[0]].options[0]
-    words = place if steps == 1 else f"{place.removesuffix(' 1')} for {steps} steps"
+    if onward.ending is Ending.NONE:  # All that follows a reward is a step that ends the episode.
+        onward = onward._replace(to=(NOWHERE,), ending=Ending.TERMINATED)
+    words = place if steps == 1 else f"{place.rpartition(' ')[0] or place} for {steps} steps"
     return [(pay, words, False), *_path(table, onward)]
 
 

@@ -37,5 +37,7 @@ def render_finding(finding: Finding) -> str:
 
 def _row(report: Results, result: ProbeResult) -> str:
     fault = (result.fault or "") + " (allowed)" * (result.fault in report.settings.allow)
+    if result.status == "blocked":
+        fault = f"untested until {result.blocked_by} passes"
     cells = f"{result.name:<12}{result.status:<14}{len(result.trials):>4}{result.seconds:>9.1f}"
     return f"{cells}  {fault}".rstrip()

@@ -16,4 +16,4 @@ def test_stable_baselines_passes(train):
 def test_the_pytorch_ppo_passes_every_probe():
     features = ["memory", "masks", "images", "groups"]
     report = check_trainer(torch_ppo.train, actions="hybrid", features=features)
-    assert (report.passed, len(report.results)) == (True, 16), str(report)
+    assert (report.passed, len(report.results)) == (True, 17), str(report)

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from simple_rl_envs.checks import FAULTS
+from simple_rl_envs.checks.trainer.baseline.injections import INJECTIONS
 
 SEED = 101
 SLICE = [
@@ -19,6 +19,8 @@ SLICE = [
     "PyTorch example (discrete): the dummy step is not masked",
     "PyTorch example (hybrid): the continuous half is left out of the log-probability",
     "PPO (discrete): untrained",
+    "PPO (discrete): the value loss is left out",
+    "PPO (discrete): gamma is halved",
 ]
 
 
@@ -38,7 +40,7 @@ def test_the_verdict_is_right(study, case):
 
 
 def test_the_bugs_cover_every_fault(study):
-    assert {case.fault for case in study.FAULTY} == set(FAULTS)
+    assert {case.fault for case in study.FAULTY} == set(INJECTIONS)
     assert len({case.edit[:3] for case in study.FAULTY}) >= 24
 
 

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from .....envs.rules import Action, Agent, Dice, Outcome, lookup
-from .....envs.task import average
-from ..game.mdp import State, TabularMDP, end, question
+from .....envs.task import average, steps_played
+from ..game.mdp import State, TabularMDP, end, go, question
 from ..game.rules import Game, Number, ProbeRules
 from ..probe import Probe
 from ..symptoms import Aim, History, Reversed
@@ -25,8 +25,14 @@ _PROGRESS = 0.15
 
 
 def targets(gamma: float) -> TabularMDP:
-    """Option 1 stands for hitting the target, and option 0 for the worst miss."""
-    aims = [question(cue, 1, right=end(1.0), wrong=end(-1.0), topic=cue) for cue in TARGETS]
+    """Two cues in turn. Option 1 stands for hitting the target, and option 0 for the worst miss."""
+    second = [f"second {cue}" for cue in TARGETS]
+    aims = []
+    for cue, again in zip(TARGETS, second, strict=True):
+        aims += [
+            question(cue, 1, right=go(1.0, *second), wrong=go(-1.0, *second), topic=cue),
+            question(again, 1, right=end(1.0), wrong=end(-1.0), topic=cue, shows=cue, label=cue),
+        ]
     return TabularMDP(*aims, starts=list(TARGETS))
 
 
@@ -41,12 +47,12 @@ class BoundsRules(ProbeRules):
         return [0]
 
     def step(self, agent: Agent, action: Action, dice: Dice) -> Outcome:
-        targets = [TARGETS.get(state.name, 0.0) for state in self.table.states]
+        targets = [TARGETS.get(state.label, 0.0) for state in self.table.states]
         miss = abs(self.stretched(action.continuous[0]) - lookup(targets, agent.rows[0]))
         return super().step(agent, action, dice)._replace(reward=1 - miss / self._half_worst_miss)
 
     def option_meant(self, state: State, number: float) -> int:
-        return int(abs(self.stretched(number) - TARGETS[state.name]) <= TOLERANCE)
+        return int(abs(self.stretched(number) - TARGETS[state.label]) <= TOLERANCE)
 
     def stretched(self, number: Number) -> Number:
         low, high = ACTION_BOUNDS
@@ -54,8 +60,9 @@ class BoundsRules(ProbeRules):
 
     def blind_return(self, max_steps: int | None) -> float:
         """The blind player aims at the first target, whatever the cue."""
-        first = TARGETS[self.table.states[0].name]
-        return average(
+        first = TARGETS[self.table.states[0].label]
+        steps = steps_played(len(self.table.questions) // len(TARGETS), max_steps)
+        return steps * average(
             1 - abs(first - target) / self._half_worst_miss for target in TARGETS.values()
         )
 
@@ -67,7 +74,7 @@ class BoundsRules(ProbeRules):
 
     def _number(self, state: State, part: int, option: int) -> float:
         low, high = ACTION_BOUNDS
-        return (TARGETS.get(state.name, 0.0) - low) / (high - low) * 2 - 1
+        return (TARGETS.get(state.label, 0.0) - low) / (high - low) * 2 - 1
 
 
 class Stuck(Reversed):
@@ -95,6 +102,7 @@ BOUNDS = Probe(
     fault="action-scaling",
     expected="With action bounds of [-2, 6], come within 1 of the cued target, 0 or 2.5.",
     game=Game(targets, actions=("continuous", "hybrid")),
+    version=1,
     rules=BoundsRules,
     symptom=Stuck(),
     steps=4096,

@@ -12,6 +12,9 @@ CUE = Probe(
     fault="observation-ignored",
     expected="Take the action that matches the cue, which is new at every step.",
     game=Game(cues, parts=Parts.ANY),
+    version=1,
     symptom=Chance(),
     needs=("Bandit", "Leak"),
+    voucher=None,
+    refuted_by=("Parts", "Image", "Agents"),
 )

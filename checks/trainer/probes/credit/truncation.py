@@ -2,19 +2,29 @@
 
 from __future__ import annotations
 
-from ..game.mdp import TabularMDP, both, cut, end, mirrored, passage
-from ..game.patterns import gamble, lead_in
+from ..game.mdp import (
+    TabularMDP,
+    both,
+    cut,
+    end,
+    go,
+    passage,
+    question,
+)
+from ..game.patterns import gamble, opening
 from ..game.rules import Game
 from ..probe import Probe
 
 
 def truncation(gamma: float) -> TabularMDP:
+    """Each choice has a rich state of its own, so that no untrained critic favours all by luck."""
+    choices, rich = ([f"{name} {i}" for i in range(1, 5)] for name in ("choice", "rich"))
     return TabularMDP(
-        *lead_in(0.0),
-        *mirrored("choice", right=cut(0.0, "rich"), wrong=end(0.25)),
-        passage("rich", end(1.0)),
+        opening(*choices),
+        *(question(choices[i], i, right=cut(0.0, rich[i]), wrong=end(0.25)) for i in range(4)),
+        *(passage(name, go(1.0, "idle")) for name in rich),
         *gamble(),
-        starts=[*both("lead-in"), *both("control"), "rich", "rich"],
+        starts=[*["opening"] * 4, *both("control"), *rich],
     )
 
 
@@ -23,5 +33,7 @@ TRUNCATION = Probe(
     fault="truncation-as-terminal",
     expected="Prefer being cut off in a state that is worth 1 to ending with 0.25.",
     game=Game(truncation),
+    version=1,
     needs=("Delay", "Terminal"),
+    rivals=("Critic",),
 )

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from .....envs.rules import Agent, Operand
-from ..game.patterns import cues
+from ..game.patterns import few_cues
 from ..game.rules import Game, ProbeRules
 from ..probe import Probe
 from ..symptoms import Chance
@@ -31,8 +31,9 @@ AGENTS = Probe(
     "Agents",
     fault="agents-mixed",
     expected="Match each agent's action to its own cue.",
-    game=Game(cues, agents=3),
+    game=Game(few_cues, agents=3),
     rules=AgentsRules,
+    voucher=None,
     symptom=Chance(),
     feature="groups",
 )

@@ -22,6 +22,7 @@ GIFT = Probe(
     expected="Pay 0.2 on leaving, so that the group wins 1 two steps later.",
     game=Game(gift, agents=2),
     needs=("Agents", "Delay"),
+    voucher="Agents",
     feature="groups",
     adapter_options={"hold_finished": True},
 )

@@ -9,7 +9,7 @@ import numpy as np
 from .....envs.protocol.arrays import Array
 from .....envs.protocol.specs import BehaviorSpec
 from .....envs.rules import Agent, Track, observation_spec
-from ..game.patterns import one_cue
+from ..game.patterns import short_cues
 from ..game.rules import Game, ProbeRules
 from ..probe import Probe
 from ..symptoms import Chance
@@ -35,9 +35,12 @@ class ImageRules(ProbeRules):
         # 36 pixels is the least that the usual convolutional encoders take.
         images = np.zeros((len(self.table.sights), 3, 36, 48), np.uint8)
         for slot, image in enumerate(images):
-            top, left = 3 + 12 * (slot // 3), 5 + 14 * (slot % 3)
+            top, left = self._corner(slot)
             image[:, top : top + 6, left : left + 6] = 200  # Under 255: a cast to int loses it.
         return images
+
+    def _corner(self, slot: int) -> tuple[int, int]:
+        return 6 + 6 * (slot // 5), 3 + 9 * (slot % 5)
 
     def _slot_in(self, observation: Array, lane: int) -> int:
         return int((self._images * (observation > 0)).sum(axis=(1, 2, 3)).argmax())
@@ -47,7 +50,9 @@ IMAGE = Probe(
     "Image",
     fault="image-unused",
     expected="Take the action that matches the place of a bright square in the image.",
-    game=Game(one_cue),
+    game=Game(short_cues),
+    version=1,
+    voucher=None,
     rules=ImageRules,
     symptom=Chance(),
     feature="images",

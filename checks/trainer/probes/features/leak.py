@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from ..game.mdp import CONTROL, ECHO, TabularMDP, both, end, go, passage, question
 from ..game.rules import Game
 from ..probe import Probe
@@ -39,6 +41,10 @@ class Echo(Symptom):
 
     mimicked_by_slowness = False
 
+    def controls_among(self, answers: Iterable[Answer]) -> list[Answer]:
+        """Only the prompts take memory."""
+        return [a for a in super().controls_among(answers) if a.question.startswith("recall")]
+
     def is_absent(self, answers: list[Answer]) -> bool:
         return _echo(answers) < _NO_ECHO
 
@@ -62,5 +68,8 @@ LEAK = Probe(
     game=Game(leak),
     symptom=Echo(),
     needs=("Bandit",),
+    pass_needs_controls=True,
+    # A policy that has not learned to remember has nothing to leak.
+    rivals=("Cue", "Recall"),
     feature="memory",
 )

@@ -14,12 +14,17 @@ from ..game.mdp import (
     passage,
     question,
 )
+from ..game.patterns import opening
 from ..game.rules import Game
 from ..probe import Probe
 
 
 def masks(gamma: float) -> TabularMDP:
-    """A vault looks the same open or locked: only the mask says if its jackpot may be taken."""
+    """A vault looks the same open or locked: only the mask says if its jackpot may be taken.
+
+    A locked vault tempts no trainer before the jackpot is valued, so the control asks for more to
+    be given up for an open one.
+    """
     jackpot, fine = end(1.0), end(-1.0)
     vaults: list[State] = []
     for side, vault in enumerate(both("vault")):
@@ -35,18 +40,24 @@ def masks(gamma: float) -> TabularMDP:
             ),
         ]
     to_vault = go(0.0, *both("locked vault"))
+    to_open_vault = go(0.0, *both("open vault"))
     return TabularMDP(
-        *mirrored("choice", right=go(0.3, "idle"), wrong=to_vault, topic="targets"),
+        opening(*both("open vault"), *both("locked vault")),
+        *mirrored("control", right=to_open_vault, wrong=go(0.3, "idle"), topic=CONTROL),
+        *mirrored("choice", right=go(0.2, "idle"), wrong=to_vault, topic="targets"),
         *vaults,
         passage("idle", end(0.0)),
-        starts=[*both("choice") * 2, *both("open vault"), *both("locked vault")],
+        starts=[*both("choice"), *both("control"), *["opening"] * 4],
     )
 
 
 MASK = Probe(
     "Mask",
     fault="mask-ignored",
-    expected="Leave a masked jackpot alone, and prefer 0.3 to the path that leads to it.",
+    expected="Leave a masked jackpot alone, and prefer 0.2 to the path that leads to it.",
     game=Game(masks, actions=("discrete", "hybrid")),
+    version=1,
+    presumes=("Delay",),
+    pass_needs_controls=True,
     feature="masks",
 )

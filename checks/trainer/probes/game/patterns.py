@@ -2,15 +2,26 @@
 
 from __future__ import annotations
 
-from .mdp import CONTROL, MDPAction, State, TabularMDP, both, end, go, mirrored, passage, question
+from .mdp import (
+    CONTROL,
+    NOWHERE,
+    MDPAction,
+    State,
+    TabularMDP,
+    both,
+    end,
+    go,
+    mirrored,
+    passage,
+    question,
+)
 
-#: Enough cues that an untrained network is unlikely to answer them all by luck.
-CUES = 8
 
+def cues(gamma: float, count: int = 16, length: int = 3) -> TabularMDP:
+    """A new cue at every step. An untrained network matches all 16 less than once in 12,000."""
 
-def cues(gamma: float, length: int = 3) -> TabularMDP:
     def names(step: int) -> list[str]:
-        return [f"cue {cue}, step {step}" for cue in range(CUES)]
+        return [f"cue {cue}, step {step}" for cue in range(count)]
 
     def paying(reward: float, step: int) -> MDPAction:
         return go(reward, *names(step + 1)) if step < length else end(reward)
@@ -30,17 +41,20 @@ def cues(gamma: float, length: int = 3) -> TabularMDP:
     return TabularMDP(*questions, starts=names(1))
 
 
-def one_cue(gamma: float) -> TabularMDP:
-    return cues(gamma, length=1)
+def short_cues(gamma: float) -> TabularMDP:
+    return cues(gamma, length=2)
 
 
-def lead_in(reward: float) -> list[State]:
-    """A step before each choice: Gymnasium's checker refuses a truncation on the first step."""
-    pairs = zip(both("lead-in"), both("choice"), strict=True)
-    return [passage(name, go(reward, choice)) for name, choice in pairs]
+def few_cues(gamma: float) -> TabularMDP:
+    return cues(gamma, count=8)
 
 
-def gamble() -> list[State]:
+def opening(*names: str, reward: float = 0.0) -> State:
+    """The state "opening": a step that leads to one of these, each of which may end an episode."""
+    return passage("opening", go(reward, *names))
+
+
+def gamble(showing: str = NOWHERE) -> list[State]:
     """Questions that take several rounds of improvement: the gamble pays only once it is learned.
 
     Until its critic has had a few updates, any trainer can get a truncation wrong. This tells such
@@ -48,6 +62,6 @@ def gamble() -> list[State]:
     """
     return [
         *mirrored("control", right=go(0.0, *both("gamble")), wrong=go(0.25, "idle"), topic=CONTROL),
-        *mirrored("gamble", right=end(1.0), wrong=end(-1.0), topic=CONTROL),
-        passage("idle", end(0.0)),
+        *mirrored("gamble", right=end(1.0, showing), wrong=end(-1.0, showing), topic=CONTROL),
+        passage("idle", end(0.0, showing)),
     ]

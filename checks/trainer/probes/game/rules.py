@@ -183,7 +183,7 @@ class ProbeRules(Task):
 
     def states_in(self, state: Array) -> list[list[State]]:
         """Decode the environment's `state()`: for each agent, the state of each of its lanes."""
-        places = state.reshape(self.members, -1)[:, : len(self.lanes)]
+        places = state.reshape(-1, len(self.lanes) + 1)[:, :-1]
         rows = np.rint(places * len(self.table.states)).astype(int)
         return [[self.table.states[row] for row in lanes] for lanes in rows]
 

@@ -7,29 +7,26 @@ from __future__ import annotations
 
 import math
 import reprlib
-from collections import defaultdict
 from collections.abc import Mapping
-from statistics import fmean
 from typing import Any
 
 import numpy as np
 
-from ....envs.environment import TaskEnvironment
-from ....envs.errors import InvalidTypeError, InvalidValueError
-from ....envs.protocol.arrays import numeric_array
-from ....wrappers import ToGymnasium, ToPettingZooParallel
-from ....wrappers.common.actor import Actor
-from ....wrappers.common.options import AdapterOptions
-from ....wrappers.common.rollout import SOLO, Solo, Step, rollout
-from ....wrappers.spaces.action_codec import ActionCodec
-from ..training_task import Policy, TrainingTask, rules_of
-from .definitions import PROBES
-from .game.mdp import CONTROL, ECHO, State
-from .game.solver import state_values
-from .trial import Answer, Estimate
+from .....envs.environment import TaskEnvironment
+from .....envs.errors import InvalidTypeError, InvalidValueError
+from .....envs.protocol.arrays import numeric_array
+from .....wrappers import ToGymnasium, ToPettingZooParallel
+from .....wrappers.common.actor import Actor
+from .....wrappers.common.options import AdapterOptions
+from .....wrappers.common.rollout import SOLO, Solo, Step, rollout
+from .....wrappers.spaces.action_codec import ActionCodec
+from ...training_task import Policy, TrainingTask, rules_of
+from ..definitions import PROBES
+from ..game.mdp import State
+from ..game.solver import state_values
+from ..trial import Answer, Estimate
+from .tally import Tally
 
-# Enough to tell a policy that samples the right action 9 times in 10 from one that tosses a coin.
-_VISITS = 40
 _MOST_EPISODES = 1000
 
 
@@ -45,9 +42,9 @@ def read_policy(
     reader = _Reader(policy, task)
     for _ in range(_MOST_EPISODES):
         reader.play_episode()
-        if reader.has_enough():
+        if reader.tally.is_settled():
             break
-    return reader.answers(), reader.estimates()
+    return reader.tally.answers(), reader.estimates()
 
 
 class _Reader:
@@ -72,9 +69,7 @@ class _Reader:
         tells_all = len(table.sights) == len(table.states) and len(rules.lanes) * rules.members == 1
         self._value = getattr(policy, "value", None) if tells_all else None
         self._values: dict[str, float] = {}
-        #: For each question, topic and actor: was each answer right, and what was it if continuous?
-        self._log: dict[tuple[str, str, str], list[tuple[bool, float | None]]] = defaultdict(list)
-        self._last_right: int | None = None
+        self.tally = Tally(rules)
 
     def play_episode(self) -> None:
         self._actor.reset()
@@ -91,20 +86,8 @@ class _Reader:
             if agent not in given:
                 raise InvalidValueError(f"The policy gave no action for {agent!r}.")
             actions[agent], numbers = self._decode(given[agent], infos[agent])
-            self._record(agent, states[agent], numbers)
+            self.tally.add(states[agent], numbers, agent)
         return actions
-
-    def has_enough(self) -> bool:
-        counts = [len(log) for (_, topic, _), log in self._log.items() if topic != CONTROL]
-        return bool(counts) and min(counts) >= _VISITS
-
-    def answers(self) -> tuple[Answer, ...]:
-        answers = []
-        for (question, topic, actor), log in sorted(self._log.items()):
-            numbers = [number for _, number in log if number is not None]
-            share, action = fmean(right for right, _ in log), fmean(numbers) if numbers else None
-            answers.append(Answer(question, topic, actor, len(log), share, action))
-        return tuple(answers)
 
     def estimates(self) -> tuple[Estimate, ...]:
         worst, best = (state_values(self._rules.table, self._rules.gamma, p) for p in (min, max))
@@ -122,28 +105,6 @@ class _Reader:
         parts = codec.one(action, allowed, "the policy's action")
         continuous, discrete = (list(part or ()) for part in parts)
         return self._codec.encode(continuous, discrete) if flat else action, continuous + discrete
-
-    def _record(self, agent: str, states: list[State], numbers: list[float]) -> None:
-        rules = self._rules
-        for part, state in zip(rules.lanes, states, strict=True):
-            label, right = state.label, state.right
-            if state.topic == ECHO:
-                right = self._last_right
-                label = f"{label} after cue {'AB'[right or 0]}"
-            if right is None:
-                continue
-            self._last_right = right
-            number = numbers[part]
-            shown = rules.stretched(number) if rules.is_continuous(part) else None
-            key = (label, state.topic, self._name(agent, part))
-            self._log[key].append((rules.option_meant(state, number) == right, shown))
-
-    def _name(self, agent: str, part: int) -> str:
-        if len(self._rules.lanes) == 1:
-            return agent if self._rules.table.partner is None else ""
-        if self._rules.is_continuous(part):
-            return f"continuous action {part}"
-        return f"discrete branch {part - self._rules.action_spec.continuous_size}"
 
     def _ask_value(self, state: State, observation: Any) -> None:
         if not callable(self._value) or state.name in self._values:
