@@ -64,8 +64,10 @@ def _import(source: str) -> ModuleType:
     # As when Python runs the file, or runs the module with -m, its neighbours can be imported.
     sys.path.insert(0, str(path.resolve().parent if is_file else Path.cwd()))
     try:
-        return _run_file(path) if is_file else importlib.import_module(source)
-    except (Exception, SystemExit) as error:
+        return _run_file(path.absolute()) if is_file else importlib.import_module(source)
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:
         if isinstance(error, ModuleNotFoundError) and f"{source}.".startswith(f"{error.name}."):
             raise InvalidValueError(f"There is no module {source!r}.") from error
         stack = traceback.format_exc().rstrip()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable
 from concurrent import futures
 from concurrent.futures import Executor, Future, InvalidStateError
@@ -34,8 +35,7 @@ class RayExecutor(Executor):
         if address is not None:
             if ray.is_initialized():
                 raise StateError(f"Ray is already connected: leave out the address {address!r}.")
-            if address in ("", "local"):  # For these, ray.init would start a cluster.
-                raise InvalidValueError(f"address must name a running cluster, got {address!r}.")
+            _refuse_new_cluster(address)
             try:
                 ray.init(address=address, log_to_driver=False)
             except (ConnectionError, ValueError) as error:
@@ -77,6 +77,17 @@ class RayExecutor(Executor):
         if future.cancelled():
             future.set_running_or_notify_cancel()
             self._ray.cancel(task, force=True)
+
+
+def _refuse_new_cluster(address: str) -> None:
+    """Refuse each address for which `ray.init` would start a cluster."""
+    if address in ("", "local"):
+        raise InvalidValueError(f"address must name a running cluster, got {address!r}.")
+    if address == "auto" and os.environ.get("RAY_ADDRESS") == "local":
+        raise InvalidValueError(
+            "address must name a running cluster, but 'auto' stands for RAY_ADDRESS, which is "
+            "'local'. Unset that variable, or give the cluster's address."
+        )
 
 
 def _call(function: Callable[[], T]) -> T:

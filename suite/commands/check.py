@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import argparse
+import atexit
 import dataclasses
 import os
 import shlex
 import subprocess
 import sys
+import traceback
 from collections.abc import Iterator
 from concurrent.futures import Executor
 from contextlib import ExitStack, contextmanager, redirect_stdout
@@ -15,19 +17,20 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from simple_rl_envs import checks
-from simple_rl_envs.checks.trainer.faults import FAULTS
+from simple_rl_envs.checks.trainer.faults import STEP_AFTER_END
 from simple_rl_envs.checks.trainer.probes.definitions import FEATURES, PROBES
 from simple_rl_envs.checks.trainer.probes.game.rules import ACTIONS, GAMMA_RANGE
 from simple_rl_envs.checks.trainer.settings import Settings
 from simple_rl_envs.commands.common import Commands
 from simple_rl_envs.envs import validation
-from simple_rl_envs.envs.errors import InvalidValueError
+from simple_rl_envs.envs.errors import InvalidValueError, SimpleRLError
 
 if TYPE_CHECKING:
     from simple_rl_envs.checks.trainer.training_task import Trainer
 
 _EXIT_CODES = {"passed": 0, "failed": 1, "error": 2, "inconclusive": 3}
 _SETTINGS = ("actions", "features", "gamma", "budget", "seed", "allow", "probes")
+_PROBE_FOR_FAULT = {STEP_AFTER_END: PROBES["Truncation"], **{p.fault: p for p in PROBES.values()}}
 
 
 def add_parser(commands: Commands) -> None:
@@ -46,7 +49,9 @@ def add_parser(commands: Commands) -> None:
         nargs="?",
         help="a module or file, and a function if not `train` (default: a built-in learner)",
     )
-    trainer("--inject", metavar="FAULT", choices=FAULTS, help="break the learner: %(choices)s")
+    trainer(
+        "--inject", metavar="FAULT", choices=_PROBE_FOR_FAULT, help="break the learner: %(choices)s"
+    )
 
     add, (low, high) = parser.add_argument, GAMMA_RANGE
     names: dict[str, Any] = {"type": lambda text: text.split(","), "action": "extend"}
@@ -65,58 +70,88 @@ def add_parser(commands: Commands) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    page: Path | None = arguments.html
-    if page is not None and (page.is_dir() or page.suffix == ".py" or not page.parent.is_dir()):
-        raise InvalidValueError(f"--html needs a page's path in an existing folder, got {page}.")
+    try:
+        return _check(arguments)
+    except (SimpleRLError, OSError, KeyboardInterrupt):
+        raise
+    except BaseException:  # Python would exit with 1, which here says that the trainer is faulty.
+        traceback.print_exc()
+        return _EXIT_CODES["error"]
+    finally:
+        if arguments.json:  # Registered last, so that it runs before the trainer's own handlers.
+            atexit.register(os.dup2, 2, 1)
+
+
+def _check(arguments: argparse.Namespace) -> int:
+    page, settings = _page(arguments.html), _settings(arguments)
     with ExitStack() as workers:
         with _output_on_stderr():
-            train, executor = _prepare(arguments)
-            if executor is not None:
-                workers.callback(executor.shutdown, cancel_futures=True)
+            train, executor = _prepare(arguments, workers)
             report = checks.check_trainer(
-                train, executor=executor, progress=sys.stderr.isatty(), **_settings(arguments)
+                train, executor=executor, progress=sys.stderr.isatty(), **settings
+            )
+        if arguments.inject is not None and report.passed and arguments.inject not in report.faults:
+            raise InvalidValueError(
+                f"The fault {arguments.inject} does not show with these options. "
+                f"It takes the probe {_PROBE_FOR_FAULT[arguments.inject].name}."
             )
         report = dataclasses.replace(report, command=_command(arguments))
         print(report.to_json().rstrip() if arguments.json else report, flush=True)
         if page is not None:
             page.write_text(report.to_html(), encoding="utf-8", errors="backslashreplace")
-    if report.interrupted:
-        raise KeyboardInterrupt
+        if report.interrupted:
+            raise KeyboardInterrupt
     return _EXIT_CODES[report.status]
 
 
+def _page(path: Path | None) -> Path | None:
+    """Where to write the page, even if the trainer changes the working directory."""
+    if path is not None and (path.is_dir() or path.suffix == ".py" or not path.parent.is_dir()):
+        raise InvalidValueError(f"--html needs a page's path in an existing folder, got {path}.")
+    return path and path.absolute()
+
+
 def _settings(arguments: argparse.Namespace) -> dict[str, Any]:
-    """The options that were given. An injected fault brings those under which it shows."""
-    implied: dict[str, Any] = {}
-    for probe in PROBES.values():
-        if probe.fault == arguments.inject:
-            implied = {"actions": probe.game.actions[0], "features": filter(None, [probe.feature])}
-    given = {name: getattr(arguments, name) for name in _SETTINGS}
-    return implied | {name: value for name, value in given.items() if value is not None}
+    """The options that were given. An injected fault adds those under which it shows."""
+    given = {n: getattr(arguments, n) for n in _SETTINGS if getattr(arguments, n) is not None}
+    if arguments.inject is None:
+        return given
+    probe = _PROBE_FOR_FAULT[arguments.inject]
+    actions = given.setdefault("actions", probe.game.actions[0])
+    if actions not in probe.game.actions:
+        raise InvalidValueError(
+            f"The fault {arguments.inject} shows only with {' or '.join(probe.game.actions)} "
+            f"actions, got --actions {actions}."
+        )
+    if feature := probe.feature_for(actions):
+        given["features"] = [*given.get("features", ()), feature]
+    return given
 
 
-def _prepare(arguments: argparse.Namespace) -> tuple[Trainer, Executor | None]:
+def _prepare(arguments: argparse.Namespace, workers: ExitStack) -> tuple[Trainer, Executor | None]:
+    """The trainer, and the executor if any, which is shut down with `workers`."""
     # Imported here, so that other commands start quickly.
-    from concurrent.futures import ProcessPoolExecutor
-    from multiprocessing import get_context
-
     from simple_rl_envs.checks.trainer.baseline.injections import INJECTIONS
     from simple_rl_envs.checks.trainer.baseline.learner import Learner
     from simple_rl_envs.checks.trainer.named_trainer import NamedTrainer
+    from simple_rl_envs.checks.trainer.worker_pool import worker_pool
 
     jobs = validation.integer("--jobs", arguments.jobs, minimum=1)
     named = None if arguments.trainer is None else NamedTrainer.parse(arguments.trainer)
+    # Importing the trainer may change the directory, and workers must start where it did.
+    folder = Path.cwd()
     train = INJECTIONS.get(arguments.inject, Learner)() if named is None else named.load()
     if arguments.ray is not None:
         cluster = checks.RayExecutor(arguments.ray)
+        workers.callback(cluster.shutdown, cancel_futures=True)
         if named is not None:
             cluster.send_by_value(named.module())
         return train, cluster
     if jobs == 1:
         return train, None
     os.environ.setdefault("OMP_NUM_THREADS", "1")  # Or each worker would claim every core.
-    # Forking is unsafe once a library has started threads, and Windows cannot do it.
-    return named or train, ProcessPoolExecutor(jobs, get_context("spawn"))
+    os.chdir(folder)
+    return named or train, workers.enter_context(worker_pool(jobs))
 
 
 def _command(arguments: argparse.Namespace) -> str:
