@@ -4,18 +4,24 @@ from .engine.compiler.tracer import (
     Operand,
     Value,
     clip,
+    cos,
     every,
+    exp,
+    floor,
     group_sum,
     lookup,
     maximum,
     mean,
     minimum,
+    sin,
+    sqrt,
     where,
 )
+from .engine.plain import PlainEnvironment, PlainStep
 from .engine.prng import Dice
 from .protocol.specs import observation_spec
 from .rendering.scene import Track
-from .task import Action, Agent, Move, Outcome, Player, Task
+from .task import Action, Agent, Move, Outcome, Player, Task, array_module
 
 __all__ = [
     "Action",
@@ -24,17 +30,25 @@ __all__ = [
     "Move",
     "Operand",
     "Outcome",
+    "PlainEnvironment",
+    "PlainStep",
     "Player",
     "Task",
     "Track",
     "Value",
+    "array_module",
     "clip",
+    "cos",
     "every",
+    "exp",
+    "floor",
     "group_sum",
     "lookup",
     "maximum",
     "mean",
     "minimum",
     "observation_spec",
+    "sin",
+    "sqrt",
     "where",
 ]

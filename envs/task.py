@@ -3,17 +3,29 @@
 from __future__ import annotations
 
 import math
+import pickle
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import SimpleNamespace
-from typing import ClassVar, NamedTuple, TypeAlias
+from typing import Any, ClassVar, NamedTuple, TypeAlias, TypeVar
 
-from .engine.compiler.tracer import Operand, Value, clip
+import numpy as np
+
+from .engine.compiler.tracer import Operand, Value, Values, clip, refuse_comparison
 from .engine.prng import Dice
+from .errors import InvalidTypeError
 from .protocol.arrays import Array
 from .protocol.specs import BehaviorSpec
 from .rendering.scene import Track
+
+AnyTask = TypeVar("AnyTask", bound="Task")
+
+#: The largest value of a tunable int. The engine keeps options as floats, which are exact up to it.
+LARGEST_OPTION = 2**53
+#: A limit on the actions, and the options in a branch, since the rules take a line for each.
+MOST_ACTIONS = 10**6
 
 
 class Agent(SimpleNamespace):
@@ -31,12 +43,15 @@ class Action:
     def __init__(self, continuous: list[Value], discrete: list[Value]) -> None:
         self._unclipped = continuous
         self.continuous = self.clamped(1.0)
-        self.discrete = discrete
+        self.discrete: list[Value] = Values(discrete)
 
     def clamped(self, limit: Operand) -> list[Value]:
         """The continuous part within [-limit, limit], for a limit of at most 1."""
         low = -limit
-        return [clip(x, low, limit) for x in self._unclipped]
+        return Values(clip(x, low, limit) for x in self._unclipped)
+
+    def __eq__(self, other: object) -> bool:
+        refuse_comparison("the whole action")
 
 
 class Outcome(NamedTuple):
@@ -91,6 +106,10 @@ class Task(ABC):
     def is_whole(self, option: str) -> bool:
         """Whether the option is declared as an `int`, whatever it holds at the moment."""
         return self.__dataclass_fields__[option].type in (int, "int")
+
+    def float32_options(self) -> dict[str, float]:
+        """What tunable floats become in 32-bit JAX, where the nearest float32 would not do."""
+        return {}
 
     @property
     def teams(self) -> tuple[int, ...]:
@@ -163,6 +182,41 @@ class Task(ABC):
         """Replace fields by their checked forms, from `__post_init__`."""
         for name, checked in options.items():
             object.__setattr__(self, name, checked)
+
+
+def with_options(task: AnyTask, options: Mapping[str, Any]) -> AnyTask:
+    """A copy of the task with these fields replaced, and nothing else lost."""
+    if not options:
+        return task
+    maker = next(cls for cls in type(task).__mro__ if "__init__" in vars(cls))
+    if "__dataclass_fields__" not in vars(maker) and not _can_be_rebuilt(task):
+        raise InvalidTypeError(
+            f"Changing {next(iter(options))} would lose what {maker.__name__}.__init__ was given. "
+            "Put @dataclass(frozen=True) on the class, and make each argument a field."
+        )
+    return replace(task, **options)
+
+
+def _can_be_rebuilt(task: Task) -> bool:
+    try:
+        rebuilt = replace(task)
+    except TypeError:
+        return False
+    return all(same_attribute(task, rebuilt, name) for name in vars(task))
+
+
+def same_attribute(task: Task, other: Task, name: str) -> bool:
+    """Whether two tasks are known to hold the same under this name, which may be an array."""
+    own, others = getattr(task, name, None), getattr(other, name, None)
+    try:
+        return own is others or pickle.dumps(own) == pickle.dumps(others)
+    except (pickle.PicklingError, TypeError, AttributeError):
+        return False
+
+
+def array_module(array: Any) -> Any:
+    """`jax.numpy` for an array of JAX, and else `numpy`: what a `paint` for both computes with."""
+    return np if isinstance(array, np.ndarray) else sys.modules["jax.numpy"]
 
 
 def average(numbers: Iterable[float]) -> float:

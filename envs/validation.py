@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+import sys
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any, ParamSpec, TypeVar
@@ -16,12 +17,14 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 
-def integer(name: str, value: object, minimum: int = 0) -> int:
-    """An integer of at least `minimum`."""
+def integer(name: str, value: object, minimum: int = 0, maximum: float = math.inf) -> int:
+    """An integer from `minimum` to `maximum`."""
     if isinstance(value, bool) or not isinstance(value, Integral):
         raise InvalidTypeError(f"{name} must be an integer, got {value!r}.")
     if int(value) < minimum:
         raise InvalidValueError(f"{name} must be at least {minimum}, got {value}.")
+    if int(value) > maximum:
+        raise InvalidValueError(f"{name} must be at most {maximum}, got {value}.")
     return int(value)
 
 
@@ -34,7 +37,8 @@ def number(name: str, value: object, *, above: float = -math.inf) -> float:
     """A finite number greater than `above`."""
     if isinstance(value, bool) or not isinstance(value, Real):
         raise InvalidTypeError(f"{name} must be a number, got {value!r}.")
-    if not above < float(value) < math.inf:
+    too_large = isinstance(value, int) and abs(value) > sys.float_info.max
+    if too_large or not above < float(value) < math.inf:
         bound = "" if above == -math.inf else f" and greater than {above:g}"
         raise InvalidValueError(f"{name} must be finite{bound}, got {value}.")
     return float(value)
@@ -48,16 +52,20 @@ def flag(name: str, value: object) -> bool:
 
 
 def integers(
-    name: str, values: object, minimum: int = 0, length: int | None = None
+    name: str,
+    values: object,
+    minimum: int = 0,
+    length: int | None = None,
+    maximum: float = math.inf,
 ) -> tuple[int, ...]:
-    """A sequence of integers of at least `minimum`, and of exactly `length` if that is given."""
+    """A sequence of integers from `minimum` to `maximum`, and of `length` if that is given."""
     if isinstance(values, np.ndarray):
         values = values.tolist()
     if isinstance(values, str) or not isinstance(values, Sequence):
         raise InvalidTypeError(f"{name} must be a sequence of integers, got {values!r}.")
     if length is not None and len(values) != length:
         raise InvalidValueError(f"{name} must hold {length} integers, got {values!r}.")
-    return tuple(integer(f"{name}[{i}]", value, minimum) for i, value in enumerate(values))
+    return tuple(integer(f"{name}[{i}]", value, minimum, maximum) for i, value in enumerate(values))
 
 
 def choice(name: str, value: T, choices: Sequence[object]) -> T:

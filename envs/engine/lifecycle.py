@@ -5,17 +5,20 @@ It is written once, on symbolic values like the rules themselves, and so holds o
 
 from __future__ import annotations
 
-from functools import lru_cache
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
-from ..errors import InvalidValueError
-from ..task import Action, Agent, Task
-from .compiler.compile import Kernels, compile_programs
+from ..task import LARGEST_OPTION, Action, Agent, Task
+from . import rule_calls
+from .compiler.compile import write_source
+from .compiler.guards import add_guards
 from .compiler.ir import Cell, Program, action_column, argument
+from .compiler.ranges import Range, Ranges
 from .compiler.tracer import (
     Kind,
     Operand,
     Value,
+    Values,
     group_sum,
     lookup,
     through_float32,
@@ -24,44 +27,57 @@ from .compiler.tracer import (
 )
 from .prng import EPISODE_STRIDE, Dice
 
-_PROVIDED = ("member", "age", "playing")
 
+class EpisodePrograms(NamedTuple):
+    """One episode without restarts or waiting rewards, for a caller that keeps the state itself.
 
-def trace(task: Task, both_flags: bool) -> Lifecycle:
-    """The task's programs. With `both_flags`, a terminal last step counts as truncated too."""
-    return _trace(task, both_flags, repr(task))  # To a cache, 1 and 1.0 would be the same.
+    Attributes:
+        start: Starts the episode, if all members are absent.
+        advance: Takes one step.
+        observe: Changes nothing.
+        errors: What each number in the `error` cell stands for, from 1.
+    """
 
-
-@lru_cache(maxsize=256)
-def _trace(task: Task, both_flags: bool, spelling: str) -> Lifecycle:
-    return Lifecycle(task, both_flags)
+    start: Program
+    advance: Program
+    observe: Program
+    errors: list[str]
 
 
 class Lifecycle:
     """The two programs that run a task, and the layout of the state that they work on.
 
     `step` advances every copy, except that a copy which is over restarts in its place. `restart`
-    only restarts those. Both return what every slot observes.
+    only restarts those. Both return what every slot observes. With `both_flags`, a terminal
+    last step counts as truncated too.
     """
 
     def __init__(self, task: Task, both_flags: bool) -> None:
         self._task, self._both_flags = task, both_flags
-        self._kernels: dict[str, Kernels] = {}
+        self._sources: dict[str, str] = {}
         self._clock = argument("clock", int)  # Steps so far, the current one included.
         self._member = Value("member", int) if task.members > 1 else value(0)
         self._delay = lookup(task.delays, self._member)
+
+        self.settings = {
+            name: argument(f"int(settings[{i}])", int)
+            if task.is_whole(name)
+            else argument(f"settings[{i}]", float)
+            for i, name in enumerate(task.tunable)
+        }
 
         self.cells: list[Cell] = []
         self.absent = self._cell("absent", bool)  # Has left, or is yet to enter.
         self.start_step = self._cell("start_step", int)  # The clock when the copy's episode began.
         self.key = self._cell("key", int)  # From which the episode's dice are hashed.
+        self.error = self._cell("error", int)  # If not 0, a place in `errors`, from 1.
         self._earned = self._cell("earned", float)
         self.fields: dict[str, Cell | list[Cell]] = {
             name: [self._cell(name, value(x).kind) for x in first]
             if isinstance(first, list)
             else self._cell(name, value(first).kind)
             for name, first in vars(self._new_agent(argument("key", int))).items()
-            if name not in _PROVIDED
+            if name not in rule_calls.PROVIDED
         }
 
         sample = self._load_agent(Program("sample", task.members), self._clock)
@@ -69,26 +85,69 @@ class Lifecycle:
         self.lock_step = task.members == 1 and always_deciding
         # Rewards wait while an agent is silent, and it goes on showing what it last reported.
         self._pending = [] if always_deciding else [self._cell("pending", float) for _ in range(2)]
-        self._shown = (
-            [] if self.lock_step else [self._cell("shown", float) for _ in task.observe(sample)]
-        )
+        shown = [] if self.lock_step else rule_calls.observe(task, sample)
+        self._shown = [self._cell("shown", float) for _ in shown]
         self._programs = [self._step(), self._restart()]
+        self.errors = self._guard(self._programs, bits=64)
 
-    def kernels(self, target: str) -> Kernels:
-        """The programs, compiled for `"python"`, `"numpy"` or `"numba"`."""
-        if target not in self._kernels:
-            self._kernels[target] = compile_programs(self._programs, target)
-        return self._kernels[target]
+    def source(self, target: str) -> str:
+        """The programs, written out for `"python"`, `"numpy"` or `"numba"`."""
+        if target not in self._sources:
+            self._sources[target] = write_source(self._programs, target)
+        return self._sources[target]
+
+    def episode_programs(self, bits: int) -> EpisodePrograms:
+        """The same rules in parts, guarded for integers of this many bits."""
+        start = self._restart()
+        advance, observe = (Program(name, self._task.members) for name in ("advance", "observe"))
+        truncated, terminated = map(advance.load, self._apply_rules(advance)[1])
+        self._report(advance, self._leave_and_enter(advance, terminated | truncated), terminated)
+        self._report(observe, ended=value(False), terminated=value(False))
+        return EpisodePrograms(
+            start, advance, observe, self._guard([start, advance, observe], bits)
+        )
+
+    def _guard(self, programs: list[Program], bits: int) -> list[str]:
+        largest = 2 ** (bits - 1) - 1
+        steps, option = Range(0, largest // 2), min(largest, LARGEST_OPTION)
+        known: dict[object, Range] = {
+            "clock": steps,
+            "member": Range(0, self._task.members - 1),
+            "argument": Range(-option, option),
+            self.start_step: steps,
+            self.key: Range(-largest - 1, largest),
+        }
+        for column, size in enumerate(self._task.spec.action_spec.discrete_branches):
+            known["discrete", column] = Range(0, size - 1)
+        for name, choices in self._task.presets.items():
+            if isinstance(cell := self.fields.get(name), Cell):
+                known[cell] = Range(int(min(choices)), int(max(choices)))
+        return add_guards(programs, self.error, Ranges(programs, known, bits))
 
     def _step(self) -> Program:
         task, program = self._task, Program("step", self._task.members)
-        # A lone agent that is not playing restarts below, so what its rules do is of no account.
-        playing = ~program.load(self.absent) if task.members > 1 else value(True)
+        rewards, flags = self._apply_rules(program)
+        self._start(program, self._over(program), clearing=[*flags, *rewards])
+        truncated, terminated = map(program.load, flags)
+        ended = self._leave_and_enter(program, terminated | truncated)
+        program.store(self._earned, sum(map(program.load, rewards), program.load(self._earned)))
+        acting = self._report(program, ended, terminated)
+        self._hold_back(program, rewards, reporting=acting | ended)
+        self._log_returns(program, program.load(self.absent) if task.members == 1 else ended)
+        return program
+
+    def _apply_rules(self, program: Program) -> tuple[list[Cell], list[Cell]]:
+        """Call the task's `step`, and return the outputs: rewards; truncated and terminated."""
+        present = ~program.load(self.absent)
+        # A lone agent that is not playing restarts next, so what its rules do is of no account.
+        playing = present if self._task.members > 1 else value(True)
         agent = self._load_agent(program, self._clock - 1, playing)
-        before = self._flatten(agent)
-        outcome = task.step(
-            agent, self._action(), Dice(program.load(self.key), self._member, agent.age + 1)
-        )
+        before = list(self._flatten(agent))
+        dice = Dice(program.load(self.key), self._member, agent.age + 1)
+        outcome = rule_calls.step(self._task, agent, self._action(), dice)
+        pairs = zip(before, self._flatten(agent), strict=True)
+        changes = [(cell, old, new) for (cell, old), (_, new) in pairs if new is not old]
+        program.check([*outcome, *(new for _, _, new in changes)], used=present)
 
         finished = playing & outcome.finished
         out_of_time = program.load(self.start_step) <= argument("cutoff", int)
@@ -107,27 +166,19 @@ class Lifecycle:
             program.output("truncated", bool, truncated),
             program.output("terminated", bool, finished),
         ]
-        for (cell, old), (_, new) in zip(before, self._flatten(agent), strict=True):
-            if new is not old:
-                program.store(cell, where(playing, new, old))
-
-        over = group_sum(playing) == 0 if task.members > 1 else program.load(self.absent)
-        self._start(program, over, clearing=[*flags, *rewards])
-        truncated, terminated = map(program.load, flags)
-        ended = self._leave_and_enter(program, terminated | truncated)
-        program.store(self._earned, sum(map(program.load, rewards), program.load(self._earned)))
-        acting = self._report(program, ended, terminated)
-        self._hold_back(program, rewards, reporting=acting | ended)
-        self._log_returns(program, program.load(self.absent) if task.members == 1 else ended)
-        return program
+        for cell, old, new in changes:
+            program.store(cell, where(playing, new, old))
+        return rewards, flags
 
     def _restart(self) -> Program:
         program = Program("restart", self._task.members)
-        absent = program.load(self.absent)
-        over = group_sum(~absent) == 0 if self._task.members > 1 else absent
-        self._start(program, over, clearing=[])
+        self._start(program, self._over(program), clearing=[])
         self._report(program, ended=value(False), terminated=value(False))
         return program
+
+    def _over(self, program: Program) -> Value:
+        absent = program.load(self.absent)
+        return group_sum(~absent) == 0 if self._task.members > 1 else absent
 
     def _start(self, program: Program, over: Value, clearing: list[Cell]) -> None:
         with program.when(over):
@@ -135,7 +186,9 @@ class Lifecycle:
             program.store(self.key, key)
             program.store(self.start_step, self._clock)
             program.store(self.absent, self._delay > 0)
-            for cell, first in self._flatten(self._new_agent(key)):
+            fields = list(self._flatten(self._new_agent(key)))
+            program.check(first for _, first in fields)
+            for cell, first in fields:
                 program.store(cell, first)
             for cell in (self._earned, *self._pending, *self._shown, *clearing):
                 program.store(cell, cell.kind(0))
@@ -161,7 +214,9 @@ class Lifecycle:
         live = ~program.load(self.absent)
         agent = self._load_agent(program, self._clock, live)
         acting = live & self._task.deciding(agent)
-        signals = list(self._task.observe(agent))
+        signals = rule_calls.observe(self._task, agent)
+        program.check([acting])
+        program.check(signals, used=self.lock_step or acting | ended)
         if not self.lock_step:
             program.output("live", bool, live)
             program.output("acting", bool, acting)
@@ -169,10 +224,11 @@ class Lifecycle:
                 signals[i] = where(acting | ended, signals[i], program.load(cell))
                 program.store(cell, signals[i])
         program.output_matrix("signals", float, signals)
-        legal = self._task.legal(agent)
+        legal = rule_calls.legal(self._task, agent)
         if legal is not None:
             # A truncated agent keeps its mask, which a learner needs to bootstrap from there.
             unmasked = terminated | ~(acting | ended)
+            program.check(legal, used=~unmasked)
             program.output_matrix("allowed", bool, [unmasked | option for option in legal])
         return acting
 
@@ -191,29 +247,22 @@ class Lifecycle:
 
     def _new_agent(self, key: Value) -> Agent:
         agent = Agent(member=self._member, age=value(0), playing=value(True))
-        for i, name in enumerate(self._task.tunable):
-            setting = argument(f"settings[{i}]", float)
-            whole = self._task.is_whole(name)
-            setattr(agent, name, argument(f"int(settings[{i}])", int) if whole else setting)
+        vars(agent).update(self.settings)
         self._task.start(agent, Dice(key, self._member, 0))
         return agent
 
     def _load_agent(self, program: Program, clock: Value, playing: Operand = True) -> Agent:
         fields = {
-            name: [*map(program.load, cells)] if isinstance(cells, list) else program.load(cells)
-            for name, cells in self.fields.items()
+            name: Values(map(program.load, held)) if isinstance(held, list) else program.load(held)
+            for name, held in self.fields.items()
         }
         age = clock - program.load(self.start_step) - self._delay
         return Agent(member=self._member, age=age, playing=value(playing), **fields)
 
-    def _flatten(self, agent: Agent) -> list[tuple[Cell, Any]]:
-        for name in vars(agent).keys() - self.fields.keys() - set(_PROVIDED):
-            raise InvalidValueError(f"agent.{name} would be forgotten: set it in start() first.")
-        pairs: list[tuple[Cell, Any]] = []
+    def _flatten(self, agent: Agent) -> Iterator[tuple[Cell, Any]]:
         for name, cells in self.fields.items():
             held = getattr(agent, name)
-            pairs += zip(cells, held, strict=True) if isinstance(cells, list) else [(cells, held)]
-        return pairs
+            yield from zip(cells, held, strict=True) if isinstance(cells, list) else [(cells, held)]
 
     def _cell(self, name: str, kind: Kind) -> Cell:
         row = sum(cell.kind is kind for cell in self.cells)

@@ -27,15 +27,16 @@ _STEP_STRIDE = 0x3C6EF373
 _DRAW_STRIDE = 0xA54FF53B
 
 
-def mix(key: Integers) -> Integers:
+def mix(key: Integers, low_bits: Any = _LOW_BITS) -> Integers:
     """Hash the low 32 bits of `key` to 32 bits.
 
     The multipliers, found by Chris Wellons' hash-prospector project, are under 2**31. No product
-    overflows an int64, so Python, NumPy and Numba agree.
+    overflows an int64, so Python, NumPy and Numba agree. So does JAX on uint32, given `low_bits`
+    of that type.
     """
-    x: Any = key & _LOW_BITS
-    x = ((x ^ (x >> 16)) * 0x21F0AAAD) & _LOW_BITS
-    x = ((x ^ (x >> 15)) * 0x735A2D97) & _LOW_BITS
+    x: Any = key & low_bits
+    x = ((x ^ (x >> 16)) * 0x21F0AAAD) & low_bits
+    x = ((x ^ (x >> 15)) * 0x735A2D97) & low_bits
     mixed: Integers = x ^ (x >> 15)
     return mixed
 
@@ -69,17 +70,29 @@ class Dice:
         return Dice(self._key, -1, self._step, self._draws)
 
     def below(self, bound: Operand) -> Value:
-        """An integer from 0 to `bound` - 1."""
-        return (self._bits() * bound) >> 32
+        """An integer from 0 to `bound` - 1, for a bound of at most 2**32. A bound of 0 gives 0."""
+        key, count = self._next_key(), cast(bound, int)
+        known = count.op == "constant"
+        if known and not 0 <= count.detail <= 2**32:
+            return Value("below", int, (key, count), value(0))  # An error, if it is used.
+        drawn = mix(key) >> 31 if count.is_constant(2) else (mix(key) * count) >> 32
+        if not known or count.detail > 2**31:
+            drawn &= _LOW_BITS  # The product may have spilled into the sign of an int64.
+        return _draw("below", drawn, key, count)
 
     def uniform(self) -> Value:
         """A float in [0, 1)."""
-        return cast(self._bits(), float) / 2.0**32
+        key = self._next_key()
+        return _draw("uniform", cast(mix(key), float) / 2.0**32, key)
 
     def sign(self) -> Value:
         """-1.0 or +1.0."""
-        return (self._bits() >> 31) * 2.0 - 1.0
+        return self.below(2) * 2.0 - 1.0
 
-    def _bits(self) -> Value:
+    def _next_key(self) -> Value:
         draw = next(self._draws) * _DRAW_STRIDE
-        return mix(self._key + (self._member * _MEMBER_STRIDE + self._step * _STEP_STRIDE + draw))
+        return self._key + (self._member * _MEMBER_STRIDE + self._step * _STEP_STRIDE + draw)
+
+
+def _draw(op: str, drawn: Value, *args: Value) -> Value:
+    return drawn if drawn.op == "constant" else Value(op, drawn.kind, args, drawn)

@@ -2,30 +2,31 @@
 
 from __future__ import annotations
 
-import importlib.util
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 
-from ..errors import MissingExtraError
+from ..errors import InvalidValueError
 from ..protocol.arrays import Array
 from ..protocol.slots import Seeds, TimeStep
 from ..task import Agent, Task
-from .compiler.compile import import_numba
+from .compiler.compile import load
 from .compiler.ir import LOG_LENGTH, STORES, Cell
-from .lifecycle import trace
 from .prng import EPISODE_STRIDE, copy_keys
+from .tracing import trace, tunable_values
 
 BACKENDS = ("auto", "numpy", "numba")
 
 # Up to this many slots, a loop over Python numbers beats NumPy's cost per call.
 FEW_SLOTS = 20
 
-# `auto` turns to Numba only after so much work that importing and compiling, a second or two, is
+# `auto` turns to Numba only after so much work that importing and loading it, about a second, is
 # the smaller part. Work is counted in slot-steps; a step's fixed cost is worth about 2,000 of them.
 WORK_BEFORE_COMPILING = 400_000_000
+WORK_BETWEEN_POLLS = 10_000_000
 _FIXED_WORK = 2_000
 _FEWEST_SLOTS_TO_COMPILE = 8
 
@@ -43,19 +44,21 @@ class Simulator:
     """
 
     def __init__(self, task: Task, copies: int, index: int, seed: int, backend: str) -> None:
-        self.task, self.copies = task, copies
+        self.task = self._tuned = task
+        self.copies = copies
         self.size = copies * task.members
         self.clock = 0
         self.limit = _NO_LIMIT
         self._index = index
-        self._both_flags = self._painting = False
+        self._both_flags = self._painting = self._paint_checked = False
         self._target = "python" if self.size <= FEW_SLOTS else "numpy"
-        self._compile_at = -1
+        self._poll_at = -1  # The step at which to see how far Numba has got.
+        self._from_cache = False  # Whether `auto` has turned to Numba, and so must not compile.
         if backend == "numba":
             self._target = backend
         elif backend == "auto" and self.size >= _FEWEST_SLOTS_TO_COMPILE:
-            self._compile_at = WORK_BEFORE_COMPILING // (_FIXED_WORK + self.size) + 1
-        self._rules = trace(task, self._both_flags)
+            self._poll_after(WORK_BEFORE_COMPILING)
+        self._trace()
         shapes: list[tuple[int, ...]] = [
             *((sum(cell.kind is kind for cell in self._rules.cells), self.size) for kind in STORES),
             (len(task.teams), LOG_LENGTH + 1),
@@ -77,10 +80,11 @@ class Simulator:
         return self._rules.lock_step
 
     def set_limit(self, steps: int | None, *, both_flags: bool = False) -> None:
-        """Interrupt episodes at this length. See `trace` for `both_flags`."""
+        """Interrupt episodes at this length. See `Lifecycle` for `both_flags`."""
         self.limit = _NO_LIMIT if steps is None else min(steps, _NO_LIMIT)
         if both_flags != self._both_flags:
             self._both_flags = both_flags
+            self._trace()
             self._bind()
 
     def set_painting(self, painting: bool) -> None:
@@ -91,7 +95,9 @@ class Simulator:
 
     def retune(self, task: Task) -> None:
         """Start later episodes with the tunable options of `task`."""
-        self._state[_SETTINGS][:] = [float(getattr(task, name)) for name in task.tunable]
+        settings = tunable_values(task)
+        self._traced.refuse_frozen_options(task)
+        self._state[_SETTINGS][:], self._tuned = settings, task
 
     def reset(
         self, seed: Seeds, presets: Mapping[str, Array], rows: Array | slice = slice(None)
@@ -107,6 +113,10 @@ class Simulator:
             self._write(absent, slice(None), False)
             self._write(absent, rows, True)
         result = self.restart()
+        if not self._paint_checked:
+            self._traced.check_paint(result.obs[0][:2].copy())
+            self._traced.refuse_frozen_options(self._tuned)
+            self._paint_checked = True
         for name, column in presets.items():
             cell = self._rules.fields[name]
             assert isinstance(cell, Cell)
@@ -134,9 +144,9 @@ class Simulator:
 
     def step(self, continuous: Any, discrete: Any) -> TimeStep:
         """Advance. A copy that is over restarts instead."""
+        if self.clock == self._poll_at:
+            self._poll_numba()
         self.clock = clock = self.clock + 1
-        if clock == self._compile_at:
-            self._turn_to_numba()
         return self._step(clock, clock - self.limit, continuous, discrete)
 
     def returns(self, team: int) -> list[float]:
@@ -203,32 +213,67 @@ class Simulator:
         if self._target == "python":
             self._row(cell)[:] = column.tolist()
 
+    def _trace(self) -> None:
+        self._traced = trace(self.task, self._both_flags)
+        self._rules = self._traced.rules
+        self._paint_checked = False
+        if self._from_cache:  # These programs may not be in it yet.
+            self._target, self._from_cache, self._poll_at = "numpy", False, self.clock
+
     def _bind(self) -> None:
         # Once glibc has freed a block this large, it keeps that much heap between calls. Otherwise
         # it would return a large batch's temporaries to the system, and fault them in, every step.
         np.empty(min(8 * self.size, 2**21))
-        self._rules = trace(self.task, self._both_flags)
-        kernels = self._rules.kernels(self._target)
+        source = self._rules.source(self._target)
+        kernels = load(source, self._target, "require" if self._from_cache else "use")
         paint = self.task.paint if self._painting else _bare
         self._step = kernels.bind_step(paint, self.size, *self._state)
         self._restart = kernels.bind_restart(_bare, self.size, *self._state)
+        if self._rules.errors:
+            self._step = partial(self._guarded, self._step)
+            self._restart = partial(self._guarded, self._restart)
 
-    def _turn_to_numba(self) -> None:
-        if importlib.util.find_spec("numba") is None:
+    def _guarded(self, program: Callable[..., TimeStep], *arguments: Any) -> TimeStep:
+        with np.errstate(all="ignore"):  # The guards tell which failed results are used.
+            result = program(*arguments)
+        codes = self._row(self._rules.error)
+        if any(codes) if self._target == "python" else np.count_nonzero(codes):
+            slot = int(np.flatnonzero(codes)[0])
+            message = self._rules.errors[codes[slot] - 1]
+            self._write(self._rules.error, slice(None), 0)
+            raise InvalidValueError(
+                f"The rules of {type(self.task).__name__} failed in copy "
+                f"{slot // self.task.members}. {message}"
+            )
+        return result
+
+    def _poll_after(self, work: int) -> None:
+        self._poll_at = self.clock + work // (_FIXED_WORK + self.size) + 1
+
+    def _poll_numba(self) -> None:
+        from .compiler.numba_build import background_build  # Only a long run needs it.
+
+        self._poll_at = -1
+        if find_spec("numba") is None:
             return
-        with suppress(MissingExtraError):  # Installed but broken, as beside too new a NumPy.
-            import_numba()
-            self._target = "numba"
+        build = background_build(self._rules.source("numba"))
+        build.advance()
+        if build.loaded:
+            self._target, self._from_cache = "numba", True
             self._state = [*map(np.asarray, self._state, _STATE_DTYPES)]
             self._bind()
+        elif not build.abandoned:
+            self._poll_after(WORK_BETWEEN_POLLS)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {k: v for k, v in vars(self).items() if k not in ("_rules", "_step", "_restart")}
+        rebuilt = ("_traced", "_rules", "_step", "_restart")
+        return {name: held for name, held in vars(self).items() if name not in rebuilt}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         if self._target != "python":  # Some transports, such as Ray's, deliver read-only arrays.
             self._state = [np.require(array, requirements=["C", "W"]) for array in self._state]
+        self._trace()
         self._bind()
 
 

@@ -22,10 +22,11 @@ from ..rules import (
     Track,
     where,
 )
+from ..task import LARGEST_OPTION
 from .goal import Goal
 from .walk import STEP_REWARD, WALL_REWARD
 
-ALWAYS = 2**53  # A cue that outlasts any episode.
+ALWAYS = LARGEST_OPTION  # A cue that outlasts any episode.
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ from ..rules import (
     observation_spec,
     where,
 )
-from ..task import average, steps_played
+from ..task import LARGEST_OPTION, average, steps_played
 
 PERIODS = (1, 2, 3)
 
@@ -60,7 +60,7 @@ class Staggered(Task):
             num_agents=validation.integer("num_agents", self.num_agents, minimum=1),
             num_late=validation.integer("num_late", self.num_late),
             delay=validation.integer("delay", self.delay, minimum=1),
-            decisions=validation.integer("decisions", self.decisions, minimum=1),
+            decisions=validation.integer("decisions", self.decisions, 1, LARGEST_OPTION),
         )
         if self.num_late >= self.num_agents:
             raise InvalidValueError(

@@ -17,6 +17,7 @@ from ..rules import (
     Player,
     Track,
     Value,
+    array_module,
     observation_spec,
 )
 from .walk import Walk
@@ -72,14 +73,31 @@ class Visual(Walk):
         return [agent.goal, *agent.corner]
 
     def paint(self, signals: Array) -> list[Array]:
+        margin = (self.side - 2) * 2 // 5 or 1
+        if array_module(signals) is not np:
+            return [self._paint_by_pixel(signals, margin)]
         images = np.zeros((len(signals), *self.shape), np.uint8)
         goal, top, left = signals.astype(np.intp).T
-        margin = (self.side - 2) * 2 // 5 or 1
         flat, upright = np.flatnonzero(goal < 0), np.flatnonzero(goal > 0)
         thickness = self.side - 2 * margin
         self._fill(images, flat, top[flat] + margin, left[flat], thickness, self.side)
         self._fill(images, upright, top[upright], left[upright] + margin, self.side, thickness)
         return [images]
+
+    def _paint_by_pixel(self, signals: Array, margin: int) -> Array:
+        """The same images without an assignment, for JAX. NumPy is far quicker with `_fill`."""
+        goal, top, left = signals.T[:, :, None]
+
+        def covered(size: int, first: Array, inset: Array) -> Array:
+            return (first + inset <= np.arange(size)) & (
+                first + self.side - inset > np.arange(size)
+            )
+
+        rows = covered(self.image_size[0], top, margin * (goal < 0))
+        columns = covered(self.image_size[1], left, margin * (goal > 0))
+        grey = (rows[:, :, None] & columns[:, None, :]).astype(np.uint8) * 255
+        xp = array_module(signals)
+        return xp.stack([grey] * self.channels, axis=1 if self.channels_first else -1)
 
     def _fill(
         self, images: Array, rows: Array, top: Array, left: Array, height: int, width: int

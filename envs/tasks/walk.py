@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar
+
+import numpy as np
 
 from .. import validation
 from ..errors import InvalidValueError
@@ -25,11 +28,14 @@ from ..rules import (
     minimum,
     where,
 )
-from ..task import steps_played
+from ..task import MOST_ACTIONS, steps_played
 
 STEP_REWARD = -0.01
 WALL_REWARD = 1.06
 WALL = 1 - 1e-6  # Ten steps of 0.1 add up to a little less than 1.
+
+_SMALLEST_STEP = 2.0**-53  # Near the wall, adding less than this to a position changes nothing.
+_MOST_STEPS_ADDED = 10**6
 
 
 @dataclass(frozen=True)
@@ -53,8 +59,13 @@ class Walk(Task):
     def __post_init__(self) -> None:
         self._settle(
             step_size=validation.number("step_size", self.step_size, above=0),
-            action_sizes=validation.integers("action_sizes", self.action_sizes, length=2),
+            action_sizes=validation.integers("action_sizes", self.action_sizes, 0, 2, MOST_ACTIONS),
         )
+        if self.step_size < _SMALLEST_STEP:
+            raise InvalidValueError(
+                f"step_size must be at least {_SMALLEST_STEP:.3g} to reach a wall, "
+                f"got {self.step_size}."
+            )
         if not any(self.action_sizes):
             raise InvalidValueError("action_sizes must give at least one action, got (0, 0).")
 
@@ -88,9 +99,23 @@ class Walk(Task):
         continuous, discrete = self.action_sizes
         return Move([1.0 if side > 0 else -1.0] * continuous, [int(side > 0)] * discrete)
 
-    @property
+    @cached_property
     def steps_to_wall(self) -> int:
-        return math.ceil(WALL / self.step_size)
+        """Added up as `move` does, since rounding decides whether 9 steps of 0.111111 arrive."""
+        about = math.ceil(WALL / self.step_size)
+        if about > _MOST_STEPS_ADDED:
+            return about
+        return int(np.full(about + 1, min(self.step_size, 1.0)).cumsum().searchsorted(WALL)) + 1
+
+    def float32_options(self) -> dict[str, float]:
+        """The float32 nearest to `step_size` that takes as many steps to the wall."""
+        size, steps = np.float32(min(self.step_size, 2.0)), self.steps_to_wall
+        if steps <= _MOST_STEPS_ADDED:
+            while np.float32(steps * float(size)) < np.float32(WALL):
+                size = np.nextafter(size, np.float32(2))
+            while np.float32((steps - 1) * float(size)) >= np.float32(WALL):
+                size = np.nextafter(size, np.float32(0))
+        return {"step_size": float(size)}
 
     def return_when_right(self, chance: float, max_steps: int | None) -> float:
         """The mean return of walking straight to a wall that is the goal's with this chance."""

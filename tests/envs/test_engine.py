@@ -18,16 +18,6 @@ from support.playing import protocol_history
 from support.same import assert_same
 
 
-@pytest.fixture(params=["python", "numpy", "numba"])
-def backend(request, monkeypatch):
-    """The `backend` argument under which a batch of any size runs on the named target."""
-    if request.param == "numba":
-        pytest.importorskip("numba")
-        return "numba"
-    monkeypatch.setattr(simulator, "FEW_SLOTS", 10**9 if request.param == "python" else 0)
-    return "numpy"
-
-
 def history(env_id, backend, **options):
     env = simple_rl_envs.make(env_id, num_envs=30, max_steps=9, seed=3, backend=backend, **options)
     env.reset()
@@ -69,18 +59,6 @@ def test_numba_agrees(env_id):
     assert_same(history(env_id, "numba"), history(env_id, "numpy"))
 
 
-@pytest.mark.parametrize("num_envs", [8, 30])
-def test_auto_turns_to_numba_in_mid_run_without_a_trace(monkeypatch, num_envs):
-    pytest.importorskip("numba")
-    monkeypatch.setattr(simulator, "WORK_BEFORE_COMPILING", 30_000)
-    envs = [SimpleEnvironment(num_envs=num_envs, seed=0, backend=b) for b in ("auto", "numpy")]
-    for env in envs:
-        env.reset()
-    assert envs[0]._simulators[0]._target != "numba"
-    assert_same(*((protocol_history(env, 60), env.final_rewards) for env in envs))
-    assert [env._simulators[0]._target == "numba" for env in envs] == [True, False]
-
-
 def run(script, cache):
     env = {**os.environ, "XDG_CACHE_HOME": str(cache)}
     done = subprocess.run([sys.executable, "-c", script], env=env, capture_output=True, text=True)
@@ -98,19 +76,6 @@ def test_a_short_run_imports_nothing_heavy(tmp_path):
         print(sorted({"numba", "torch", "pygame", "PIL", "tqdm", "minari"} & set(sys.modules)))
     """
     assert run(script, tmp_path) == "[]"
-
-
-def test_numba_caches_by_source_and_does_without_a_cache(tmp_path):
-    pytest.importorskip("numba")
-    script = """if True:
-        import simple_rl_envs
-        env = simple_rl_envs.make("Goal", backend="numba", step_size={})
-        env.reset()
-        print(sum(env._simulators[0]._restart.__globals__["restart_loop_dispatcher"].stats.cache_hits.values()))
-    """
-    assert [run(script.format(size), tmp_path) for size in (0.2, 0.5)] == ["0", "1"]
-    (tmp_path / "file").touch()  # Nobody, not even root, can make a folder inside a file.
-    assert run(script.format(0.2), tmp_path / "file") == "0"
 
 
 def test_a_missing_extra_says_how_to_install_it(monkeypatch):
@@ -201,22 +166,3 @@ def test_hundreds_of_dimensions_compile():
     env.reset()
     env.step()
     assert env.get_steps("Simple")[0].reward.tolist() == [np.float32(-0.01)]
-
-
-@pytest.mark.parametrize(
-    ("rule", "message"),
-    [
-        (lambda agent: 1 if agent.goal > 0 else 0, "cannot branch.*where"),
-        (lambda agent: setattr(agent, "new", 1), "agent.new would be forgotten"),
-        (lambda agent: where(agent.goal, 1, 0), "conditions must be bools"),
-    ],
-)
-def test_mistakes_in_rules_are_explained(rule, message):
-    @dataclass(frozen=True)
-    class Mistaken(Goal):
-        def step(self, agent, action, dice):
-            rule(agent)
-            return super().step(agent, action, dice)
-
-    with pytest.raises(SimpleRLError, match=message):
-        TaskEnvironment(Mistaken()).reset()

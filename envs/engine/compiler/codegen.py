@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from abc import ABC, abstractmethod
 
 from ...protocol.slots import TimeStep
@@ -18,6 +17,9 @@ _SCALAR_FORMS = {
     "int": "(1 if {0} else 0)",
     "float": "({0} * 1.0)",
     "float32": "through_float32({0})",
+    "floor": "floor({0})",
+    "power": "power({0}, {1})",
+    **{name: name + "({0})" for name in ("sqrt", "exp", "sin", "cos")},
     "where": "({1} if {0} else {2})",
     "min": "({0} if {0} < {1} else {1})",
     "max": "({0} if {0} > {1} else {1})",
@@ -26,7 +28,7 @@ _SCALAR_FORMS = {
 
 def literal(number: float) -> str:
     """Source that evaluates to exactly this number."""
-    return f"({number!r})" if math.isfinite(number) else f"np.float64('{number}')"
+    return f"({number!r})".replace("inf", "np.inf").replace("nan", "np.nan")
 
 
 def indent(lines: list[str]) -> list[str]:

@@ -8,7 +8,7 @@ from itertools import groupby
 from .codegen import DTYPES, Writer, indent
 from .ir import ARGUMENTS, LOG_LENGTH, STATE, Cell, Output
 from .schedule import Line, walk
-from .tracer import Kind
+from .tracer import FUNCTIONS, Kind
 
 
 class LoopWriter(Writer):
@@ -163,6 +163,10 @@ class NumbaWriter(LoopWriter):
     def scalar(self, line: Line, args: list[str]) -> str:
         if line.op == "float32":
             return f"np.float64(np.float32({args[0]}))"
+        if line.op == "floor":
+            return f"np.int64(np.floor({args[0]}))"
+        if line.op in FUNCTIONS:
+            return f"np.{line.op}({', '.join(args)})"
         return Writer.scalar(self, line, args)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from .codegen import DTYPES, Writer, indent, literal
 from .ir import Cell
 from .schedule import Line, Schedule, walk
+from .tracer import FUNCTIONS
 
 _UFUNCS = {
     "+": "add",
@@ -26,6 +27,7 @@ _UFUNCS = {
     "abs": "absolute",
     "min": "minimum",
     "max": "maximum",
+    **{name: name for name in FUNCTIONS},
 }
 
 
@@ -105,6 +107,8 @@ class ArrayWriter(Writer):
             return f"{self.table(line)}[{args[0]}]"
         if line.op == "float32":
             return f"{args[0]}.astype(np.float32).astype(np.float64)"
+        if line.op == "floor":
+            return f"np.floor({args[0]}).astype({dtype})"
         if line.op in ("int", "float"):
             return f"{args[0]}.astype({dtype})"
         fresh = [place for place, arg in enumerate(line.args) if arg.inline]

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from .tracer import Kind, Operand, Value, cast
+from .tracer import Kind, Operand, Value, cast, value
 
 #: How many of the latest returns are kept for each behavior.
 LOG_LENGTH = 1000
@@ -51,12 +51,13 @@ class Output(NamedTuple):
 
 @dataclass
 class Statement:
-    """One `load`, `store`, `log` or `when`."""
+    """One `load`, `store`, `log` or `when`; or a `check`, until `guards.py` has replaced it."""
 
     op: str
     value: Value
     target: Cell | int | None = None
     body: list[Statement] = field(default_factory=list)
+    checked: list[Value] = field(default_factory=list)
 
 
 class Program:
@@ -95,6 +96,15 @@ class Program:
     def log(self, behavior: int, entry: Value) -> None:
         """Append to a behavior's ring of latest returns, whose last element counts its entries."""
         self._current.append(Statement("log", entry, behavior))
+
+    def check(self, results: Iterable[Operand], used: Operand = True) -> None:
+        """Report an error in the slots where these results are used and could not be computed."""
+        self._current.append(Statement("check", cast(used, bool), checked=[*map(value, results)]))
+
+    def stores(self) -> list[tuple[Cell, Value]]:
+        """Each cell that is overwritten, with its new value, also inside branches."""
+        inner = (statement for outer in self.statements for statement in (outer, *outer.body))
+        return [(s.target, s.value) for s in inner if isinstance(s.target, Cell)]
 
     @contextmanager
     def when(self, condition: Operand) -> Iterator[None]:

@@ -13,7 +13,7 @@ from typing import Any
 
 from ...errors import InvalidValueError
 from .ir import Cell, Program, Statement
-from .tracer import Kind, Value
+from .tracer import DRAWS, Kind, Value
 
 # Longer chains are cut into lines, since Python's parser limits the nesting of parentheses.
 _MAX_NESTING = 6
@@ -80,6 +80,10 @@ def schedule(program: Program) -> Schedule:
     return Schedule(program, scheduler.prologue, lines)
 
 
+def _inputs(value: Value) -> tuple[Value, ...]:
+    return (value.detail,) if value.op in DRAWS else value.args
+
+
 class _Scheduler:
     def __init__(self, members: int) -> None:
         self.prologue: list[Line] = []
@@ -105,7 +109,7 @@ class _Scheduler:
         stack = [root]  # Not recursion: a sum over many dimensions is a long chain.
         while stack:
             value = stack[-1]
-            missing = [arg for arg in value.args if id(arg) not in self._placed]
+            missing = [arg for arg in _inputs(value) if id(arg) not in self._placed]
             if id(value) in self._placed:
                 stack.pop()
             elif missing:
@@ -115,8 +119,8 @@ class _Scheduler:
         return self._placed[id(root)]
 
     def _line_for(self, value: Value) -> Line:
-        args = [self._placed[id(arg)] for arg in value.args]
-        if value.op == "group_sum" and self._members == 1:
+        args = [self._placed[id(arg)] for arg in _inputs(value)]
+        if value.op in DRAWS or (value.op == "group_sum" and self._members == 1):
             return args[0]
         if value.op == "group_sum" and self._branch:
             raise InvalidValueError("start() cannot use group_sum: draw from dice.shared instead.")

@@ -2,27 +2,46 @@
 
 A rule does not see one agent's number but a `Value`, which stands for that number in every agent
 and remembers how it was computed. Whatever is already known is worked out on the spot, so options
-cost nothing when the rules run.
+cost nothing when the rules run. What cannot be worked out, such as the root of -1, stays as a
+recorded operation: it is an error only if its result is used.
 """
 
 from __future__ import annotations
 
+import math
 import operator
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence, Set
+from contextlib import suppress
+from contextvars import ContextVar
 from functools import reduce
 from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 
-from ...errors import InvalidTypeError
+from ...errors import InvalidTypeError, InvalidValueError
 
 Kind: TypeAlias = "type[bool] | type[int] | type[float]"
 Operand: TypeAlias = "Value | float"
+
+#: The operations on floats that may have no finite result.
+FUNCTIONS: dict[str, Callable[..., float]] = {
+    "sqrt": math.sqrt,
+    "exp": math.exp,
+    "sin": math.sin,
+    "cos": math.cos,
+    "power": math.pow,
+}
+#: The operations of `Dice`. Their `detail` is the same draw, spelled out in 64-bit arithmetic.
+DRAWS = ("below", "uniform")
+#: Set while the rules run for an agent that is alone, whose `group_sum` is its own term.
+ALONE = ContextVar("ALONE", default=False)
 
 _KINDS: tuple[Kind, ...] = (bool, int, float)  # Each can hold those before it.
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, "==": operator.eq, "!=": operator.ne}
 _FOLD: dict[str, Callable[..., Any]] = {
     **_COMPARISONS,
+    **FUNCTIONS,
+    "floor": math.floor,
     "+": operator.add,
     "-": operator.sub,
     "*": operator.mul,
@@ -45,6 +64,29 @@ _FOLD: dict[str, Callable[..., Any]] = {
 # Operands that leave the other one as it is.
 _NEUTRAL_LEFT = {"+": 0, "*": 1}
 _NEUTRAL_RIGHT = {"+": 0, "-": 0, "*": 1, "/": 1}
+# NumPy hands `np.float64(2) * value` and the like to the value, under these names.
+_REFLECTED = {
+    "add": "__radd__",
+    "subtract": "__rsub__",
+    "multiply": "__rmul__",
+    "divide": "__rtruediv__",
+    "true_divide": "__rtruediv__",
+    "floor_divide": "__rfloordiv__",
+    "remainder": "__rmod__",
+    "power": "__rpow__",
+    "bitwise_and": "__rand__",
+    "bitwise_or": "__ror__",
+    "less": "__gt__",
+    "less_equal": "__ge__",
+    "greater": "__lt__",
+    "greater_equal": "__le__",
+    "equal": "__eq__",
+    "not_equal": "__ne__",
+}
+_USE_HELPERS = (
+    "Use ** and abs, or sqrt, exp, sin, cos, floor, minimum, maximum and clip from "
+    "simple_rl_envs.envs.rules."
+)
 
 
 def _binary(op: str, *, swap: bool = False) -> Callable[[Value, Operand], Value]:
@@ -54,15 +96,27 @@ def _binary(op: str, *, swap: bool = False) -> Callable[[Value, Operand], Value]
     return method
 
 
+def _conversion(convert: Callable[..., Any], attempt: str, advice: str) -> Callable[..., Any]:
+    """A method that needs one plain number, which only a constant has."""
+
+    def method(self: Value, *arguments: Any) -> Any:
+        if self.op != "constant":
+            raise InvalidTypeError(
+                f"A rule cannot {attempt}, because it runs for all agents at once. {advice}"
+            )
+        return convert(self.detail, *arguments)
+
+    return method
+
+
 class Value:
     """A bool, int or float of every agent at once.
 
-    It supports arithmetic, comparisons, `abs`, and `&`, `|` and `~` for and, or and not. It has no
-    truth value: choose with `where`.
+    It supports arithmetic, comparisons, `abs`, and `&`, `|` and `~` for and, or and not. Unless it
+    is a constant it has no truth value: choose with `where`.
     """
 
     __slots__ = ("args", "detail", "kind", "op", "uniform")
-    __array_ufunc__ = None  # Makes NumPy scalars defer to the operators below.
 
     def __init__(
         self,
@@ -89,7 +143,60 @@ class Value:
     __xor__, __rshift__ = _binary("^"), _binary(">>")
     __lt__, __gt__ = _binary("<"), _binary("<", swap=True)
     __le__, __ge__ = _binary("<="), _binary("<=", swap=True)
-    __hash__ = object.__hash__
+
+    __bool__ = _conversion(
+        bool,
+        "branch on an agent's state",
+        "Use where(condition, a, b) for if, &, | and ~ for and, or and not, and minimum or "
+        "maximum for min and max.",
+    )
+    __hash__ = _conversion(
+        hash,
+        "look for an agent's state in a set or a dict",
+        "Write (x == 0) | (x == 1) for x in {0, 1}, and lookup(table, x) for a dict.",
+    )
+    __index__ = _conversion(
+        operator.index,
+        "index or count with an agent's state",
+        "Write lookup(items, i) for items[i]. To change one item, or to loop, go over all places: "
+        "[where(i == place, new, old) for place, old in enumerate(items)].",
+    )
+    __float__ = _conversion(
+        float, "pass an agent's state to float() or to the math module", _USE_HELPERS
+    )
+    __int__ = __trunc__ = _conversion(
+        int,
+        "pass an agent's state to int()",
+        "Use floor(x) for a float, and where(condition, 1, 0) for a bool.",
+    )
+    __round__ = _conversion(round, "pass an agent's state to round()", "Use floor(x + 0.5).")
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Value:
+        first = inputs[0]
+        if ufunc.__name__ in _REFLECTED and first is not self and np.ndim(first) == 0:
+            number = first.item() if isinstance(first, np.ndarray) else first
+            return getattr(self, _REFLECTED[ufunc.__name__])(number)
+        raise InvalidTypeError(
+            f"A rule cannot pass an agent's state to NumPy's {ufunc.__name__}. {_USE_HELPERS}"
+        )
+
+    def __repr__(self) -> str:
+        return repr(self.detail) if self.op == "constant" else f"<symbolic {self.kind.__name__}>"
+
+    def __format__(self, form: str) -> str:
+        return format(self.detail, form) if self.op == "constant" else repr(self)
+
+    def __pow__(self, exponent: Operand) -> Value:
+        if not isinstance(exponent, int | np.integer) or exponent < 0:
+            return _apply("power", float, cast(self, float), cast(exponent, float))
+        # By multiplying, which keeps an int an int and rounds alike on every backend.
+        power = cast(1, _widest(self.kind, int))
+        for bit in f"{exponent:b}":
+            power = power * power * self if bit == "1" else power * power
+        return power
+
+    def __rpow__(self, base: Operand) -> Value:
+        return value(base) ** self
 
     def __eq__(self, other: Operand) -> Value:  # type: ignore[override]
         return _combine("==", self, other)
@@ -106,16 +213,40 @@ class Value:
     def __invert__(self) -> Value:
         return self.args[0] if self.op == "not" else _apply("not", bool, cast(self, bool))
 
-    def __bool__(self) -> NoReturn:
-        raise InvalidTypeError(
-            "A rule cannot branch on an agent's state, because it runs for all agents at once. "
-            "Use where(condition, a, b) for if, &, | and ~ for and, or and not, and minimum or "
-            "maximum for min and max."
-        )
-
     def is_constant(self, number: float) -> bool:
         """Whether this is known, before any agent plays, to equal `number`."""
         return self.op == "constant" and bool(self.detail == number)
+
+
+class Values(list[Value]):
+    """A list that refuses to be compared with a number, which a plain one would answer with no."""
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, Value | int | float | np.generic):
+            refuse_comparison("a list")
+        return super().__eq__(other)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+
+def refuse_comparison(what: str) -> NoReturn:
+    """Raise for a comparison of several numbers with one."""
+    raise InvalidTypeError(
+        f"A rule compared {what} with a number. Take one item first, as in action.discrete[0] == 1."
+    )
+
+
+def inputs_first(root: Value, done: Container[int]) -> Iterator[Value]:
+    """The values that `root` needs, and then itself. The caller adds the `id` of each to `done`."""
+    stack = [root]  # Not recursion: a sum over many dimensions is a long chain.
+    while stack:
+        if id(stack[-1]) in done:
+            stack.pop()
+        elif missing := [arg for arg in stack[-1].args if id(arg) not in done]:
+            stack.extend(reversed(missing))
+        else:
+            yield stack.pop()
 
 
 def value(operand: Operand) -> Value:
@@ -172,14 +303,47 @@ def mean(terms: Sequence[Operand]) -> Value:
     return reduce(Value.__add__, terms, value(0.0)) / len(terms)
 
 
-def lookup(table: Iterable[float], index: Operand) -> Value:
-    """`table[index]` for a fixed table. The index must be in range on both sides of any `where`."""
-    entries = _alike(*table)
-    row, numbers = cast(index, int), tuple(entry.detail for entry in entries)
+def sqrt(x: Operand) -> Value:
+    """The square root of a number that is not negative."""
+    return _apply("sqrt", float, cast(x, float))
+
+
+def exp(x: Operand) -> Value:
+    """e to the power of `x`."""
+    return _apply("exp", float, cast(x, float))
+
+
+def sin(x: Operand) -> Value:
+    """The sine of an angle in radians."""
+    return _apply("sin", float, cast(x, float))
+
+
+def cos(x: Operand) -> Value:
+    """The cosine of an angle in radians."""
+    return _apply("cos", float, cast(x, float))
+
+
+def floor(x: Operand) -> Value:
+    """The largest int that is not above `x`."""
+    number = value(x)
+    return _apply("floor", int, number) if number.kind is float else cast(number, int)
+
+
+def lookup(table: Iterable[Operand], index: Operand) -> Value:
+    """`table[index]`, for a table of numbers or of an agent's values. -1 is the last entry."""
+    if isinstance(table, Mapping | Set):
+        raise InvalidTypeError(f"lookup needs a list or a tuple, got a {type(table).__name__}.")
+    entries, row = _alike(*table), cast(index, int)
+    if not entries:
+        raise InvalidValueError("lookup needs a table with at least one entry.")
+    if row.op == "constant" and -len(entries) <= row.detail < len(entries):
+        return entries[row.detail]
     if not all(entry.op == "constant" for entry in entries):
-        raise InvalidTypeError("lookup needs a table of plain numbers.")
-    if row.op == "constant":
-        return value(numbers[row.detail])
+        row, chosen = lookup(range(len(entries)), row), entries[0]
+        for place, entry in enumerate(entries[1:], 1):
+            chosen = where(row == place, entry, chosen)
+        return chosen
+    numbers = tuple(entry.detail for entry in entries)
     if len(set(numbers)) == 1:
         return entries[0]
     return Value("lookup", entries[0].kind, (row,), numbers, row.uniform)
@@ -189,7 +353,7 @@ def group_sum(term: Operand) -> Value:
     """The sum over all members of the agent's copy of the game, whether still playing or not."""
     x = value(term)
     kind = _widest(x.kind, int)
-    return Value("group_sum", kind, (cast(x, kind),))
+    return cast(x, kind) if ALONE.get() else Value("group_sum", kind, (cast(x, kind),))
 
 
 def through_float32(operand: Operand) -> Value:
@@ -215,6 +379,10 @@ def _combine(op: str, left: Operand, right: Operand) -> Value:
     logical = op in ("&", "|")
     at_least: Kind = float if op == "/" else bool if logical or op in ("==", "!=") else int
     a, b = _alike(left, right, at_least=at_least)
+    if a.kind is float and op in ("&", "|", "^", ">>"):
+        raise InvalidTypeError(
+            f"A rule gave a float to {op}. Put comparisons in parentheses, as in (x > 0) & (y > 0)."
+        )
     if logical and a.kind is bool:
         for known, other in ((a, b), (b, a)):
             if known.op == "constant":
@@ -231,5 +399,6 @@ def _combine(op: str, left: Operand, right: Operand) -> Value:
 
 def _apply(op: str, kind: Kind, *args: Value) -> Value:
     if all(arg.op == "constant" for arg in args):
-        return value(kind(_FOLD[op](*(arg.detail for arg in args))))
+        with suppress(ValueError, OverflowError):
+            return value(kind(_FOLD[op](*(arg.detail for arg in args))))
     return Value(op, kind, args, uniform=all(arg.uniform for arg in args))
