@@ -133,6 +133,33 @@ class DoNothing(pettingzoo.ParallelEnv):
         )
 
 
+def scanned(library: str, env_id: str, rows: int) -> Run:
+    """Steps under `vmap` and `scan`. All that a trainer would store is returned, and so computed."""
+    import jax
+
+    env, params = importlib.import_module(library).make(env_id)
+    steps = min(2**18 // rows, 4096)
+    keys = jax.random.split(jax.random.key(0), (steps, rows))
+    actions = jax.random.randint(jax.random.key(1), (steps, rows), 0, 2)
+    _, state = jax.vmap(env.reset, (0, None))(keys[0], params)
+
+    @jax.jit
+    def play(state: Any, keys: Any, actions: Any, params: Any) -> Any:
+        def step(state: Any, inputs: Any) -> Any:
+            obs, state, reward, terminated, truncated, info = jax.vmap(env.step, (0, 0, 0, None))(
+                inputs[0], state, inputs[1], params
+            )
+            return state, (obs, reward, terminated, truncated, info["final_observation"])
+
+        return jax.lax.scan(step, state, (keys, actions))
+
+    def run() -> int:
+        jax.block_until_ready(play(state, keys, actions, params))
+        return steps * rows
+
+    return run
+
+
 def fill() -> Run:
     def run() -> int:
         for _ in range(30):
@@ -162,7 +189,7 @@ def cases() -> Iterator[Case]:
     for name in ("GoalDiscrete", "Goal"):
         ours = partial(single, f"SimpleRL/{name}-v0")
         yield Case(f"gym.make, {name}", cartpole, 2, ours, partial(single, cartpole))
-    backends = {"numpy": (3, 2, 4), "numba": (15, 15, 15)}
+    backends = {"numpy": (3, 2, 5), "numba": (15, 15, 18)}
     for backend in filter(importlib.util.find_spec, backends):
         for rows, target in zip((16, 256, 4096), backends[backend], strict=True):
             ours, peer = (
@@ -174,7 +201,7 @@ def cases() -> Iterator[Case]:
             )
     own_vector = partial(vector, GOAL, 4096, backend="numpy")
     yield Case("get_steps, 4,096 agents", "our vector", 0.5, partial(protocol, 4096), own_vector)
-    yield Case("Parallel, 3 agents", "simple_spread", 20, partial(group, 3), simple_spread)
+    yield Case("Parallel, 3 agents", "simple_spread", 24, partial(group, 3), simple_spread)
     idle = partial(parallel, DoNothing(256))
     yield Case("Parallel, 256 agents", "doing nothing", 0.4, partial(group, 256), idle)
     visual = partial(vector, "SimpleRL/Visual-v0", IMAGES[0], 30, image_size=IMAGES[1:3])
@@ -184,3 +211,9 @@ def cases() -> Iterator[Case]:
     many, few = (partial(vector, GOAL, rows, 100, backend="numpy") for rows in (40_960, 4096))
     yield Case("make_vec, 40,960 rows", "4,096 rows", 1, many, few)
     yield Case("Parallel, 2,560 agents", "256 agents", 1, partial(group, 2560), partial(group, 256))
+    # Last, so that what JAX and gymnax do to the process cannot touch the others.
+    for rows in (1, 16, 256, 4096) if importlib.util.find_spec("gymnax") else ():
+        ours = partial(scanned, "simple_rl_envs.jax", "SimpleRL/Memory-v0", rows)
+        peer = partial(scanned, "gymnax", "MemoryChain-bsuite", rows)
+        name = f"JAX, Memory, {rows:,} row{'s' * (rows > 1)}"
+        yield Case(name, "gymnax's MemoryChain", 2, ours, peer)

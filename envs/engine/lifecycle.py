@@ -185,7 +185,8 @@ class Lifecycle:
             key = program.load(self.key) + EPISODE_STRIDE
             program.store(self.key, key)
             program.store(self.start_step, self._clock)
-            program.store(self.absent, self._delay > 0)
+            if self._task.members > 1 or not clearing:  # A lone agent's step goes on to set it.
+                program.store(self.absent, self._delay > 0)
             fields = list(self._flatten(self._new_agent(key)))
             program.check(first for _, first in fields)
             for cell, first in fields:

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ..protocol.arrays import Array
-from .compiler.tracer import Operand, Value, cast, value
+from .compiler.tracer import Operand, Value, cast, lookup, value
 
 Integers = TypeVar("Integers", int, Value, Array)
 
@@ -34,11 +34,16 @@ def mix(key: Integers, low_bits: Any = _LOW_BITS) -> Integers:
     overflows an int64, so Python, NumPy and Numba agree. So does JAX on uint32, given `low_bits`
     of that type.
     """
-    x: Any = key & low_bits
-    x = ((x ^ (x >> 16)) * 0x21F0AAAD) & low_bits
-    x = ((x ^ (x >> 15)) * 0x735A2D97) & low_bits
+    x = _scramble(key, low_bits)
     mixed: Integers = x ^ (x >> 15)
     return mixed
+
+
+def _scramble(key: Any, low_bits: Any = _LOW_BITS) -> Any:
+    """All of `mix` but its last line, which leaves the top 15 bits as they are."""
+    x = key & low_bits
+    x = ((x ^ (x >> 16)) * 0x21F0AAAD) & low_bits
+    return ((x ^ (x >> 15)) * 0x735A2D97) & low_bits
 
 
 def copy_keys(seed: int, copies: int, behavior: int) -> Array:
@@ -75,7 +80,7 @@ class Dice:
         known = count.op == "constant"
         if known and not 0 <= count.detail <= 2**32:
             return Value("below", int, (key, count), value(0))  # An error, if it is used.
-        drawn = mix(key) >> 31 if count.is_constant(2) else (mix(key) * count) >> 32
+        drawn = _scramble(key) >> 31 if count.is_constant(2) else (mix(key) * count) >> 32
         if not known or count.detail > 2**31:
             drawn &= _LOW_BITS  # The product may have spilled into the sign of an int64.
         return _draw("below", drawn, key, count)
@@ -87,7 +92,7 @@ class Dice:
 
     def sign(self) -> Value:
         """-1.0 or +1.0."""
-        return self.below(2) * 2.0 - 1.0
+        return lookup((-1.0, 1.0), self.below(2))
 
     def _next_key(self) -> Value:
         draw = next(self._draws) * _DRAW_STRIDE

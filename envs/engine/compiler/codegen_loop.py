@@ -6,7 +6,7 @@ import re
 from itertools import groupby
 
 from .codegen import DTYPES, Writer, indent
-from .ir import ARGUMENTS, LOG_LENGTH, STATE, Cell, Output
+from .ir import ARGUMENTS, LOG_LENGTH, STATE, STORES, Cell, Output
 from .schedule import Line, walk
 from .tracer import FUNCTIONS, Kind
 
@@ -79,8 +79,12 @@ class LoopWriter(Writer):
             return [f"{line.name} += {operand}"]
         if line.op == "when":
             return [f"if {operand}:", *indent(self.block(line.body))]
-        log, written = f"log_{line.detail}", f"log_{line.detail}[{LOG_LENGTH}]"
-        return [f"{log}[int({written}) % {LOG_LENGTH}] = {operand}", f"{written} += 1.0"]
+        written = self.log_entry(line.detail, str(LOG_LENGTH))
+        place = self.log_entry(line.detail, f"int({written}) % {LOG_LENGTH}")
+        return [f"{place} = {operand}", f"{written} += 1.0"]
+
+    def log_entry(self, team: int, place: str) -> str:
+        return f"log_{team}[{place}]"
 
     def expression(self, line: Line) -> str:
         if line.op == "load":
@@ -146,9 +150,18 @@ class NumbaWriter(LoopWriter):
             *indent(["i = rows[row]", *self.block(line.body)]),
         ]
 
+    def rows(self) -> list[str]:
+        """None are named, since Numba would count references to each at every call."""
+        return []
+
+    def log_entry(self, team: int, place: str) -> str:
+        return f"logs[{team}, {place}]"
+
     def element(self, cell: Cell) -> str:
         """Index with a width that the compiler knows."""
-        width = self.program.outputs[cell.name].width if cell.output else None
+        if not cell.output:
+            return f"{STORES[cell.kind]}[{cell.row}, i]"
+        width = self.program.outputs[cell.name].width
         return f"{cell.name}.flat[i * {width} + {cell.row}]" if width else f"{cell.name}[i]"
 
     def table(self, line: Line) -> str:

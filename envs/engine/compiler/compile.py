@@ -90,7 +90,7 @@ def _through_float32(number: float) -> float:
 
 def _mostly(exceptional: Array, usual: float, compute: Callable[[Array], Array]) -> Array:
     result, rows = np.empty(len(exceptional)), exceptional.nonzero()[0]
-    result[:] = usual
+    result.fill(usual)
     result[rows] = compute(rows)
     return result
 

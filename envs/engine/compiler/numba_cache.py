@@ -67,8 +67,7 @@ def _compiled(function: Callable[..., Any], signature: str, cache: Use) -> Any:
     numba = import_numba()
     if numba.config.DISABLE_JIT:
         raise RuntimeError("NUMBA_DISABLE_JIT is set")
-    # The loops allocate nothing, so they can do without Numba's reference counting (`_nrt`).
-    dispatcher = numba.njit(cache=cache != "none", error_model="numpy", _nrt=False)(function)
+    dispatcher = numba.njit(cache=cache != "none", error_model="numpy")(function)
     function.__globals__[f"{function.__name__}_dispatcher"] = dispatcher  # Keeps it alive.
     if cache == "rebuild":
         dispatcher.recompile()  # With nothing compiled yet, this only empties its cache.
