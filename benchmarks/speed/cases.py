@@ -134,7 +134,7 @@ class DoNothing(pettingzoo.ParallelEnv):
 
 
 def scanned(library: str, env_id: str, rows: int) -> Run:
-    """Steps under `vmap` and `scan`. All that a trainer would store is returned, and so computed."""
+    """Steps under `vmap` and `scan`. All that a trainer stores is returned, and so computed."""
     import jax
 
     env, params = importlib.import_module(library).make(env_id)
