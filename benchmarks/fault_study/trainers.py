@@ -88,6 +88,7 @@ TRAINERS: dict[str, Callable[[TrainingTask], Any]] = {
     "SAC": SB3(SAC, _SAC),
     "SAC, fixed entropy": SB3(SAC, {**_SAC, "ent_coef": 0.2}),
     "TD3": SB3(TD3, _TD3, noise=0.3),
+    "TD3, long warm-up": SB3(TD3, {**_TD3, "learning_starts": 25_000}, noise=0.3),
     "RecurrentPPO": SB3(
         RecurrentPPO,
         {**_PPO, "n_steps": 16, "batch_size": 256, "n_epochs": 4, **_net(32, lstm_hidden_size=16)},

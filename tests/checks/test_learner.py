@@ -61,8 +61,6 @@ class ShortMemory(Learner):
 def test_a_memory_of_a_few_steps_is_not_enough():
     report = check_trainer(ShortMemory(), features=["memory"], budget=0.1, probes=["Recall"])
     assert report.faults == ["memory-unused"], str(report)
-    answers = report.results[-1].trials[-1].answers
-    assert {answer.share for answer in answers if answer.topic == "recent"} == {1}
 
 
 def test_an_untrained_half_of_a_hybrid_action_is_not_no_learning():

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 import torch
 
+from simple_rl_envs.checks import check_trainer
 from simple_rl_envs.checks.trainer.baseline.injections import INJECTIONS
 
 SEED = 101
@@ -51,3 +52,10 @@ def test_every_edit_changes_its_function_and_is_undone(study):
         with study.applied(edit):
             assert function.__code__ is not original
         assert function.__code__ is original
+
+
+def test_a_long_warm_up_is_no_fault(study):
+    train = study.TRAINERS["TD3, long warm-up"]
+    report = check_trainer(train, actions="continuous", budget=0.25, probes=["Bandit"])
+    assert (report.status, report.faults) == ("inconclusive", []), str(report)
+    assert "as in a warm-up. In 32,768 steps it did learn Cue" in report.results[0].evidence

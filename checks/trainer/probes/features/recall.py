@@ -17,31 +17,32 @@ from ..probe import Probe
 from ..symptoms import Chance
 
 _CUES = 4
-#: How many steps after its cue a prompt may come, for each topic.
-_DISTANCES = {"recent": (1, 3), "distant": (6,)}
+#: How many steps after its cue the prompt comes.
+_DISTANCE = 6
 
 
 def recall(gamma: float) -> TabularMDP:
-    """A recurrent state that no gradient reaches still holds a cue for a few steps, but not six."""
+    """Every prompt comes late.
+
+    Trained on single steps, an LSTM can still learn to hold a cue for two or three. Given such easy
+    episodes among the long ones, it learns those too.
+    """
     states: list[State] = []
     for cue in range(_CUES):
-        onward = []
-        for topic, distances in _DISTANCES.items():
-            asked = f"recall of {topic} cue {cue}"
-            way = [asked, *(f"{topic} cue {cue}, gap {i}" for i in range(1, max(distances)))]
-            states += [passage(gap, go(0.0, to), shows="blank") for to, gap in pairwise(way)]
-            states.append(
-                question(asked, cue, right=end(1.0), wrong=end(-1.0), topic=topic, shows="prompt")
-            )
-            onward += [way[distance - 1] for distance in distances]
-        states.append(passage(f"cue {cue}", go(0.0, *onward)))
+        asked = f"recall of cue {cue}"
+        way = [*(f"cue {cue}, gap {i}" for i in range(1, _DISTANCE)), asked]
+        states += [
+            passage(f"cue {cue}", go(0.0, way[0])),
+            *(passage(gap, go(0.0, to), shows="blank") for gap, to in pairwise(way)),
+            question(asked, cue, right=end(1.0), wrong=end(-1.0), shows="prompt"),
+        ]
     return TabularMDP(*states, starts=[f"cue {cue}" for cue in range(_CUES)])
 
 
 RECALL = Probe(
     "Recall",
     fault="memory-unused",
-    expected="At the prompt, take the action that matches a cue from up to six steps before.",
+    expected="At the prompt, take the action that matches a cue from six steps before.",
     game=Game(recall),
     version=1,
     symptom=Chance(),
