@@ -10,10 +10,11 @@ from typing import Any, TypeAlias
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
 
-def add_id_arguments(parser: argparse.ArgumentParser) -> None:
-    """Add an id, `--seed`, and `--set`, whose pairs land in `options`."""
+def add_id_arguments(parser: argparse.ArgumentParser, *, seed: bool = True) -> None:
+    """Add an id, `--seed` unless told not to, and `--set`, whose pairs land in `options`."""
     parser.add_argument("id", metavar="ID", help="an id from `simple-rl list`, such as Goal-v0")
-    parser.add_argument("--seed", type=int, default=0, help="the seed (default: %(default)s)")
+    if seed:
+        parser.add_argument("--seed", type=int, default=0, help="the seed (default: %(default)s)")
     parser.add_argument(
         "--set",
         dest="options",
