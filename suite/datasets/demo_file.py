@@ -42,7 +42,7 @@ def write_demo(
         episodes: From `RecordEnvironment`.
         overwrite: Replace a file of that name.
     """
-    import_extra("mlagents_envs.communicator_objects.agent_info_pb2", "mlagents", "A .demo file")
+    import_extra("google.protobuf", "unity", "A .demo file")
     target, spec = Path(path), own_spec(spec)
     if target.suffix != ".demo" or target.is_dir():
         raise InvalidValueError(f"ML-Agents reads only files that end in .demo, got {target}.")
@@ -62,54 +62,54 @@ def write_demo(
 
 
 def _header(name: str, records: int, returns: list[float]) -> Any:
-    from mlagents_envs.communicator_objects.demonstration_meta_pb2 import DemonstrationMetaProto
+    from simple_rl_envs.unity.messages import DemonstrationHeader
 
-    return DemonstrationMetaProto(
+    return DemonstrationHeader(
         api_version=_API_VERSION,
-        demonstration_name=name.encode(errors="ignore")[:_LONGEST_NAME].decode(errors="ignore"),
-        number_steps=records,  # The loader stops after this many, so terminal records count.
-        number_episodes=len(returns),
+        name=name.encode(errors="ignore")[:_LONGEST_NAME].decode(errors="ignore"),
+        steps=records,  # The loader stops after this many, so terminal records count.
+        episodes=len(returns),
         mean_reward=np.mean(returns),
     )
 
 
 def _parameters(behavior: str, spec: BehaviorSpec) -> Any:
-    from mlagents_envs.communicator_objects import brain_parameters_pb2 as messages
+    from simple_rl_envs.unity.encoding import encode_brain
+    from simple_rl_envs.unity.messages import BrainParameters
 
-    actions = messages.ActionSpecProto(
-        num_continuous_actions=spec.action_spec.continuous_size,
-        num_discrete_actions=spec.action_spec.discrete_size,
-        discrete_branch_sizes=spec.action_spec.discrete_branches,
-    )
-    return messages.BrainParametersProto(brain_name=behavior, action_spec=actions)
+    brain = BrainParameters()
+    encode_brain(brain, behavior, spec.action_spec)
+    return brain
 
 
 def _records(episode: Episode, spec: BehaviorSpec) -> Iterator[Any]:
-    from mlagents_envs.communicator_objects.agent_info_action_pair_pb2 import (
-        AgentInfoActionPairProto,
+    from simple_rl_envs.unity.encoding import (
+        add_observation,
+        as_floats,
+        channels_first,
+        encode_action,
     )
+    from simple_rl_envs.unity.messages import DemonstrationRecord
 
+    sensors = list(map(channels_first, spec.observation_specs, episode.obs))
     for row in range(len(episode) + 1):
-        record, done = AgentInfoActionPairProto(), row == len(episode)
-        info = record.agent_info
-        info.id, info.group_id = episode.agent_id, episode.group_id
-        info.done, info.max_step_reached = done, done and episode.interrupted
+        record, done = DemonstrationRecord(), row == len(episode)
+        agent = record.agent
+        agent.id, agent.group_id = episode.agent_id, episode.group_id
+        agent.done, agent.interrupted = done, done and episode.interrupted
         if row:
-            info.reward, info.group_reward = episode.reward[row - 1], episode.group_reward[row - 1]
-        for mask in () if done else episode.action_mask:
-            info.action_mask.extend(mask[row].tolist())
-        for item, obs in zip(spec.observation_specs, episode.obs, strict=True):
-            info.observations.add(
-                name=item.name,
-                shape=item.shape,
-                dimension_properties=[int(axis) for axis in item.dimension_property],
-                observation_type=item.observation_type.value,
-            ).float_data.data.extend(obs[row].ravel().tolist())
+            agent.reward = episode.reward[row - 1]
+            agent.group_reward = episode.group_reward[row - 1]
+        if not done:
+            agent.action_mask = b"".join((mask[row] != 0).tobytes() for mask in episode.action_mask)
+        for item, obs in sensors:
+            add_observation(agent, item, **as_floats(obs[row]))
         # The loader makes a sample of the terminal record too. With zeros for an action it would
         # teach something that the policy never did, so it repeats the last.
         taken = row - 1 if done else row
-        record.action_info.continuous_actions.extend(episode.action.continuous[taken].tolist())
-        record.action_info.discrete_actions.extend(episode.action.discrete[taken].tolist())
+        encode_action(
+            record.action, episode.action.continuous[taken], episode.action.discrete[taken]
+        )
         yield record
 
 

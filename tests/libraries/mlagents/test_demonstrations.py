@@ -11,6 +11,7 @@ from simple_rl_envs import RecordEnvironment, make, reference
 from simple_rl_envs.cli import main
 from simple_rl_envs.envs.protocol.specs import own_spec
 from simple_rl_envs.envs.recording.scripted_policy import Players
+from simple_rl_envs.wrappers.mlagents import ToMLAgents
 from support.ids import ALL, over
 
 
@@ -28,8 +29,7 @@ def record(line, episodes=4, output="it.demo"):
 def assert_holds(path, env, count):
     """ML-Agents' loader finds in the file all that a recording of `env` holds."""
     spec, records, total = load_demonstration(path)
-    ours = [item._replace(low=None, high=None) for item in env.task.spec.observation_specs]
-    assert own_spec(spec) == (ours, env.task.spec.action_spec)
+    assert own_spec(spec) == own_spec(next(iter(ToMLAgents(env).behavior_specs.values())))
     episodes = RecordEnvironment(env).solve(episodes=count, seed=0)
     rows = [(episode, t) for episode in episodes for t in range(len(episode) + 1)]
     assert total == len(rows)
@@ -51,7 +51,8 @@ def assert_holds(path, env, count):
 @over(ALL)
 def test_the_loader_reads_every_id(env_id):
     assert record(env_id) == 0
-    assert_holds("it.demo", make(env_id), 4)
+    turned = {"channels_first": True} if "Visual" in env_id else {}  # As the trainers want images.
+    assert_holds("it.demo", make(env_id, **turned), 4)
 
 
 def test_several_observations_a_time_limit_and_a_long_name():
@@ -67,6 +68,13 @@ def test_the_trainers_buffer_has_every_end_and_all_reward():
     assert sum(buffer[BufferKey.DONE]) == 4
     total = sum(buffer[BufferKey.ENVIRONMENT_REWARDS])
     assert total == pytest.approx(4 * reference("Hybrid").optimal_return)
+
+
+def test_images_fit_the_spec_that_the_trainers_get_from_the_environment():
+    record("Visual")
+    expected = ToMLAgents(make("Visual")).behavior_specs["Visual"]
+    spec, _ = demo_to_buffer("it.demo", sequence_length=1, expected_behavior_spec=expected)
+    assert spec.observation_specs[0].shape == (3, 36, 44)
 
 
 def test_a_file_is_replaced_only_when_asked_and_only_when_whole(tmp_path, monkeypatch, capsys):
