@@ -1,8 +1,9 @@
-"""Train ML-Agents' PPO, SAC and POCA on the suite, without Unity.
+"""Train ML-Agents' PPO, SAC and POCA on the suite inside this process, and score the policies.
 
     python examples/mlagents_train.py [RUN ...]
 
-docs/libraries.md says how to install ML-Agents.
+docs/libraries.md says how to install ML-Agents. If all you want is to train, `mlagents-learn` needs
+none of this: see docs/unity.md.
 """
 
 import copy
@@ -64,7 +65,7 @@ RUNS = {
 
 class Controller(TrainerController):
     def _save_models(self):
-        """Keep the models in memory: ML-Agents' export to ONNX fails on current PyTorch."""
+        """Keep the models in memory: the export to ONNX takes longer than some of these runs."""
 
 
 def train(env, config, seed=0):

@@ -1,6 +1,7 @@
 """Drive ML-Agents' `UnityEnvironment` through Gymnasium, on the mock that ships with ML-Agents.
 
-With a game of your own, put `UnityEnvironment("path/to/build")` in place of the mock.
+With a game of your own, put `UnityEnvironment("path/to/build")` in place of the mock. For the
+same without ML-Agents, see unity_sb3.py.
 """
 
 from unittest import mock
