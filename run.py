@@ -22,7 +22,8 @@ SOURCE_FOLDERS = ("envs", "wrappers", "checks", "suite")
 def install(extras: str) -> None:
     """Install the project with these extras, unless that has been done for the same files."""
     files = sorted(str(path) for name in SOURCE_FOLDERS for path in (ROOT / name).rglob("*.py"))
-    state = hashlib.sha256((ROOT / "pyproject.toml").read_bytes() + repr(files).encode())
+    packaging = (ROOT / "pyproject.toml").read_bytes() + (ROOT / "setup.py").read_bytes()
+    state = hashlib.sha256(packaging + repr(files).encode())
     stamp = VENV / f"installed{extras}.txt"
     if stamp.exists() and stamp.read_text() == state.hexdigest() and (ROOT / "build").exists():
         return

@@ -13,7 +13,7 @@ import numpy as np
 
 from . import validation
 from .engine.agent_ids import AgentIds
-from .engine.compiler.compile import import_numba
+from .engine.compiler.numba_cache import import_numba
 from .engine.simulator import BACKENDS, Simulator
 from .engine.slots_view import ADAPTED, SimulatorSlots, TeamSlots
 from .engine.steps_view import StepsView
@@ -27,7 +27,7 @@ from .protocol.specs import BehaviorName
 from .protocol.steps import DecisionSteps, TerminalSteps
 from .protocol.validated_env import NOT_RESET, ValidatedEnv
 from .rendering import render
-from .task import Task
+from .task import Task, with_options
 
 DEFAULT_MAX_STEPS = 100
 
@@ -67,7 +67,7 @@ class TaskEnvironment(ValidatedEnv, SlotSource):
             raise InvalidTypeError(f"task must be an instance of a Task, got {task!r}.")
         self._task = task
         validation.refuse_unknown_options(options, self.option_names)
-        self._task = task = dataclasses.replace(task, **options) if options else task
+        self._task = task = with_options(task, options)
         self._num_envs = validation.integer("num_envs", num_envs, minimum=1)
         self._max_steps = validation.optional_integer("max_steps", max_steps, minimum=1)
         seed = validation.optional_integer("seed", seed)
@@ -117,14 +117,15 @@ class TaskEnvironment(ValidatedEnv, SlotSource):
         """Change the task's tunable options, for each agent from its next episode on."""
         self._require_open()
         validation.refuse_unknown_options(parameters, self._task.tunable)
-        task = dataclasses.replace(self._task, **parameters)
+        task = with_options(self._task, parameters)
         for name in parameters:  # In case the task itself does not check.
             if task.is_whole(name):
                 validation.integer(name, getattr(task, name), minimum=-(2**53))
             validation.number(name, getattr(task, name))
+        if "_simulators" in vars(self):  # If not, they will be built from the new task.
+            for simulator in self._simulators:
+                simulator.retune(task)  # It may refuse.
         self._task = task
-        for simulator in self._simulators:
-            simulator.retune(self._task)
 
     def state(self) -> Array:
         return np.concatenate([simulator.state() for simulator in self._simulators])

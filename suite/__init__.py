@@ -1,6 +1,6 @@
 """The test suite for reinforcement-learning trainers. Importing it registers the `SimpleRL` ids."""
 
-from simple_rl_envs import envs, wrappers
+from simple_rl_envs import envs, jax, wrappers
 from simple_rl_envs.envs import RecordEnvironment, SimpleRLError
 from simple_rl_envs.evaluation import Score, evaluate
 from simple_rl_envs.known import Reference, reference
@@ -19,6 +19,7 @@ __all__ = [
     "__version__",
     "envs",
     "evaluate",
+    "jax",
     "make",
     "reference",
     "wrappers",

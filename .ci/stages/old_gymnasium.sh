@@ -4,8 +4,6 @@ install pytest
 for gymnasium in 0.29.1 1.0.0 1.1.1; do
     "$python" -m pip uninstall -q -y pettingzoo simple-rl-envs
     install "gymnasium==$gymnasium"
-    # The newest PettingZoo needs Gymnasium 1.0, and pip upgrades that unless one is there already.
-    [[ $gymnasium != 0.* ]] || install pettingzoo "gymnasium==$gymnasium"
     install_project
     "$python" -m pip check
     PINNED_GYMNASIUM=$gymnasium run_tests tests/libraries/old_gymnasium

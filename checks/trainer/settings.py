@@ -35,6 +35,8 @@ class Settings:
         }
         for name, value in checked.items():
             object.__setattr__(self, name, value)
+        if self.budget > 1e9:
+            raise InvalidValueError(f"budget must be at most 1e9, got {self.budget:g}.")
         if self.actions == "continuous" and {"masks", "branches"} & set(self.features):
             raise InvalidValueError(
                 "The features 'masks' and 'branches' need discrete or hybrid actions, "

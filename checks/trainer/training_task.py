@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -68,6 +69,12 @@ class TrainingTask:
                 "Where task.multi_agent is true, use make_env() or make_base_env()."
             )
         return gym.make_vec(self.env_id, num_envs, **self.env_kwargs, **options)
+
+    def make_jax_env(self, **options: Any) -> tuple[Any, Any]:
+        """`(env, params)` for JAX: as in gymnax, or as in JaxMARL if `multi_agent`."""
+        # By name, as `gym.make` finds its entry point: the table of ids lies above the checks.
+        make = importlib.import_module("simple_rl_envs.jax").make
+        return make(self.env_id, **self.env_kwargs, **options)
 
     def make_base_env(self, **options: Any) -> TaskEnvironment:
         """A new environment of the step protocol, seeded with `seed`. It holds no agent back."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import json
+import warnings
 from dataclasses import asdict, dataclass
 
 from simple_rl_envs.catalogue import CATALOGUE, Entry, find
@@ -40,7 +41,9 @@ def add_parser(commands: Commands) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     entries = [find(env_id) for env_id in arguments.ids] or CATALOGUE
-    rows = [_try(entry, api, arguments.seed) for entry in entries for api in apis(entry)]
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".* is out of date")  # Old versions are played too.
+        rows = [_try(entry, api, arguments.seed) for entry in entries for api in apis(entry)]
     failed = sum(row.problem is not None for row in rows)
     if arguments.json:
         results = [asdict(row) for row in rows]

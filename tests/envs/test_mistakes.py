@@ -12,7 +12,6 @@ import pytest
 import simple_rl_envs
 from simple_rl_envs.envs import ActionSpec, BehaviorSpec, SimpleRLError, TaskEnvironment
 from simple_rl_envs.envs.rules import Outcome, lookup, observation_spec, where
-from simple_rl_envs.envs.task import with_options
 from support.echo import Echo, echo_with, paying
 
 GENERATOR = np.random.default_rng(0)
@@ -144,6 +143,7 @@ def test_an_option_that_the_rules_froze_works_until_it_is_changed(task, message)
     env.set_parameters(rounds=4)
     with pytest.raises(SimpleRLError, match=message):
         env.set_parameters(rounds=6)
+    assert env.parameters == {"rounds": 4}
 
 
 def test_an_option_that_is_only_looked_at_can_change():
@@ -170,9 +170,9 @@ def test_tasks_that_compare_equal_do_not_share_their_rules(monkeypatch):
 
 
 def test_changing_an_option_loses_no_argument():
-    assert with_options(Pay(1.0), {"rounds": 2}).rounds == 2
+    assert TaskEnvironment(Pay(1.0), rounds=2).task.rounds == 2
     with pytest.raises(SimpleRLError, match=r"would lose.*@dataclass"):
-        with_options(Pay(2.0), {"rounds": 2})
+        TaskEnvironment(Pay(2.0), rounds=2)
 
 
 @pytest.mark.parametrize("rounds", [10**30, 2.5])

@@ -20,7 +20,6 @@ from .codegen import Writer
 from .codegen_loop import LoopWriter, NumbaWriter
 from .codegen_numpy import ArrayWriter
 from .ir import LOG_LENGTH, Program
-from .numba_cache import import_numba as import_numba
 from .schedule import Schedule, schedule
 from .tracer import FUNCTIONS
 

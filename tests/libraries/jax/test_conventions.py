@@ -91,8 +91,8 @@ def test_samples_lie_in_their_spaces_and_can_be_played(with_gymnax, monkeypatch)
     assert jax.tree.all(jax.tree.map(np.array_equal, env.get_obs(state), obs))
 
 
-@ids.over(ids.TASKS)
-def test_the_tasks_never_leave_the_compiled_program(env_id):
+@ids.over(ids.ALL)
+def test_no_id_leaves_the_compiled_program(env_id):
     assert not make(env_id)[0].paints_on_host
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from .....envs.protocol.arrays import Array
 from .....envs.protocol.specs import BehaviorSpec
-from .....envs.rules import Agent, Track, observation_spec
+from .....envs.rules import Agent, Track, array_module, observation_spec
 from ..game.patterns import short_cues
 from ..game.rules import Game, ProbeRules
 from ..probe import Probe
@@ -24,7 +24,7 @@ class ImageRules(ProbeRules):
         return BehaviorSpec([image], self.action_spec)
 
     def paint(self, signals: Array) -> list[Array]:
-        return [self._images[signals[:, 0].astype(np.intp)]]
+        return [array_module(signals).asarray(self._images)[signals[:, 0].astype(int)]]
 
     def track(self, agent: Agent) -> Track:
         image = self._images[self._slots[0][agent.rows[0]]]

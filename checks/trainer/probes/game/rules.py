@@ -28,6 +28,7 @@ from .....envs.rules import (
     Task,
     Track,
     Value,
+    array_module,
     group_sum,
     lookup,
     mean,
@@ -170,10 +171,10 @@ class ProbeRules(Task):
 
     def paint(self, signals: Array) -> list[Array]:
         """One-hot for each lane. With a partner, the gift follows, so that a critic can see it."""
-        lanes = len(self.lanes)
-        one_hot = self._identity[signals[:, :lanes].astype(np.intp)]
+        lanes, xp = len(self.lanes), array_module(signals)
+        one_hot = xp.asarray(self._identity)[signals[:, :lanes].astype(int)]
         flat = one_hot.reshape(len(signals), lanes * self._width)
-        return [flat if self.table.partner is None else np.hstack([flat, signals[:, lanes:]])]
+        return [flat if self.table.partner is None else xp.hstack([flat, signals[:, lanes:]])]
 
     def legal(self, agent: Agent) -> Sequence[Operand] | None:
         allowed = [option.allowed for option in self.table.options]
