@@ -18,11 +18,12 @@ from .engine.simulator import BACKENDS, Simulator
 from .engine.slots_view import ADAPTED, SimulatorSlots, TeamSlots
 from .engine.steps_view import StepsView
 from .errors import InvalidTypeError, InvalidValueError, StateError
+from .protocol.abilities import SlotSource, TimeLimit
 from .protocol.actions import ActionTuple
 from .protocol.arrays import Array, numeric_array
 from .protocol.base import BaseEnv
 from .protocol.masks import refuse_illegal
-from .protocol.slots import Slots, SlotSource
+from .protocol.slots import Slots
 from .protocol.specs import BehaviorName
 from .protocol.steps import DecisionSteps, TerminalSteps
 from .protocol.validated_env import NOT_RESET, ValidatedEnv
@@ -70,6 +71,7 @@ class TaskEnvironment(ValidatedEnv, SlotSource):
         self._task = task = with_options(task, options)
         self._num_envs = validation.integer("num_envs", num_envs, minimum=1)
         self._max_steps = validation.optional_integer("max_steps", max_steps, minimum=1)
+        self._imposed: TimeLimit | None = None
         seed = validation.optional_integer("seed", seed)
         self._seed = int.from_bytes(os.urandom(8), "little") if seed is None else seed
         self._backend = validation.choice("backend", backend, BACKENDS)
@@ -94,14 +96,18 @@ class TaskEnvironment(ValidatedEnv, SlotSource):
 
     @property
     def max_steps(self) -> int | None:
-        """The length at which an episode is interrupted. A change applies at once."""
+        """The length at which an episode is interrupted, unless an adapter has a limit of its own.
+
+        A change applies at once, also under such an adapter.
+        """
         return self._max_steps
 
     @max_steps.setter
     def max_steps(self, steps: int | None) -> None:
         self._max_steps = validation.optional_integer("max_steps", steps, minimum=1)
-        for simulator in self._simulators:
-            simulator.set_limit(self._max_steps)
+        if self._imposed:
+            self._imposed.steps = self._max_steps
+        self._set_limit(self._simulators)
 
     @property
     def final_rewards(self) -> dict[BehaviorName, list[float]]:
@@ -161,9 +167,22 @@ class TaskEnvironment(ValidatedEnv, SlotSource):
             Simulator(self._task, self._num_envs, i, self._seed, self._backend)
             for i in range(count)
         ]
-        for simulator in simulators:
-            simulator.set_limit(self._max_steps)
+        self._set_limit(simulators)
         return simulators
+
+    def _impose(self, limit: TimeLimit | None) -> None:
+        if limit is not self._imposed:
+            self._imposed = limit
+            self._set_limit(self._simulators)
+
+    def _set_limit(self, simulators: list[Simulator]) -> None:
+        limit = self._imposed or TimeLimit(self._max_steps)
+        for simulator in simulators:
+            simulator.set_limit(limit.steps, both_flags=limit.both_flags)
+
+    @property
+    def _decides_together(self) -> bool:
+        return type(self._task).deciding is Task.deciding
 
     @cached_property
     def _views(self) -> list[StepsView]:
@@ -176,6 +195,7 @@ class TaskEnvironment(ValidatedEnv, SlotSource):
 
     def _reset(self, seed: int | None, options: Mapping[str, Any]) -> None:
         presets = self._apply(options)
+        self._impose(None)
         if seed is not None:
             self._ids = AgentIds()  # The same seed gives the same steps, ids included.
         for view, own in zip(self._views, presets, strict=True):
@@ -213,17 +233,19 @@ class TaskEnvironment(ValidatedEnv, SlotSource):
             return None
         if behavior is not None:
             chosen = self._places[behavior][0]
-            return (
-                SimulatorSlots(self, self._simulators, chosen, behavior)
-                if len(teams) == 1
-                else None
-            )
+            if len(teams) > 1 or max_agents not in (None, self._simulators[chosen].size):
+                return None
+            return SimulatorSlots(self, self._simulators, chosen, behavior)
         late = any(self._task.delays)
         all_named = not late if max_agents is None else set(teams) == {max_agents}
         if len(names) > len(teams) or self._num_envs > 1 or not all_named:
             return None
         whole = SimulatorSlots(self, self._simulators, 0, names[0])
         return whole if len(teams) == 1 else TeamSlots(whole, names, teams)
+
+    def _copies(self, behavior: BehaviorName) -> list[int]:
+        members = self._task.teams[self._places[behavior][1]]
+        return [copy for copy in range(self._num_envs) for _ in range(members)]
 
     def _overrides_protocol(self) -> bool:
         """Whether a subclass or a patch has changed a method that dense slots would bypass."""

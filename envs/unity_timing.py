@@ -12,6 +12,7 @@ import numpy as np
 
 from . import validation
 from .errors import UnknownNameError, unknown
+from .protocol.abilities import agent_names
 from .protocol.actions import ActionTuple, checked_action
 from .protocol.specs import AgentId, BehaviorName, GroupId, own_spec
 from .protocol.steps import DecisionSteps, TerminalSteps
@@ -32,6 +33,14 @@ class _Row(NamedTuple):
     lasting_id: AgentId
     extra_reward: float
     tick: int
+
+
+class _Place(NamedTuple):
+    """Where an agent plays. The next one there takes over its id."""
+
+    behavior: BehaviorName
+    group: GroupId
+    name: Any
 
 
 class UnityTiming(EnvWrapper):
@@ -55,6 +64,7 @@ class UnityTiming(EnvWrapper):
     def __init__(self, env: Any, decision_period: int = 5) -> None:
         super().__init__(env)
         self._period = validation.integer("decision_period", decision_period, minimum=1)
+        self._named = bool(agent_names(env))
         self._last_end = 0  # The next end falls on the tick after this one.
         self._forget_agents()
 
@@ -112,6 +122,11 @@ class UnityTiming(EnvWrapper):
             raise UnknownNameError(unknown(kind, agent_id, inner_ids))
         self.env.set_action_for_agent(behavior_name, inner_ids[agent_id], action)
 
+    def agent_name(self, agent_id: AgentId) -> str:
+        """The name behind a lasting id, if the agents inside have names."""
+        name: str = self._places[agent_id].name
+        return name
+
     def _now(self, rows: Mapping[BehaviorName, list[_Row]], behavior: object) -> list[_Row]:
         own = rows.get(behavior, []) if isinstance(behavior, str) else []
         return [row for row in own if row.tick == self._ticks[0]]
@@ -120,12 +135,11 @@ class UnityTiming(EnvWrapper):
         self._ticks: list[int] = []  # The current tick, and the later ones of its period.
         self._decisions: dict[BehaviorName, list[_Row]] = {}
         self._ends: dict[BehaviorName, list[_Row]] = {}
-        self._ids_used = 0
+        self._places: list[_Place] = []  # Of each lasting id.
         # By behavior and inner id: the lasting id, and what the first decision paid in advance.
         self._live: dict[tuple[BehaviorName, AgentId], tuple[AgentId, float]] = {}
-        # By behavior and group: a heap of the ids that wait to restart, with their idle ticks.
-        self._ended: dict[tuple[BehaviorName, GroupId], list[tuple[AgentId, int]]]
-        self._ended = defaultdict(list)
+        # A heap of the ids that wait to restart in each place, with their idle ticks.
+        self._ended: dict[_Place, list[tuple[AgentId, int]]] = defaultdict(list)
 
     def _read(self) -> None:
         """Spread the inner environment's latest step over the ticks of one period."""
@@ -139,8 +153,9 @@ class UnityTiming(EnvWrapper):
                     tick_of[together] = self._last_end = self._last_end % self._period + 1
                 tick = tick_of[together]
                 known = self._live.pop((behavior, agent), None)
-                lasting_id, advance = known or (self._free_id(behavior, group)[0], 0.0)
-                heapq.heappush(self._ended[behavior, group], (lasting_id, self._period - tick))
+                lasting_id, advance = known or (self._free_id(behavior, group, agent)[0], 0.0)
+                waiting = self._ended[self._places[lasting_id]]
+                heapq.heappush(waiting, (lasting_id, self._period - tick))
                 self._ends[behavior].append(_Row(row, agent, lasting_id, -advance, tick))
             self._decisions[behavior] = []
             for row, agent, group in _agents(decisions):
@@ -148,19 +163,20 @@ class UnityTiming(EnvWrapper):
                     lasting_id, advance = self._live[behavior, agent]
                     extra, advance = -advance, 0.0
                 else:
-                    lasting_id, idle_ticks = self._free_id(behavior, group)
+                    lasting_id, idle_ticks = self._free_id(behavior, group, agent)
                     extra = advance = IDLE_REWARD * idle_ticks
                 self._live[behavior, agent] = lasting_id, advance
                 self._decisions[behavior].append(_Row(row, agent, lasting_id, extra, self._period))
         batches = (*self._ends.values(), *self._decisions.values())
         self._ticks = sorted({row.tick for rows in batches for row in rows})
 
-    def _free_id(self, behavior: BehaviorName, group: GroupId) -> tuple[AgentId, int]:
+    def _free_id(self, behavior: BehaviorName, group: GroupId, agent: AgentId) -> tuple[int, int]:
         """An id for a new agent, and how many ticks it has been idle."""
-        if waiting := self._ended[behavior, group]:
+        place = _Place(behavior, group, self.env.agent_name(agent) if self._named else None)
+        if waiting := self._ended[place]:
             return heapq.heappop(waiting)
-        self._ids_used += 1
-        return self._ids_used - 1, 0
+        self._places.append(place)
+        return len(self._places) - 1, 0
 
 
 def _agents(batch: Any) -> list[tuple[int, AgentId, GroupId]]:
@@ -177,3 +193,5 @@ def _fill(batch: DecisionSteps | TerminalSteps, inner: Any, rows: list[_Row]) ->
     batch.reward += [row.extra_reward for row in rows]
     batch.group_id = np.asarray(inner.group_id, np.int32)[chosen]
     batch.group_reward = np.asarray(inner.group_reward, np.float32)[chosen]
+    if isinstance(inner, DecisionSteps | TerminalSteps) and inner.info is not None:
+        batch.info = inner.info[chosen]

@@ -19,7 +19,7 @@ from simple_rl_envs.wrappers.common.gymnasium_version import require_autoreset_m
 from simple_rl_envs.wrappers.common.options import SHARED_OPTIONS
 
 GYMNASIUM_OPTIONS = ("behavior",)
-VECTOR_OPTIONS = ("behavior", "autoreset_mode")
+VECTOR_OPTIONS = ("behavior", "autoreset_mode", "max_agents", "allow_idle")
 PETTINGZOO_OPTIONS = ("hold_finished", "max_agents")
 
 
@@ -57,9 +57,10 @@ def make_vector(
 ) -> ToGymnasiumVector:
     """The entry point of `gym.make_vec`. As in `gym.make`, a limit of -1 means none."""
     _refuse_max_steps(options)
-    env, adapter = split_options(find(env_id), {**options, "max_steps": None}, VECTOR_OPTIONS)
-    limit = DEFAULT_MAX_STEPS if max_episode_steps is None else max_episode_steps
-    return ToGymnasiumVector(env, max_episode_steps=None if limit == -1 else limit, **adapter)
+    given = DEFAULT_MAX_STEPS if max_episode_steps is None else max_episode_steps
+    limit = None if given == -1 else validation.integer("max_episode_steps", given, minimum=1)
+    env, adapter = split_options(find(env_id), {**options, "max_steps": limit}, VECTOR_OPTIONS)
+    return ToGymnasiumVector(env, max_episode_steps=limit, **adapter)
 
 
 def make_parallel(env_id: str, **options: Any) -> ToPettingZooParallel:

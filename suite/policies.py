@@ -31,7 +31,9 @@ class TeamPolicy:
         self, new_player: Callable[[int], Player], spec: BehaviorSpec, options: AdapterOptions
     ) -> None:
         self._new_player = new_player
-        self._observations = ObservationCodec(spec.observation_specs, options.uint8_visual)
+        self._observations = ObservationCodec(
+            spec.observation_specs, options.uint8_visual, options.safe_keys
+        )
         self._actions = ActionCodec(spec.action_spec, options)
         self._players: dict[Any, Player] = {}
         self._players_made = 0

@@ -24,6 +24,7 @@ from simple_rl_envs.wrappers.common.actor import Actor
 from simple_rl_envs.wrappers.common.gymnasium_version import has_autoreset_modes
 from simple_rl_envs.wrappers.common.pettingzoo_version import has_modern_pettingzoo
 from simple_rl_envs.wrappers.common.rollout import Step, rollout
+from simple_rl_envs.wrappers.common.turns import Turns
 
 
 def apis(entry: Entry) -> list[str]:
@@ -44,38 +45,12 @@ def play(entry: Entry, api: str, policy: str, episodes: int, seed: int) -> list[
         else pettingzoo.make(cast(Any, api), entry.id, group_reward="separate")
     )
     with closing(env):
-        known, view = reference(entry.id), _Turns(env) if api == "aec" else env
+        known, view = reference(entry.id), Turns(env) if api == "aec" else env
         actor = Actor(known.expert() if expert else random_policy(env, seed))
         return [
             average(play_side(view, actor, own, side, Actor(known.expert())) for side in sides(env))
             for own in seeds
         ]
-
-
-class _Turns:
-    """An AEC environment as a Parallel one, in which only the selected agent is present."""
-
-    def __init__(self, env: Any) -> None:
-        self._env = env
-
-    def reset(self, seed: int | None) -> tuple[dict[str, Any], ...]:
-        self._env.reset(seed=seed)
-        return self._read()[::4]
-
-    def step(self, actions: dict[str, Any]) -> tuple[dict[str, Any], ...]:
-        self._env.step(actions[self.agents[0]])
-        return self._read()
-
-    def _read(self) -> tuple[dict[str, Any], ...]:
-        self.agents: list[str] = []
-        reports = {}
-        for agent in self._env.agent_iter():
-            reports[agent] = _, _, terminated, truncated, _ = self._env.last()
-            if not (terminated or truncated):
-                self.agents = [agent]
-                break
-            self._env.step(None)
-        return tuple({agent: own[part] for agent, own in reports.items()} for part in range(5))
 
 
 class _Rows:

@@ -21,20 +21,29 @@ class FromGymnasium(FromBase):
 
     Discrete observations come one-hot. Continuous actions are taken in [-1, 1] and scaled to the
     box. Masks are read from `info["action_mask"]`, a dict observation, or `action_masks()`.
+    The rest of the info is in each batch's `info`, from which the adapters pass it on.
 
     Args:
         env: Its spaces may be made of Box, Discrete, MultiDiscrete, MultiBinary, Dict and Tuple.
         behavior_name: The name of the one behavior. The default is the id's name, or `"Gymnasium"`.
+        channels_first: Whether observations of three dimensions have their channels first. By
+            default that is read from each one's shape.
     """
 
     @validation.checks_option_names
-    def __init__(self, env: gymnasium.Env[Any, Any], behavior_name: str | None = None) -> None:
+    def __init__(
+        self,
+        env: gymnasium.Env[Any, Any],
+        behavior_name: str | None = None,
+        *,
+        channels_first: bool | None = None,
+    ) -> None:
         if not isinstance(env, gymnasium.Env):
             raise InvalidTypeError(
                 f"env must be one gymnasium.Env, as gym.make returns, got {type(env).__name__}."
             )
         name = behavior_name or (env.spec.name if env.spec else "Gymnasium")
-        own = SpaceMap(env.observation_space, env.action_space)
+        own = SpaceMap(env.observation_space, env.action_space, channels_first)
         super().__init__(env, {name: own}, {_AGENT: name})
         method = wrapper_attr(env, "action_masks")
         # Our own adapter offers the method always, and puts any real mask into the info.
@@ -42,7 +51,7 @@ class FromGymnasium(FromBase):
 
     def _reset_env(self, **arguments: Any) -> tuple[ByAgent, ByAgent]:
         observation, info = self.env.reset(**arguments)
-        return {_AGENT: observation}, {_AGENT: self._mask(info)}
+        return {_AGENT: observation}, {_AGENT: self._with_mask(info)}
 
     def _step_env(self, actions: ByAgent) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
         observation, reward, terminated, truncated, info = self.env.step(actions[_AGENT])
@@ -51,10 +60,10 @@ class FromGymnasium(FromBase):
             {_AGENT: reward},
             {_AGENT: terminated},
             {_AGENT: truncated},
-            {_AGENT: self._mask(info)},
+            {_AGENT: self._with_mask(info)},
         )
 
-    def _mask(self, info: dict[str, Any]) -> dict[str, Any]:
+    def _with_mask(self, info: dict[str, Any]) -> dict[str, Any]:
         if self._has_method and "action_mask" not in info:
-            return {"action_mask": self.env.get_wrapper_attr("action_masks")()}
-        return {"action_mask": info.get("action_mask")}
+            info = {**info, "action_mask": self.env.get_wrapper_attr("action_masks")()}
+        return {**info, "acting": True}

@@ -1,36 +1,42 @@
-"""A PettingZoo Parallel environment behind the step protocol."""
+"""A PettingZoo environment behind the step protocol."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from typing import Any
 
-from pettingzoo.utils.env import ParallelEnv
+from pettingzoo.utils.env import AECEnv, ParallelEnv
 
 from ..envs import validation
 from ..envs.errors import InvalidTypeError, InvalidValueError
+from ..envs.protocol.abilities import NamedAgents
 from .common.agent_names import behavior_of
 from .common.from_base import ByAgent, FromBase
 from .common.pettingzoo_version import require_modern_pettingzoo
+from .common.turns import Turns
 from .spaces.space_to_spec import SpaceMap
-from .tracking.named_agents import NamedAgents
 
 
 class FromPettingZoo(FromBase, NamedAgents):
-    """A `pettingzoo.ParallelEnv` as a `BaseEnv`, which restarts when its last agent has ended.
+    """A PettingZoo environment as a `BaseEnv`, which restarts when its last agent has ended.
 
     Agents share a behavior if their spaces are equal and their names differ only in a final number:
     `speaker_0` belongs to `speaker`. Spaces and masks are mapped as in `FromGymnasium`.
     `ToPettingZooParallel` and `ToPettingZooAEC` give the agents their original names back.
+
+    Args:
+        parallel_env: A `ParallelEnv`, or an `AECEnv`. Of the latter, a step is one turn, and only
+            the agent whose turn it is decides.
+        channels_first: As in `FromGymnasium`.
     """
 
     @validation.checks_option_names
-    def __init__(self, parallel_env: Any) -> None:
+    def __init__(self, parallel_env: Any, *, channels_first: bool | None = None) -> None:
         require_modern_pettingzoo()
-        if not isinstance(parallel_env, ParallelEnv):
+        if not isinstance(parallel_env, ParallelEnv | AECEnv):
             raise InvalidTypeError(
-                f"parallel_env must be a ParallelEnv, got {type(parallel_env).__name__}. "
-                "Convert an AEC environment with pettingzoo.utils.aec_to_parallel."
+                "parallel_env must be a ParallelEnv or an AECEnv, as pettingzoo.make returns, got "
+                f"{type(parallel_env).__name__}."
             )
         if not getattr(parallel_env, "possible_agents", None):
             raise InvalidValueError("parallel_env must list its possible_agents.")
@@ -44,8 +50,13 @@ class FromPettingZoo(FromBase, NamedAgents):
                 while spaces_of.setdefault(behavior, own) != own:
                     behavior += "_"
             behaviors[agent] = behavior
-        maps = {behavior: SpaceMap(*own) for behavior, own in spaces_of.items()}
+        maps = {behavior: SpaceMap(*own, channels_first) for behavior, own in spaces_of.items()}
         super().__init__(parallel_env, maps, behaviors)
+        self._turns = Turns(parallel_env) if isinstance(parallel_env, AECEnv) else None
+        self._converted = _converted_turn_based_game(parallel_env)
+        # Only our own adapter has agents that are present and silent, and it says whether it may.
+        together = getattr(parallel_env.unwrapped, "_decides_together", True)
+        self._decides_together = together and self._turns is None and self._converted is None
 
     @property
     def agent_names(self) -> Mapping[str, str]:
@@ -56,11 +67,18 @@ class FromPettingZoo(FromBase, NamedAgents):
         return name
 
     def _reset_env(self, **arguments: Any) -> tuple[ByAgent, ByAgent]:
-        observations, infos = self.env.reset(**arguments)
-        self._latest = {agent: observations[agent] for agent in self.env.agents}
-        return dict(self._latest), infos
+        game = self._turns or self.env
+        observations, infos = game.reset(**arguments)
+        self._latest = {agent: observations[agent] for agent in game.agents}
+        return dict(self._latest), self._with_turn(infos)
 
     def _step_env(self, actions: ByAgent) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
+        if self._turns:
+            observations, rewards, terminations, truncations, infos = self._turns.step(actions)
+            # Some games show nothing to an agent that has ended.
+            self._latest.update(item for item in observations.items() if item[1] is not None)
+            shown = {agent: self._latest[agent] for agent in observations}
+            return shown, rewards, terminations, truncations, self._with_turn(infos)
         present = set(self.env.agents)
         observations, rewards, terminations, truncations, infos = self.env.step(actions)
         # Some environments go on listing the dead, add keys that are no agents, or leave out a
@@ -71,4 +89,20 @@ class FromPettingZoo(FromBase, NamedAgents):
                 present.add(agent)
         self._latest.update((agent, observations[agent]) for agent in present & observations.keys())
         shown = {agent: self._latest[agent] for agent in self._agents if agent in present}
-        return shown, rewards, terminations, truncations, infos
+        return shown, rewards, terminations, truncations, self._with_turn(infos)
+
+    def _with_turn(self, infos: ByAgent) -> ByAgent:
+        """In a game of turns, mark who is to move."""
+        game = self.env if self._turns else self._converted
+        if game is None:
+            return infos
+        return {a: {**infos.get(a, {}), "acting": a == game.agent_selection} for a in self._latest}
+
+
+def _converted_turn_based_game(env: Any) -> Any:
+    """The AEC game inside `turn_based_aec_to_parallel`, which asks all players for each move."""
+    from pettingzoo.utils.conversions import turn_based_aec_to_parallel_wrapper
+
+    while env is not None and not isinstance(env, turn_based_aec_to_parallel_wrapper):
+        env = vars(env).get("env")
+    return None if env is None else env.aec_env

@@ -13,7 +13,8 @@ from ..envs.errors import InvalidValueError, StateError, import_extra
 from ..envs.protocol.arrays import Array
 from ..envs.protocol.slots import Actions, TimeStep, as_list
 from .common.adapter import FAILED
-from .common.vector_adapter import VectorAdapter
+from .common.vector_adapter import ROW_OPTIONS, VectorAdapter
+from .spaces.behavior_codec import with_source_infos
 
 if TYPE_CHECKING:
     from stable_baselines3.common.vec_env import VecEnv
@@ -27,31 +28,34 @@ class ToVecEnv(VectorAdapter, VecEnv):  # type: ignore[misc, unused-ignore]
     """A `BaseEnv` as a Stable-Baselines3 `VecEnv`, with a row per agent and one shared policy.
 
     A member of a group that finishes early keeps its row until the group ends, and shares the
-    group's reward and flags. While a row waits, or is silent, `info["acting"]` is false and its
-    action is ignored.
+    group's reward and flags. An agent of `FromPettingZoo` keeps its row until the game ends. While
+    a row waits, or is silent, `info["acting"]` is false and its action is ignored.
 
     Args:
-        env: Anything that behaves like a `BaseEnv`, with a fixed number of agents.
-        behavior: Which behavior to drive, if there are several. The others get empty actions.
+        env: Anything that behaves like a `BaseEnv`.
+        behavior: Which behavior to drive, or a list of some with equal spaces. The others get empty
+            actions.
         max_episode_steps: The time limit. For the suite's environments only.
+        max_agents: How many rows there are; by default, as many as there are agents at the start.
+        allow_idle: Let a row be without an agent, as when agents restart at different times.
         **options: See `AdapterOptions`. Stable-Baselines3 has no dict actions, so hybrid actions
-            need `flatten_hybrid=True`. Masks are always flat here.
+            need `flatten_hybrid=True`. Masks are always flat here, and `safe_keys` is on.
     """
 
     _alternatives = "ToPettingZooParallel, whose agents may come and go"
-    _allows_silence = True
 
     def __init__(
         self,
         env: Any,
         *,
-        behavior: str | None = None,
+        behavior: str | Sequence[str] | None = None,
         max_episode_steps: int | None = None,
+        max_agents: int | None = None,
+        allow_idle: bool = False,
         **options: Any,
     ) -> None:
-        self._attach(env, {**options, "mask_format": "flat"}, ("behavior", "max_episode_steps"))
-        limit = validation.optional_integer("max_episode_steps", max_episode_steps, 1)
-        self._open_rows(behavior, limit, hold=True)
+        self._attach(env, {"safe_keys": True, **options, "mask_format": "flat"}, ROW_OPTIONS)
+        self._open_rows(behavior, max_episode_steps, max_agents, allow_idle, hold=True)
         codec = self._codec
         if codec.actions.space.shape is None:
             raise InvalidValueError(
@@ -90,10 +94,14 @@ class ToVecEnv(VectorAdapter, VecEnv):  # type: ignore[misc, unused-ignore]
             infos, as_list(time_step.terminated), as_list(time_step.truncated), strict=True
         ):
             info["TimeLimit.truncated"] = cut and not ended
-        rows, final, first = self._restart_ended(time_step)
-        if first is not None:
-            for row, last, info in zip(rows.tolist(), final, self._infos(first), strict=True):
-                infos[row]["terminal_observation"], self.reset_infos[row] = last, info
+        if restart := self._restart_ended(time_step):
+            final = dict(zip(restart.ended, restart.final_observations, strict=True))
+            first_infos = self._infos(restart.first, rows=restart.rows)
+            for row, info in zip(restart.rows.tolist(), first_infos, strict=True):
+                if row in final:
+                    infos[row]["terminal_observation"], self.reset_infos[row] = final[row], info
+                else:  # It was empty.
+                    infos[row].update(info)
         self._not_ready = None
         if self._window:
             self._draw()
@@ -107,8 +115,7 @@ class ToVecEnv(VectorAdapter, VecEnv):  # type: ignore[misc, unused-ignore]
 
     def get_images(self) -> Sequence[Array | None]:
         """A picture per row, of the copy of the game that it is in."""
-        members = self.base_env.task.members if self._suite else 1
-        return [self._draw(row // members) for row in range(self.num_envs)]
+        return self._draw_rows()
 
     def render(self, mode: str | None = None) -> Any:
         """Draw the first few agents in `render_mode`."""
@@ -141,13 +148,12 @@ class ToVecEnv(VectorAdapter, VecEnv):  # type: ignore[misc, unused-ignore]
         """Always false: there are no Gymnasium wrappers inside. Use `VecMonitor` for statistics."""
         return [False for _ in self._get_indices(indices)]
 
-    def _infos(self, time_step: TimeStep, illegal: Array | None = None) -> list[dict[str, Any]]:
-        acting = time_step.acting
-        if acting is None:
-            acting = ~np.logical_or(time_step.terminated, time_step.truncated)
-        return self._codec.fill_infos(
-            [{"acting": own} for own in as_list(acting)], time_step, illegal
-        )
+    def _infos(
+        self, time_step: TimeStep, illegal: Array | None = None, rows: Array | slice = slice(None)
+    ) -> list[dict[str, Any]]:
+        infos = [{"acting": own} for own in as_list(self._acting(time_step))]
+        self._codec.fill_infos(infos, time_step, illegal)
+        return with_source_infos(infos, self._slots.take_infos(0, rows))
 
     def _merged_options(self) -> dict[str, Any]:
         """One value for an option that all rows share, and otherwise a list with one per row."""

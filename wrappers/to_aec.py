@@ -22,12 +22,17 @@ class ToPettingZooAEC(AECEnv):  # type: ignore[type-arg]
 
     In each cycle those who have ended take their last turn, with the action `None`, and then those
     who must decide take theirs. The simulation moves after the last. A silent agent gets no turn.
+
+    PettingZoo's `aec_to_parallel` needs a turn for every agent in every cycle. So
+    `metadata["is_parallelizable"]` is true only for an environment that is known to have no silent
+    agents. `ToPettingZooParallel` takes any.
     """
 
-    metadata = ToPettingZooParallel.metadata
+    metadata = {**ToPettingZooParallel.metadata, "is_parallelizable": False}  # noqa: RUF012
 
     def __init__(self, env: Any, **options: Any) -> None:
         self._parallel = ToPettingZooParallel(env, **options)
+        self.metadata = {**self.metadata, "is_parallelizable": self._parallel._decides_together}
         self.base_env = env
         self.render_mode = self._parallel.render_mode
         self.possible_agents = self._parallel.possible_agents
@@ -143,6 +148,7 @@ class ToPettingZooAEC(AECEnv):  # type: ignore[type-arg]
             for key, add in (("group_reward", operator.add), ("illegal_action", operator.or_)):
                 if key in earlier:
                     infos[agent][key] = add(earlier[key], infos[agent][key])
+            infos[agent] = {**earlier, **infos[agent]}
         self._rewarded = True
         self._actions: ByAgent = {}
         ended = [agent for agent in self.agents if terminations[agent] or truncations[agent]]

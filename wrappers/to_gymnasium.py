@@ -7,12 +7,14 @@ from typing import Any
 import gymnasium
 
 from ..envs import validation
-from ..envs.errors import InvalidValueError, StateError
+from ..envs.errors import InvalidTypeError, InvalidValueError, StateError
+from ..envs.protocol.abilities import TimeLimit
 from ..envs.protocol.arrays import Array
 from ..envs.protocol.slots import TimeStep
 from ..envs.protocol.validated_env import CLOSED
 from .common.adapter import ENDED, FAILED, METADATA, Adapter
-from .spaces.behavior_codec import BehaviorCodec
+from .spaces.behavior_codec import BehaviorCodec, with_source_infos
+from .tracking.fixed_rows import Rows
 
 _MORE_AGENTS = (
     "ToGymnasium takes one agent, and behavior {!r} has {}. Use ToGymnasiumVector for independent "
@@ -45,8 +47,12 @@ class ToGymnasium(Adapter, gymnasium.Env[Any, Any]):
         **options: Any,
     ) -> None:
         self._attach(env, options, ("behavior", "max_episode_steps"))
-        self._limit = validation.optional_integer("max_episode_steps", max_episode_steps, 1)
-        self._connect_rows(behavior)
+        self._last_step = validation.optional_integer("max_episode_steps", max_episode_steps, 1)
+        if not isinstance(behavior, str | None):
+            raise InvalidTypeError(
+                f"behavior must be one name, got {behavior!r}. The vector adapters take several."
+            )
+        self._connect_rows(Rows(() if behavior is None else (behavior,)))
         (block,) = self._slots.blocks
         if block.size != 1:
             raise InvalidValueError(_MORE_AGENTS.format(block.behavior, block.size))
@@ -54,8 +60,8 @@ class ToGymnasium(Adapter, gymnasium.Env[Any, Any]):
         self.observation_space = self._codec.observations.space
         self.action_space = self._codec.actions.space
         self._steps = 0
-        if self._suite and self._limit:
-            self._suite.max_steps = None
+        self._plain = self._slots.independent and not self._codec.separate  # It has no infos.
+        self._set_limit(TimeLimit(None) if self._last_step else None)  # Steps are counted here.
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -83,7 +89,7 @@ class ToGymnasium(Adapter, gymnasium.Env[Any, Any]):
         obs, rewards, terminations, truncations, allowed, shared, live, _ = time_step
         self._steps += 1
         terminated = bool(terminations[0])
-        truncated = bool(truncations[0]) or self._steps == self._limit
+        truncated = bool(truncations[0]) or self._steps == self._last_step
         self._not_ready = ENDED if terminated or truncated else None
         if live and live[0]:
             self._require_one_agent()
@@ -94,7 +100,7 @@ class ToGymnasium(Adapter, gymnasium.Env[Any, Any]):
             float((rewards if shared is None else codec.rewards(time_step))[0]),
             terminated,
             truncated,
-            {} if allowed is None and not codec.separate else self._info(time_step, illegal),
+            {} if allowed is None and self._plain else self._info(time_step, illegal),
         )
 
     def action_masks(self) -> Array:
@@ -115,12 +121,13 @@ class ToGymnasium(Adapter, gymnasium.Env[Any, Any]):
         return {name: batch[name][0] for name in batch} if isinstance(batch, dict) else batch[0]
 
     def _info(self, time_step: TimeStep, illegal: Array | None) -> dict[str, Any]:
-        if time_step.allowed is None and not self._codec.separate:
+        if time_step.allowed is None and self._plain:
             return {}
         self._codec.remember_masks(time_step)
-        return self._codec.fill_infos([{}], time_step, illegal)[0]
+        infos = self._codec.fill_infos([{}], time_step, illegal)
+        return with_source_infos(infos, self._slots.take_infos(0))[0]
 
     def _require_one_agent(self) -> None:
         if self._slots.has_arrivals():
             self._not_ready = FAILED
-            raise StateError(_MORE_AGENTS.format(self._behavior, "just gained another"))
+            raise StateError(_MORE_AGENTS.format(self._behaviors[0], "just gained another"))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from itertools import compress
+from itertools import compress, filterfalse
 from typing import Any
 
 import numpy as np
@@ -12,13 +12,14 @@ from pettingzoo.utils.env import ParallelEnv
 
 from ..envs import validation
 from ..envs.errors import InvalidTypeError, StateError, UnknownNameError, unknown
+from ..envs.protocol.abilities import NamedAgents, SlotSource, TimeLimit, agent_names, innermost
 from ..envs.protocol.arrays import Array
 from .common.adapter import ENDED, FAILED, METADATA, Adapter
 from .common.agent_names import name_prefix
 from .common.pettingzoo_version import require_modern_pettingzoo
 from .spaces.agent_dicts import AgentDicts
 from .spaces.observation_codec import observation_bounds
-from .tracking.named_agents import NamedAgents, NamedAgentsTracker
+from .tracking.named_agents import NamedAgentsTracker
 from .tracking.step_to_decision import StepToDecision
 
 ByAgent = dict[str, Any]
@@ -35,8 +36,8 @@ class ToPettingZooParallel(Adapter, ParallelEnv):  # type: ignore[type-arg]
         hold_finished: Keep an agent until its group ends, and give it the group's reward and flags.
         max_agents: How many names each behavior has; by default, as many as it begins with. New
             agents take unused names, and any further ones get empty actions until the next reset.
-        max_cycles: Truncate after this many steps of the simulation. It replaces a suite
-            environment's own limit.
+        max_cycles: Truncate after this many steps of the simulation, not counting those that only
+            report ends. It replaces a suite environment's own limit.
         **options: See `AdapterOptions`.
     """
 
@@ -57,12 +58,15 @@ class ToPettingZooParallel(Adapter, ParallelEnv):  # type: ignore[type-arg]
         max_agents = validation.optional_integer("max_agents", max_agents, minimum=1)
         validation.optional_integer("max_cycles", max_cycles, minimum=1)
         patience = self._settings.max_empty_steps
-        slots = self._suite._slots(None, max_agents) if self._suite else None
-        self._slots = self._stepper = StepToDecision(
-            slots or NamedAgentsTracker(env, max_agents, patience), patience, hold=hold
-        )
+        slots, self._tracker = self._dense_slots(None, max_agents), None
+        if slots is None:
+            slots = self._tracker = NamedAgentsTracker(env, max_agents, patience)
+        self._slots = self._stepper = StepToDecision(slots, patience, hold)
         if max_cycles is not None:
             self.max_cycles = max_cycles
+        inner = innermost(env)
+        known = isinstance(inner, SlotSource | NamedAgents) and inner._decides_together
+        self._decides_together = known and not hold
         self.agents: list[str] = []
         self._prefixes: list[str] = ["agent"] if len(self._slots.blocks) == 1 else []
         self._agent_dicts: list[AgentDicts] = []
@@ -72,13 +76,15 @@ class ToPettingZooParallel(Adapter, ParallelEnv):  # type: ignore[type-arg]
     @property
     def max_cycles(self) -> int | None:
         """The number of simulation steps after which all agents are truncated."""
-        return self._stepper.limit or (self._suite.max_steps if self._suite else None)
+        if self._limit:
+            return self._limit.steps
+        return self._suite.max_steps if self._suite else None
 
     @max_cycles.setter
     def max_cycles(self, steps: int | None) -> None:
-        self._stepper.limit = validation.optional_integer("max_cycles", steps, minimum=1)
-        if self._suite:
-            self._suite.max_steps = steps
+        self._set_limit(TimeLimit(validation.optional_integer("max_cycles", steps, minimum=1)))
+        if self._tracker:  # The engine limits each copy, which is all that dense slots hold.
+            self._stepper.limit = self._limit
 
     def observation_space(self, agent: str) -> spaces.Space[Any]:
         """The agent's observation space, the same object on every call."""
@@ -112,9 +118,11 @@ class ToPettingZooParallel(Adapter, ParallelEnv):  # type: ignore[type-arg]
             raise InvalidTypeError(
                 f"actions must be a dict by agent name, got {type(actions).__name__}."
             )
-        if not actions.keys() <= self._dicts_of.keys():
-            self._dicts(next(agent for agent in actions if agent not in self._dicts_of))
-        decoded = [dicts.decode(actions) for dicts in self._agent_dicts]
+        if not self._known.issuperset(actions):
+            self._dicts(next(filterfalse(self._known.__contains__, actions)))
+        decoded = []
+        for dicts in self._agent_dicts:
+            decoded.append(dicts.decode(actions))
         self._not_ready = FAILED
         return self._publish(self._slots.step(decoded))
 
@@ -129,12 +137,11 @@ class ToPettingZooParallel(Adapter, ParallelEnv):  # type: ignore[type-arg]
         """The suite's true state; for other environments, all latest observations in a row."""
         if self._suite:
             return self._suite.state()
-        assert isinstance(self._stepper.slots, NamedAgentsTracker)
+        assert self._tracker
         rows: ByAgent = {}
-        for dicts, table in zip(
-            self._agent_dicts, self._stepper.slots.tables.values(), strict=True
-        ):
-            flat = np.concatenate([obs.reshape(len(obs), -1) for obs in table.obs], axis=1)
+        for dicts, table in zip(self._agent_dicts, self._tracker.tables, strict=True):
+            latest = table.first_time_step().obs
+            flat = np.concatenate([obs.reshape(len(obs), -1) for obs in latest], axis=1)
             rows.update(zip(dicts.names, flat, strict=True))
         return np.concatenate([rows[agent] for agent in self.possible_agents])
 
@@ -157,28 +164,39 @@ class ToPettingZooParallel(Adapter, ParallelEnv):  # type: ignore[type-arg]
         return self._dicts_of[agent]
 
     def _publish(self, time_steps: list[Any]) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
-        if len(time_steps) > 1 and [len(f.live) for f in time_steps] != [
-            c.codec.size for c in self._agent_dicts
-        ]:
+        several = len(time_steps) > 1
+        if several and self._blocks_changed(time_steps):
             self._name_agents()
-        results = self._agent_dicts[0].publish(time_steps[0])
-        self.agents = list(compress(self._agent_dicts[0].names, time_steps[0].live))
-        for block in range(1, len(time_steps)):
-            dicts, time_step = self._agent_dicts[block], time_steps[block]
-            for result, more in zip(results, dicts.publish(time_step), strict=True):
-                result.update(more)
-            self.agents += compress(dicts.names, time_step.live)
+        first = self._agent_dicts[0]
+        results = first.publish(time_steps[0])
+        self.agents = [*compress(first.names, time_steps[0].live)]
+        if several:
+            for dicts, time_step in zip(self._agent_dicts[1:], time_steps[1:], strict=True):
+                for result, more in zip(results, dicts.publish(time_step), strict=True):
+                    result.update(more)
+                self.agents += compress(dicts.names, time_step.live)
+        if self._tracker:
+            self._add_source_infos(results[4])
         if self._own_order:
             self.agents.sort(key=self._own_order.__getitem__)
         self._not_ready = None if self.agents else ENDED
         if self._window:
             self._draw()
-        return tuple(results)  # type: ignore[return-value]
+        return results  # type: ignore[return-value]
+
+    def _blocks_changed(self, time_steps: list[Any]) -> bool:
+        sizes = [dicts.codec.size for dicts in self._agent_dicts]
+        return sizes != [len(time_step.live) for time_step in time_steps]
+
+    def _add_source_infos(self, infos: ByAgent) -> None:
+        for block, dicts in enumerate(self._agent_dicts):
+            for name, given in zip(dicts.names, self._slots.take_infos(block) or (), strict=False):
+                if given and name in infos:
+                    infos[name] = {**given, **infos[name]}
 
     def _name_agents(self) -> None:
         """Name every slot. This runs again when a behavior first shows up after the start."""
-        env = self.base_env
-        own = env.agent_names if isinstance(env, NamedAgents) else {}
+        own = agent_names(self.base_env)
         for i, block in enumerate(self._slots.blocks):
             if i == len(self._prefixes):
                 self._prefixes.append(name_prefix(block.behavior, self._prefixes))
@@ -187,6 +205,7 @@ class ToPettingZooParallel(Adapter, ParallelEnv):  # type: ignore[type-arg]
                 names = names or [f"{self._prefixes[i]}_{slot}" for slot in range(block.size)]
                 self._agent_dicts[i : i + 1] = [AgentDicts(block, names, self._settings)]
         self._dicts_of = {name: dicts for dicts in self._agent_dicts for name in dicts.names}
+        self._known = frozenset(self._dicts_of)
         self._own_order = {name: place for place, name in enumerate(own)}
         self.possible_agents = list(own or self._dicts_of)
         self.state_space = self._state_space()

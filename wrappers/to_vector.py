@@ -15,7 +15,7 @@ from ..envs.protocol.arrays import Array, numeric_array, require_shape
 from ..envs.protocol.slots import IndependentSlots, Seeds, TimeStep
 from .common.adapter import FAILED, METADATA
 from .common.gymnasium_version import require_autoreset_modes
-from .common.vector_adapter import VectorAdapter
+from .common.vector_adapter import ROW_OPTIONS, VectorAdapter
 
 
 # Importing this must work on Gymnasium 0.29, which has no AutoresetMode and no generic VectorEnv.
@@ -23,11 +23,15 @@ class ToGymnasiumVector(VectorAdapter, vector.VectorEnv):
     """A `BaseEnv` of independent agents, as a `gymnasium.vector.VectorEnv` with a row for each.
 
     Args:
-        env: Anything that behaves like a `BaseEnv`, with agents that all decide together.
-        behavior: Which behavior to drive, if there are several. The others get empty actions.
+        env: Anything that behaves like a `BaseEnv`.
+        behavior: Which behavior to drive, or a list of some with equal spaces. The others get empty
+            actions.
         autoreset_mode: An `AutoresetMode`. The suite's environments offer all three, and default to
             next-step. Others cannot pause one agent, so they offer same-step only.
         max_episode_steps: Truncate as `TimeLimit` does. For the suite's environments only.
+        max_agents: How many rows there are; by default, as many as there are agents at the start.
+        allow_idle: Let agents decide at different times. `infos["acting"]` is then false for a row
+            that has no agent, or whose agent asks for no decision, and its action is ignored.
         **options: See `AdapterOptions`. Masks are always flat here.
     """
 
@@ -38,16 +42,17 @@ class ToGymnasiumVector(VectorAdapter, vector.VectorEnv):
         self,
         env: Any,
         *,
-        behavior: str | None = None,
+        behavior: str | Sequence[str] | None = None,
         autoreset_mode: vector.AutoresetMode | str | None = None,
         max_episode_steps: int | None = None,
+        max_agents: int | None = None,
+        allow_idle: bool = False,
         **options: Any,
     ) -> None:
         require_autoreset_modes("ToGymnasiumVector")
-        self._attach(env, options, ("behavior", "autoreset_mode", "max_episode_steps"))
+        self._attach(env, options, (*ROW_OPTIONS, "autoreset_mode"))
         mode = _read_mode(autoreset_mode)
-        limit = validation.optional_integer("max_episode_steps", max_episode_steps, 1)
-        self._open_rows(behavior, limit, hold=False)
+        self._open_rows(behavior, max_episode_steps, max_agents, allow_idle, hold=False)
         if not self._slots.independent:
             if mode not in (None, vector.AutoresetMode.SAME_STEP):
                 raise InvalidValueError(
@@ -62,7 +67,8 @@ class ToGymnasiumVector(VectorAdapter, vector.VectorEnv):
         self.single_action_space = self._codec.actions.space
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
-        self._next_step = self.autoreset_mode is vector.AutoresetMode.NEXT_STEP
+        next_step = self.autoreset_mode is vector.AutoresetMode.NEXT_STEP
+        self._plain = next_step and not (self._codec.separate or allow_idle)  # It has no infos.
         self._manual = self.autoreset_mode is vector.AutoresetMode.DISABLED
         self._unreset = np.zeros(self.num_envs, bool)  # Rows that ended while autoreset is off.
 
@@ -86,9 +92,8 @@ class ToGymnasiumVector(VectorAdapter, vector.VectorEnv):
         self._unreset &= ~mask
         if self._window:
             self._draw()
-        return self._codec.observations.batch(time_step.obs), _infos(
-            self._codec.info_columns(time_step), mask
-        )
+        infos = self._infos(self._columns(time_step), self._slots.take_infos(0), mask)
+        return self._codec.observations.batch(time_step.obs), infos
 
     def step(self, actions: Any) -> tuple[Any, Array, Array, Array, dict[str, Any]]:
         """Act in every row. Rewards are float64, as in `SyncVectorEnv`."""
@@ -106,8 +111,7 @@ class ToGymnasiumVector(VectorAdapter, vector.VectorEnv):
         self._not_ready = FAILED
         time_step = self._slots.step((decoded,))[0]
         obs, reward, terminated, truncated, allowed, shared, _, _ = time_step
-        plain = self._next_step and allowed is None and not codec.separate
-        infos = {} if plain else self._finish_step(time_step, illegal)
+        infos = {} if self._plain and allowed is None else self._finish_step(time_step, illegal)
         self._not_ready = None
         if shared is not None:
             reward = codec.rewards(time_step)
@@ -127,7 +131,7 @@ class ToGymnasiumVector(VectorAdapter, vector.VectorEnv):
         """A frame per row; or with `"human"`, one window that shows the first few."""
         if self._window or not self.render_mode:
             return self._draw()
-        return tuple(self._draw(copy) for copy in range(self.num_envs))
+        return tuple(self._draw_rows())
 
     def close_extras(self, **kwargs: Any) -> None:
         """Close the window, if any, and the adapted environment."""
@@ -136,27 +140,47 @@ class ToGymnasiumVector(VectorAdapter, vector.VectorEnv):
 
     def _finish_step(self, time_step: TimeStep, illegal: Array | None) -> dict[str, Any]:
         """Restart rows or note that they wait, as the mode demands, and build the infos."""
-        columns, everyone = (
-            self._codec.info_columns(time_step, illegal),
-            np.ones(self.num_envs, bool),
-        )
+        columns, source = self._columns(time_step, illegal), self._slots.take_infos(0)
+        everyone = np.ones(self.num_envs, bool)
         if self.autoreset_mode is not vector.AutoresetMode.SAME_STEP:
             self._unreset = np.logical_or(time_step.terminated, time_step.truncated)
             self._codec.remember_masks(time_step)
-            return _infos(columns, everyone)
-        rows, final_observations, first = self._restart_ended(time_step)
-        if first is None:
-            return _infos(columns, everyone)
-        ended, final_obs = ~everyone, np.full(self.num_envs, None, object)
-        ended[rows] = True
-        for row, observation in zip(rows.tolist(), final_observations, strict=True):
-            final_obs[row] = observation
-        final = {"final_obs": final_obs, "final_info": _infos(columns, ended)}
-        for key, column in self._codec.info_columns(first).items():
+            return self._infos(columns, source, everyone)
+        restart = self._restart_ended(time_step)
+        if restart is None:
+            return self._infos(columns, source, everyone)
+        final: dict[str, Any] = {}
+        if restart.ended:
+            ended, final_obs = ~everyone, np.full(self.num_envs, None, object)
+            for row, observation in zip(restart.ended, restart.final_observations, strict=True):
+                ended[row], final_obs[row] = True, observation
+            final = {"final_obs": final_obs, "final_info": self._infos(columns, source, ended)}
+            final.update(_final_obs=ended, _final_info=ended.copy())
+        for key, column in self._columns(restart.first).items():
             if key in columns:
-                columns[key][rows] = column
-        masks = {"_final_obs": ended, "_final_info": ended.copy()}
-        return {**_infos(columns, everyone), **final, **masks}
+                columns[key][restart.rows] = column
+        if source:
+            first_infos = self._slots.take_infos(0, restart.rows) or ()
+            for row, info in zip(restart.rows.tolist(), first_infos, strict=True):
+                source[row] = info
+        return {**self._infos(columns, source, everyone), **final}
+
+    def _columns(self, time_step: TimeStep, illegal: Array | None = None) -> dict[str, Array]:
+        columns = self._codec.info_columns(time_step, illegal)
+        if self._rows.allow_idle:
+            columns["acting"] = np.array(self._acting(time_step), bool)
+        return columns
+
+    def _infos(self, columns: Mapping[str, Array], source: Any, rows: Array) -> dict[str, Any]:
+        """Gymnasium's layout: each key is zero outside `rows`, and has a `_key` that marks them."""
+        infos: dict[str, Any] = {}
+        for row, info in enumerate(source or ()):
+            if info and rows[row]:
+                infos = self._add_info(infos, {k: info[k] for k in info if k not in columns}, row)
+        for key, column in columns.items():
+            infos[key], infos[f"_{key}"] = column.copy(), rows.copy()
+            infos[key][~rows] = 0
+        return infos
 
     def _reset_rows(self, mask: Array, seed: Seeds, options: Mapping[str, Any]) -> TimeStep:
         if not (self._slots.independent and isinstance(self._slots, IndependentSlots)):
@@ -194,12 +218,3 @@ def _read_mode(mode: vector.AutoresetMode | str | None) -> vector.AutoresetMode 
     except ValueError:
         known = [known.value for known in vector.AutoresetMode]
         raise InvalidValueError(unknown("autoreset_mode", mode, known)) from None
-
-
-def _infos(columns: Mapping[str, Array], rows: Array) -> dict[str, Any]:
-    """Gymnasium's layout: each key is zero outside `rows`, and has a `_key` that marks them."""
-    infos = {}
-    for key, column in columns.items():
-        infos[key], infos[f"_{key}"] = column.copy(), rows.copy()
-        infos[key][~rows] = 0
-    return infos

@@ -2,4 +2,6 @@ environment 3.11
 install "$TORCH"
 install_project --no-deps
 install simple-rl-envs "torchrl==0.15.*" "supersuit==3.11.*" "pettingzoo>=1.27" pytest
-run_tests tests/libraries/torchrl
+# Real games share this environment, since Stable-Baselines3 needs PyTorch too.
+install stable-baselines3 chess minigrid pygame-ce scipy
+run_tests tests/libraries/torchrl tests/libraries/games

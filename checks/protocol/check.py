@@ -8,7 +8,7 @@ import numpy as np
 
 from ...envs import BaseEnv, validation
 from ...envs.errors import InvalidTypeError
-from ...envs.protocol.duck_typing import offers, reset_takes
+from ...envs.protocol.duck_typing import offers, refuse_path, reset_takes
 from .batch_checks import Unplayable
 from .driver import Driver, Manner
 from .report import Log, ProtocolReport
@@ -51,6 +51,7 @@ def check_protocol(
         max_empty_steps: How many steps in a row an agent, or the whole environment, may be silent.
         seed: The seed of the actions, and of `reset` if that takes one.
     """
+    refuse_path(env)
     if isinstance(env, type) or not any(offers(env, name) for name in ("get_steps", "set_actions")):
         raise InvalidTypeError(
             f"env must be an object that behaves like a BaseEnv, got {env!r}. For a Gymnasium or "

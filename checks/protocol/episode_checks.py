@@ -49,7 +49,8 @@ class EpisodeChecks:
                 "leaked-reward",
                 self._behavior,
                 "The first decision of each new episode repeats the final reward of the one that "
-                "has just ended, so that reward is paid twice. A restart has reward 0.",
+                "has just ended, so that reward is paid twice. A first decision carries only "
+                "what the agent has earned since its end.",
             )
 
     def _end(self, agent: int) -> bool:

@@ -20,7 +20,6 @@ _ALL = slice(None)
 class Owner(Protocol):
     """What slots need of the environment whose simulators they drive."""
 
-    max_steps: int | None
     _not_ready: str | None
 
     def _take_over(self, options: Mapping[str, Any]) -> list[dict[str, Array]]: ...
@@ -57,10 +56,6 @@ class SimulatorSlots(IndependentSlots):
     def groups(self, block: int) -> list[int]:
         self._groups = self._groups or self._simulator.group_ids().tolist()
         return self._groups
-
-    def impose_time_limit(self, steps: int | None) -> None:
-        self._env.max_steps = steps
-        self._simulator.set_limit(steps, both_flags=True)
 
     def _step_others(self) -> None:
         for simulator in self._others:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import os
 import warnings
 from collections.abc import Mapping
 from typing import Any
@@ -17,8 +18,18 @@ def offers(env: Any, name: str) -> bool:
     return hasattr(type(env), name) or hasattr(env, name)
 
 
+def refuse_path(env: object) -> None:
+    """Raise if `env` is the path of a Unity build, or an id, and not an environment."""
+    if isinstance(env, str | os.PathLike):
+        raise InvalidTypeError(
+            f"env must be an environment, got {env!r}. Open a Unity build first, with "
+            "UnityEnvironment(file_name=...), or make an id with simple_rl_envs.make(...)."
+        )
+
+
 def require_protocol(env: Any) -> None:
     """Raise unless `env` looks like a `BaseEnv`."""
+    refuse_path(env)
     if missing := [name for name in _NEEDED if not offers(env, name)]:
         raise InvalidTypeError(
             f"env must behave like a BaseEnv, but {type(env).__name__} has no {missing[0]}. For a "

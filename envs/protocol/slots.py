@@ -25,6 +25,9 @@ Actions: TypeAlias = "tuple[Column | None, Column | None]"
 
 Seeds: TypeAlias = "int | Sequence[int | None] | None"
 
+#: The group of agents that are in none, but whose game restarts only when all of them have ended.
+WHOLE_GAME = -(2**31) - 1
+
 
 class Block(NamedTuple):
     """The slots of one behavior."""
@@ -66,6 +69,8 @@ class Slots(ABC):
 
     #: Whether every slot decides in every step, and can be reset and limited on its own.
     independent = False
+    #: Whether the last step reported nothing at all, not even of agents that have no slot.
+    quiet = False
 
     @abstractmethod
     def reset(self, seed: Seeds, options: Mapping[str, Any]) -> list[TimeStep]:
@@ -77,7 +82,7 @@ class Slots(ABC):
 
     @abstractmethod
     def restart(self, rows: Array) -> TimeStep:
-        """Put new agents in these ended rows of the only block, and return just those rows."""
+        """Put new agents, if there are any, in these free rows of the only block; return those."""
 
     @abstractmethod
     def groups(self, block: int) -> list[int]:
@@ -87,43 +92,23 @@ class Slots(ABC):
         """Whether new agents are waiting for `restart` to give them slots."""
         return False
 
+    def can_begin(self, free: int) -> bool:
+        """Whether new agents wait, and should take the `free` slots though no others decide."""
+        return False
+
+    def take_infos(
+        self, block: int, rows: Array | slice = slice(None)
+    ) -> list[Mapping[str, Any] | None] | None:
+        """The environment's own info for each row, once only; `None` if it never gives any."""
+        return None
+
 
 class IndependentSlots(Slots):
-    """Slots with extra controls that hold when `independent` is true."""
+    """Slots with an extra control that holds when `independent` is true."""
 
     @abstractmethod
     def reset_rows(self, rows: Array, seed: Seeds, options: Mapping[str, Any]) -> TimeStep:
         """Start new episodes in these rows only, and return all rows."""
-
-    @abstractmethod
-    def impose_time_limit(self, steps: int | None) -> None:
-        """Limit episodes as Gymnasium's `TimeLimit` does: the last step may set both flags."""
-
-
-class SlotSource(ABC):
-    """An environment that offers the adapters more than the protocol does."""
-
-    #: The length at which episodes are interrupted. Adapters that own the limit set it.
-    max_steps: int | None
-    strict_masks: bool
-
-    @abstractmethod
-    def _slots(self, behavior: BehaviorName | None, max_agents: int | None) -> Slots | None:
-        """Hand over dense slots, or `None` if the caller must go through the protocol.
-
-        With a `behavior` they hold all its copies. Without, they hold every behavior, in slots that
-        no later agent uses again and of which each behavior has at most `max_agents`.
-        """
-
-    @abstractmethod
-    def state(self) -> Array:
-        """The true state of all agents, as one float32 vector within [-1, 1]."""
-
-    @abstractmethod
-    def render(
-        self, mode: str = "ansi", behavior: BehaviorName | None = None, copy: int | None = None
-    ) -> str | Array:
-        """Draw the agents as text (`"ansi"`) or as a picture (`"rgb_array"`)."""
 
 
 def as_list(column: Column) -> list[Any]:

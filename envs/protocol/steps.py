@@ -42,6 +42,8 @@ class _Steps(Mapping[AgentId, Step]):
     """A batch with one row per agent, which is also a mapping from agent id to that row."""
 
     agent_id: Array
+    #: An object array with a dict per row, if the environment adapts one that gives infos.
+    info: Array | None = None
 
     @cached_property
     def agent_id_to_index(self) -> dict[AgentId, int]:

@@ -8,13 +8,15 @@ from typing import Any
 from .. import validation
 from .actions import ActionTuple
 from .base import BaseEnv
-from .duck_typing import require_protocol, reset_arguments
+from .duck_typing import offers, require_protocol, reset_arguments
 from .specs import AgentId, BehaviorName, BehaviorSpec
 from .steps import DecisionSteps, TerminalSteps
 
 
 class EnvWrapper(BaseEnv):
     """Behaves as the environment inside does, and has that one's other public attributes too.
+
+    Setting one of those sets it inside. So a subclass sets its own before it calls `__init__` here.
 
     Attributes:
         env: Anything that behaves like a `BaseEnv`.
@@ -53,3 +55,10 @@ class EnvWrapper(BaseEnv):
         if name.startswith("_") or name == "env":  # Unpickling asks before there is an `env`.
             raise AttributeError(f"{type(self).__name__} has no attribute {name!r}")
         return getattr(self.env, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        own = name.startswith("_") or name in vars(self) or hasattr(type(self), name)
+        if not own and "env" in vars(self) and offers(self.env, name):
+            setattr(self.env, name, value)
+        else:
+            super().__setattr__(name, value)

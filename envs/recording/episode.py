@@ -25,7 +25,7 @@ class Episode:
         action: The action taken from each observation.
         action_mask: One bool array per discrete branch, True where forbidden.
         reward: What followed each action, up to the next decision. Anything that the agent earned
-            before its first decision is in the first row.
+            before its first decision is in the first row, unless a reset came between.
         group_reward: The same for its group.
     """
 
@@ -70,6 +70,10 @@ class EpisodeBuffer:
         self._observe(batch, row)
         masks = () if batch.action_mask is None else batch.action_mask
         self._masks.append([np.array(mask[row], bool) for mask in masks] or self._unmasked)
+
+    def drop_reward(self) -> None:
+        """Forget the reward of the last row, which belongs to an episode before a reset."""
+        self._rewards[-1] = (0.0, 0.0)
 
     def answer(self, continuous: Array, discrete: Array) -> None:
         """Add the action that was taken from the last observation."""

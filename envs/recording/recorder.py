@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 from .. import validation
 from ..errors import InvalidTypeError, StateError, UnknownNameError, unknown
 from ..protocol.actions import ActionTuple, checked_action
+from ..protocol.leftovers import LeftoverRewards
 from ..protocol.specs import AgentId, BehaviorName, own_spec
 from ..protocol.steps import DecisionSteps
 from ..protocol.validated_env import NOT_RESET
@@ -61,14 +62,16 @@ class RecordEnvironment(EnvWrapper):
     """
 
     def __init__(self, env: Any) -> None:
-        super().__init__(env)
         self.episodes: list[Episode] = []
+        super().__init__(env)
+        self._leftovers = LeftoverRewards()
         self._buffers: dict[BehaviorName, _BehaviorBuffer] = {}
         self._begun: int | None = None  # How many episodes have begun since the reset.
 
     def reset(self, seed: int | None = None, options: Mapping[str, Any] | None = None) -> None:
         super().reset(seed, options)
         self._buffers, self._begun = {}, 0
+        self._leftovers.reset()
         self._read()
 
     def step(self) -> None:
@@ -176,11 +179,13 @@ class RecordEnvironment(EnvWrapper):
     def _read(self) -> list[tuple[int, Episode]]:
         """Take in the batches, and return the episodes that have ended, with their numbers."""
         assert self._begun is not None
-        ended = []
-        for behavior, spec in self.behavior_specs.items():
+        ended, specs = [], dict(self.behavior_specs)
+        steps = {behavior: self.get_steps(behavior) for behavior in specs}
+        leftovers = self._leftovers.read_steps(steps)
+        for behavior, spec in specs.items():
             if behavior not in self._buffers:
                 self._buffers[behavior] = _BehaviorBuffer(behavior, spec)
-            buffer, (decisions, terminals) = self._buffers[behavior], self.get_steps(behavior)
+            buffer, (decisions, terminals) = self._buffers[behavior], steps[behavior]
             # Ends come first, since the next episode may go by the same id.
             for row, agent in enumerate(map(int, terminals.agent_id)):
                 if episode_buffer := buffer.open_episodes.pop(agent, None):
@@ -193,6 +198,8 @@ class RecordEnvironment(EnvWrapper):
                     )
                     self._begun += 1
                 buffer.open_episodes[agent].ask(decisions, row)
+                if (behavior, agent) in leftovers:
+                    buffer.open_episodes[agent].drop_reward()
         return ended
 
     def _buffer(self, behavior: BehaviorName) -> _BehaviorBuffer:

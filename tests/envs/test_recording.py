@@ -78,10 +78,10 @@ def test_an_agent_that_leaves_early_misses_its_groups_reward():
 def test_silence_stable_ids_late_behaviors_and_fleeting_agents():
     env = scripted(
         [
-            [Row(1, 1, reward=0.5), Row(2, 10)],
+            [Row(1, 1, reward=99), Row(2, 10)],  # That reward is from before the reset.
             [Row(2, 20, 1), Row(9, end="terminated")],
             [],
-            [Row(2, 30, 2, "interrupted"), Row(2, 40), Row(1, 2, 3), Row(1, 7, behavior="B")],
+            [Row(2, 30, 2, "interrupted"), Row(2, 40, 0.5), Row(1, 2, 3), Row(1, 7, behavior="B")],
             [Row(1, 3, 4, "terminated"), Row(1, 8, 6, "terminated", behavior="B")],
             [Row(2, 50, 5, "terminated")],
         ]
@@ -89,9 +89,9 @@ def test_silence_stable_ids_late_behaviors_and_fleeting_agents():
     solved = env.solve(doubling, episodes=4)
     assert [outline(episode) for episode in solved] == [
         ([10, 20, 30], [20, 40], [1, 2]),
-        ([1, 2, 3], [2, 4], [3.5, 4]),
+        ([1, 2, 3], [2, 4], [3, 4]),
         ([7, 8], [14], [6]),
-        ([40, 50], [80], [5]),
+        ([40, 50], [80], [5.5]),
     ]
     assert [episode.interrupted for episode in solved] == [True, False, False, False]
 

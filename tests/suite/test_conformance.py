@@ -8,10 +8,17 @@ import gymnasium as gym
 import pettingzoo
 import pytest
 from gymnasium.utils.env_checker import check_env
+from pettingzoo.utils import aec_to_parallel
 
+from simple_rl_envs import make
 from simple_rl_envs.catalogue import find
+from simple_rl_envs.envs import UnityTiming
+from simple_rl_envs.wrappers import FromPettingZoo, ToPettingZooAEC
 from simple_rl_envs.wrappers.common import window
 from support import ids
+from support.foreign import Opaque
+from support.playing import parallel_history
+from support.same import assert_same
 
 with warnings.catch_warnings():
     # It imports its own example environments in a way that it has deprecated.
@@ -79,3 +86,28 @@ def test_pettingzoo_max_cycles(env_id):
 @pytest.mark.usefixtures("_quick_window")
 def test_pettingzoo_render(env_id):
     checkers.render_test(both_apis(env_id)[0])
+
+
+@ids.over(ids.PETTINGZOO)
+@pytest.mark.parametrize("hold", [False, True])
+def test_aec_is_parallelizable_exactly_where_it_says_so(env_id, hold):
+    aec, parallel = (api(hold_finished=hold) for api in both_apis(env_id))
+    if not aec.metadata["is_parallelizable"]:
+        assert hold or "Staggered" in env_id
+        return
+    histories = []
+    for env in (aec_to_parallel(aec), parallel):
+        env.reset(seed=0)
+        steps = [step for step in parallel_history(env, 40) if type(step) is tuple]
+        histories.append([[dict(part) for part in step] for step in steps])
+    assert_same(*histories)
+
+
+def test_only_an_environment_known_to_have_no_silent_agents_is_parallelizable():
+    def claims(env):
+        return ToPettingZooAEC(env).metadata["is_parallelizable"]
+
+    assert claims(UnityTiming(make("Versus")))
+    assert claims(FromPettingZoo(pettingzoo.make("parallel", "SimpleRL/Versus-v0")))
+    assert not claims(FromPettingZoo(pettingzoo.make("parallel", "SimpleRL/Group-v0")))
+    assert not claims(Opaque(make("Versus")))

@@ -114,8 +114,8 @@ def test_steps_without_decisions_are_stepped_over():
     assert (truncated.tolist(), infos["final_obs"][0]) == ([True, False], [5])
     assert env.base_env.received == [{0: [1], 1: [1]}, {}, {}, {}]
 
-    env = started(ToPettingZooParallel, script)
-    assert env.step({})[1] == {"agent_0": 1, "agent_1": 2}
+    env = started(ToPettingZooParallel, script, max_agents=3)
+    assert env.step({})[1] == {"agent_0": 1, "agent_1": 2, "agent_2": 0}
 
 
 def test_an_environment_that_does_not_restart_by_itself_is_reset():
@@ -153,6 +153,7 @@ def test_when_one_of_three_leaves_the_others_keep_their_actions_and_masks():
     assert env.base_env.received[1] == {2: [2], 0: [0]}
 
 
+@pytest.mark.filterwarnings("ignore:An agent of .* began an episode after all")
 @pytest.mark.parametrize("adapter", [ToGymnasiumVector, ToPettingZooParallel])
 def test_ids_that_grow_for_ever_take_no_memory(adapter):
     """Whatever is kept after 3,000 respawns is no larger than after 300, so it cannot grow."""
@@ -219,6 +220,7 @@ def grouped(agent, paid=0, end=None):
         ([[grouped(1)], [grouped(0, 1, END)], [grouped(1, 3, END)]], [3, 3]),
         ([[grouped(0, 1), grouped(1, 1)], [grouped(0, 0, END)], [grouped(1, 0, END)]], [1, 1]),
         ([[grouped(0, 1), grouped(1, 1, END)], [grouped(0, 2, END)]], [3, 3]),
+        ([[grouped(0), grouped(1)], [grouped(0, 0, END), grouped(1, 4, END)]], [4, 4]),
     ],
 )
 def test_a_late_joiner_neither_erases_nor_doubles_a_group_reward(later, totals):
@@ -228,11 +230,11 @@ def test_a_late_joiner_neither_erases_nor_doubles_a_group_reward(later, totals):
 
 
 def test_the_limit_falls_on_silent_agents_too():
-    script = [[Row(0, 1), Row(1, 2)], [Row(0, 3)], [], [], [Row(0)]]
+    script = [[Row(0, 1), Row(1, 2)], [Row(0, 3)], [], [], [Row(0, 4)]]
     env = started(ToPettingZooParallel, script, max_cycles=3)
     assert env.step({})[4] == {"agent_0": {"acting": True}, "agent_1": {"acting": False}}
     observations, _, terminated, truncated, _ = env.step({})
-    assert observations == {"agent_0": [3], "agent_1": [2]}
+    assert observations == {"agent_0": [4], "agent_1": [2]}
     assert (any(terminated.values()), all(truncated.values()), env.agents) == (False, True, [])
     env.reset()
     assert env.base_env.resets == 2

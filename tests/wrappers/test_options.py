@@ -174,11 +174,13 @@ def test_names_and_state():
 def test_restarts_take_unused_names_until_there_are_none():
     env = ToPettingZooParallel(SimpleEnvironment(step_size=1, num_envs=2), max_agents=3)
     env.reset()
-    rosters = []
-    for agent in ("agent_0", "agent_2", "agent_1"):
-        env.step({agent: 1.0})
-        rosters.append(env.agents)
-    assert rosters == [["agent_1", "agent_2"], ["agent_1"], []]
+    env.step({"agent_0": 1.0})
+    assert env.agents == ["agent_1", "agent_2"]
+    with pytest.warns(UserWarning, match="after all 3 names were used"):
+        env.step({"agent_2": 1.0})
+    assert env.agents == ["agent_1"]
+    env.step({"agent_1": 1.0})
+    assert env.agents == []
 
 
 def test_an_override_of_the_protocol_is_not_bypassed():

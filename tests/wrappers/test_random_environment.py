@@ -76,8 +76,9 @@ def in_lock_step(seed, agents, steps=25):
 
 
 def totals(script, group_rewards=True):
+    """What comes with the reset is left over from before it."""
     result = Counter()
-    for row in (row for rows in script for row in rows):
+    for row in (row for rows in script[1:] for row in rows):
         result[row.obs] += row.reward + row.group_reward * group_rewards
     return result
 
@@ -158,6 +159,24 @@ def test_vector(seed, agents):
                 assert infos["final_obs"][row] == [serial]
                 ends[serial] = ending(terminated[row], truncated[row])
     assert_ended_lives_match(script, earned, ends)
+    assert_actions_arrived(script, env)
+
+
+@given(seeds)
+def test_vector_with_idle_rows(seed):
+    script = free_for_all(seed)
+    source = Scripted([*script, [Row(0, 999)]], A=SPECS["A"], B=SPECS["A"])
+    env = ToGymnasiumVector(source, behavior=["A", "B"], max_agents=30, allow_idle=True)
+    observations, _ = env.reset()
+    earned, ends = Counter(), {}
+    while 999 not in observations:
+        serials = observations[:, 0].astype(int)
+        observations, rewards, terminated, truncated, _ = env.step(serials)
+        for row, serial in enumerate(serials.tolist()):
+            earned[serial] += rewards[row]
+            if terminated[row] or truncated[row]:
+                ends[serial] = ending(terminated[row], truncated[row])
+    assert (earned, ends) == (totals(script), endings(script))
     assert_actions_arrived(script, env)
 
 

@@ -151,7 +151,7 @@ def test_bad_environments_are_refused():
         (env.step, "reward .* not NaN"),
         (lambda: FromGymnasium(wordy), "got Text"),
         (lambda: FromGymnasium(gym.make_vec("CartPole-v1", 2)), "one gymnasium.Env"),
-        (lambda: FromPettingZoo(pettingzoo.make("aec", "SimpleRL/Group-v0")), "aec_to_parallel"),
+        (lambda: FromPettingZoo("SimpleRL/Group-v0"), "as pettingzoo.make returns"),
     ]:
         with pytest.raises(SimpleRLError, match=message):
             call()

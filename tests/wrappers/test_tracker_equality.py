@@ -49,6 +49,8 @@ def test_vector(env_id, num_envs):
     compare(ToGymnasiumVector, vector_history, env_id, options, autoreset_mode="SameStep")
 
 
+# Staggered's late agent finds no name unless max_agents is given, as it is further down.
+@pytest.mark.filterwarnings("ignore:An agent of 'Staggered' began an episode after all")
 @ids.over(ids.PETTINGZOO)
 @pytest.mark.parametrize("hold", [False, True])
 @pytest.mark.parametrize("group_reward", ["add", "separate"])

@@ -13,10 +13,11 @@ from ...envs.errors import (
     UnknownNameError,
     unknown,
 )
+from ...envs.protocol.abilities import SlotSource, TimeLimit, innermost
 from ...envs.protocol.duck_typing import require_protocol
-from ...envs.protocol.slots import Seeds, Slots, SlotSource, TimeStep
+from ...envs.protocol.slots import Seeds, Slots, TimeStep
 from ...envs.protocol.validated_env import CLOSED, NOT_RESET
-from ..tracking.fixed_rows import FixedRowsTracker, only_behavior
+from ..tracking.fixed_rows import FixedRowsTracker, Rows, only_behavior
 from ..tracking.step_to_decision import StepToDecision
 from .options import RENDER_MODES, AdapterOptions
 from .window import FRAMES_PER_SECOND, Window
@@ -43,34 +44,55 @@ class Adapter:
         self.base_env = env
         self.render_mode = self._settings.render_mode
         self._not_ready: str | None = NOT_RESET
-        self._behavior: str | None = None
-        self._suite = env if isinstance(env, SlotSource) else None
+        self._behaviors: list[str] = []
+        self._limit: TimeLimit | None = None
+        inner = innermost(env)
+        self._suite = inner if isinstance(inner, SlotSource) else None
         if self._suite and self._suite.strict_masks:
             self._settings = dataclasses.replace(self._settings, strict_masks=True)
         if self.render_mode and not self._suite:
             raise InvalidValueError(
                 f"render_mode={self.render_mode!r} needs one of the suite's environments; "
-                f"{type(env).__name__} draws itself."
+                f"{type(inner).__name__} draws itself."
             )
         self._window = Window() if self.render_mode == "human" else None
 
-    def _connect_rows(self, behavior: str | None, *, hold: bool = False) -> None:
-        """Take one behavior as a fixed number of rows."""
+    def _dense_slots(self, behavior: str | None, max_agents: int | None) -> Slots | None:
+        """The suite's own slots, unless a wrapper must see the protocol's calls."""
+        suite = self._suite
+        return suite._slots(behavior, max_agents) if suite and suite is self.base_env else None
+
+    def _connect_rows(self, rows: Rows) -> None:
+        """Take some behaviors as a fixed number of rows."""
         slots, patience = None, self._settings.max_empty_steps
         if self._suite:
             specs = self.base_env.behavior_specs
-            behavior = only_behavior(specs) if behavior is None else behavior
-            if behavior not in specs:
-                raise UnknownNameError(unknown("behavior", behavior, specs))
-            slots = self._suite._slots(behavior, None)
-        slots = slots or FixedRowsTracker(self.base_env, behavior, patience)
-        self._slots = slots if slots.independent else StepToDecision(slots, patience, hold=hold)
-        self._behavior = slots.blocks[0].behavior
+            self._behaviors = list(rows.behaviors) or [only_behavior(specs)]
+            for behavior in self._behaviors:
+                if not isinstance(behavior, str) or behavior not in specs:
+                    raise UnknownNameError(unknown("behavior", behavior, specs))
+            if len(self._behaviors) == 1:
+                slots = self._dense_slots(self._behaviors[0], rows.count)
+            if rows.allow_idle and not rows.count:  # Those who enter late need rows too.
+                count = sum(len(self._suite._copies(name)) for name in self._behaviors)
+                rows = dataclasses.replace(rows, count=count)
+        if slots is None:
+            slots = FixedRowsTracker(self.base_env, rows, patience)
+            self._behaviors = slots.behaviors
+        self._slots = slots if slots.independent else StepToDecision(slots, patience, rows.hold)
+
+    def _set_limit(self, limit: TimeLimit | None) -> None:
+        """Have this limit replace a suite environment's own, while this adapter drives it."""
+        self._limit = limit
+        if self._suite:
+            self._suite._impose(limit)
 
     def _reset_slots(self, seed: Seeds, options: Mapping[str, Any]) -> list[TimeStep]:
         if self._not_ready == CLOSED:
             raise StateError(CLOSED)
         time_steps = self._slots.reset(seed, options)
+        if self._suite:
+            self._suite._impose(self._limit)
         self._not_ready = None
         return time_steps
 
@@ -85,12 +107,13 @@ class Adapter:
             raise InvalidTypeError(f"{type(self.base_env).__name__} has no set_parameters.")
         self.base_env.set_parameters(**parameters)
 
-    def _draw(self, copy: int | None = None) -> Any:
+    def _draw(self, behavior: str | None = None, copy: int | None = None) -> Any:
         if self._suite is None or self.render_mode is None:
             return None
+        behavior = self._behaviors[0] if len(self._behaviors) == 1 else behavior
         if self._window is None:
-            return self._suite.render(self.render_mode, self._behavior, copy)
-        self._window.show(self._suite.render("rgb_array", self._behavior))  # type: ignore[arg-type]
+            return self._suite.render(self.render_mode, behavior, copy)
+        self._window.show(self._suite.render("rgb_array", behavior))  # type: ignore[arg-type]
         return None
 
     def _close(self) -> None:

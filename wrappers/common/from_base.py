@@ -24,6 +24,7 @@ class _Report(NamedTuple):
     agent_id: int
     obs: list[Array]
     reward: float
+    info: dict[str, Any]
     interrupted: bool = False
     forbidden: list[Array] | None = None
 
@@ -61,9 +62,7 @@ class FromBase(ValidatedEnv):
         observations, infos = self._reset_env(**arguments)
         count = len(self._agents)
         self._first_id = (self._first_id + count) % (2**31 // count * count)
-        self._pending: dict[Any, float] = dict.fromkeys(
-            observations, 0.0
-        )  # Keyed by the live agents.
+        self._pending: dict[Any, float] = dict.fromkeys(observations, 0.0)  # Of each live agent.
         self._asking = self._no_reports()
         for agent, observation in observations.items():
             self._ask(agent, observation, infos.get(agent, {}))
@@ -84,9 +83,8 @@ class FromBase(ValidatedEnv):
                 agent, rewards.get(agent, 0.0)
             )
             if terminations.get(agent) or truncations.get(agent):
-                last = self._report(agent, observation)._replace(
-                    interrupted=not terminations[agent]
-                )
+                last = self._report(agent, observation, infos.get(agent, {}))
+                last = last._replace(interrupted=not terminations.get(agent))
                 self._ended[self._behavior_of[agent]].append(last)
                 del self._pending[agent]
             else:
@@ -102,13 +100,15 @@ class FromBase(ValidatedEnv):
         if info.get("acting", True):
             behavior = self._behavior_of[agent]
             forbidden = self._maps[behavior].forbidden(observation, info)
-            report = self._report(agent, observation)._replace(forbidden=forbidden)
+            report = self._report(agent, observation, info)._replace(forbidden=forbidden)
             self._asking[behavior].append(report)
 
-    def _report(self, agent: Any, observation: Any) -> _Report:
+    def _report(self, agent: Any, observation: Any, info: Mapping[str, Any]) -> _Report:
         obs = self._maps[self._behavior_of[agent]].observation(observation)
         reward, self._pending[agent] = self._pending[agent], 0.0
-        return _Report(agent, self._first_id + self._place[agent], obs, reward)
+        # Adapters give these in their own form.
+        carried = {key: info[key] for key in info if key not in ("acting", "action_mask")}
+        return _Report(agent, self._first_id + self._place[agent], obs, reward, carried)
 
     def _deciding(self, behavior: str) -> Array:
         return _ids(self._asking[behavior])
@@ -121,6 +121,7 @@ class FromBase(ValidatedEnv):
                 batch.obs = [np.stack(own) for own in zip(*(r.obs for r in reports), strict=True)]
                 batch.reward = np.array([report.reward for report in reports], np.float32)
                 batch.agent_id = _ids(reports)
+                batch.info = np.array([dict(report.info) for report in reports], object)
                 batch.group_id = np.zeros(len(reports), np.int32)
                 batch.group_reward = np.zeros(len(reports), np.float32)
         terminals.interrupted = np.array([report.interrupted for report in ended], bool)

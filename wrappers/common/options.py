@@ -28,6 +28,8 @@ class AdapterOptions:
         group_reward: `"add"` adds it to the reward; `"separate"` puts it in the info only.
         max_empty_steps: After how many steps in a row without a decision to give up.
         render_mode: `"ansi"`, `"rgb_array"`, `"human"` or `None`.
+        safe_keys: Give a `Dict` observation keys that PyTorch takes as names of modules, as
+            Stable-Baselines3 needs: `Agent.Rotation` becomes `Agent_Rotation`.
     """
 
     uint8_visual: bool = False
@@ -39,10 +41,12 @@ class AdapterOptions:
     group_reward: str = "add"
     max_empty_steps: int = 1000
     render_mode: str | None = None
+    safe_keys: bool = False
 
     def __post_init__(self) -> None:
-        for name in ("uint8_visual", "flatten_branched", "flatten_hybrid", "strict_masks"):
-            validation.flag(name, getattr(self, name))
+        for field in dataclasses.fields(self):
+            if field.default is False:
+                validation.flag(field.name, getattr(self, field.name))
         validation.choice("mask_format", self.mask_format, ("sample", "flat"))
         validation.choice("group_reward", self.group_reward, ("add", "separate"))
         validation.integer("max_empty_steps", self.max_empty_steps, minimum=1)

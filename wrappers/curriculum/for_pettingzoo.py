@@ -20,6 +20,15 @@ class _UnderCurriculum:
         self._several = course.tell_apart(map(behavior_of, self.env.possible_agents))
         self._sampler = AgentSampler(course, *controls(self.env))
 
+    @property
+    def max_cycles(self) -> Any:
+        """The environment's own. PettingZoo's wrappers pass on reading it, but not setting it."""
+        return self.env.max_cycles
+
+    @max_cycles.setter
+    def max_cycles(self, steps: int | None) -> None:
+        self.env.max_cycles = steps
+
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
         self._sampler.resample(seed)
         first = self.env.reset(seed=seed, options=options)
@@ -40,7 +49,7 @@ class CurriculumParallelEnv(_UnderCurriculum, BaseParallelWrapper):  # type: ign
     def step(self, actions: Any) -> Any:
         result = _, rewards, terminations, truncations, _ = self.env.step(actions)
         for agent, reward in rewards.items():
-            self._add(agent, reward, terminations[agent] or truncations[agent])
+            self._add(agent, reward, terminations.get(agent) or truncations.get(agent))
         self._sampler.report(steps=len(actions))
         return result
 

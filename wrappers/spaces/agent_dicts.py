@@ -49,15 +49,14 @@ class AgentDicts:
 
     def decode(self, actions: Mapping[str, Any]) -> Actions:
         """Check the actions of those who are acting. One that is missing is the empty action."""
-        codec, idle, given = self.codec, self._idle, actions.get
-        chosen = [
-            given(name, idle) if acting else idle for name, acting in zip(self.names, self.acting)
-        ]
+        codec, idle, chosen = self.codec, self._idle, []
+        for name, acting in zip(self.names, self.acting):
+            chosen.append(actions.get(name, idle) if acting else idle)
         decoded = codec.actions.each(chosen, codec.allowed, self.names)
         self.illegal = None if codec.allowed is None else codec.validate(decoded)
         return decoded
 
-    def publish(self, time_step: Any) -> list[dict[str, Any]]:
+    def publish(self, time_step: Any) -> tuple[dict[str, Any], ...]:
         """The five dicts of a step, for those who are live or have just ended."""
         codec, names = self.codec, self.names
         obs, _, terminated, truncated, allowed, _, live, self.acting = time_step
@@ -67,13 +66,13 @@ class AgentDicts:
             codec.fill_infos(infos, time_step, self.illegal)
         observations, rewards = codec.observations.each(obs), codec.rewards(time_step)
         if False not in live:  # Then nobody has ended, and copying a dict beats filling one.
-            return [
+            return (
                 dict(zip(names, observations)),
                 dict(zip(names, rewards)),
                 self._all_false.copy(),
                 self._all_false.copy(),
                 dict(zip(names, infos)),
-            ]
+            )
         shown = list(map(any, zip(live, terminated, truncated, strict=True)))
         columns = (observations, rewards, terminated, truncated, infos)
-        return [dict(compress(zip(names, column, strict=True), shown)) for column in columns]
+        return tuple(dict(compress(zip(self.names, column), shown)) for column in columns)

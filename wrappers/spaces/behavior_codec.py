@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,9 @@ class BehaviorCodec:
 
     def __init__(self, block: Block, options: AdapterOptions) -> None:
         self.size = block.size
-        self.observations = ObservationCodec(block.spec.observation_specs, options.uint8_visual)
+        self.observations = ObservationCodec(
+            block.spec.observation_specs, options.uint8_visual, options.safe_keys
+        )
         self.actions = ActionCodec(block.spec.action_spec, options)
         self.separate = options.group_reward == "separate"
         #: The masks that the next actions are held against; `None` while nothing is masked.
@@ -89,3 +92,12 @@ class BehaviorCodec:
             for info, value in zip(infos, values, strict=True):
                 info[key] = value
         return infos
+
+
+def with_source_infos(
+    infos: list[dict[str, Any]], source: Sequence[Mapping[str, Any] | None] | None
+) -> list[dict[str, Any]]:
+    """Each row's info on top of what the adapted environment gave, if it gave any."""
+    if not source:
+        return infos
+    return [{**(given or {}), **own} for given, own in zip(source, infos, strict=True)]

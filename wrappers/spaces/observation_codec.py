@@ -16,6 +16,13 @@ from ...envs.protocol.specs import ObservationSpec
 
 _KINDS = {1: "vector", 2: "var_len", 3: "visual"}
 
+# Stable-Baselines3 keeps a network for each key in a `torch.nn.ModuleDict`, which refuses the names
+# of its own attributes. These are the ones that are a single word.
+_RESERVED = (
+    "apply bfloat16 buffers children clear compile cpu cuda double eval float forward half ipu "
+    "items keys modules mtia parameters pop to train training type update values xpu"
+)
+
 
 def observation_bounds(spec: ObservationSpec) -> tuple[Array, Array]:
     """The spec's bounds. Without any, an image is in [0, 1], as in Unity; others are unbounded."""
@@ -38,6 +45,17 @@ def observation_names(specs: Sequence[ObservationSpec]) -> list[str]:
                 name += "_"
         names.append(name)
     return names
+
+
+def _safe_keys(names: list[str]) -> list[str]:
+    """Distinct keys that PyTorch takes as names of modules. One that it takes already stays."""
+    keys: list[str] = []
+    for name in names:
+        key = name.replace(".", "_")
+        while key in _RESERVED.split() or (key != name and (key in names or key in keys)):
+            key += "_"
+        keys.append(key)
+    return keys
 
 
 class _Part:
@@ -71,11 +89,14 @@ class _Part:
 class ObservationCodec:
     """One observation is a `Box`, and several are a `Dict` by name."""
 
-    def __init__(self, specs: Sequence[ObservationSpec], uint8_visual: bool) -> None:
+    def __init__(
+        self, specs: Sequence[ObservationSpec], uint8_visual: bool, safe_keys: bool = False
+    ) -> None:
         if not specs:
             raise InvalidValueError("The behavior has no observations.")
         parts = [_Part(spec, uint8_visual) for spec in specs]
-        self._parts = dict(zip(observation_names(specs), parts, strict=True))
+        names = observation_names(specs)
+        self._parts = dict(zip(_safe_keys(names) if safe_keys else names, parts, strict=True))
         self._only = parts[0] if len(parts) == 1 else None
         #: Whether the slots' only array is a batch of this space as it is.
         self.plain = len(specs) == 1 and len(specs[0].shape) != 3

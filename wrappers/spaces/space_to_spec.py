@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from ...envs import validation
 from ...envs.errors import InvalidTypeError, InvalidValueError
 from ...envs.protocol.actions import ActionSpec
 from ...envs.protocol.arrays import Array, as_float32, as_int32, numeric_array
@@ -27,14 +28,19 @@ class SpaceMap:
     """
 
     def __init__(
-        self, observation_space: spaces.Space[Any], action_space: spaces.Space[Any]
+        self,
+        observation_space: spaces.Space[Any],
+        action_space: spaces.Space[Any],
+        channels_first: bool | None,
     ) -> None:
+        if channels_first is not None:
+            validation.flag("channels_first", channels_first)
         self._observed = list(_leaves(observation_space, "observation"))
         self._action_space = action_space
         parts = [leaf for _, leaf in _leaves(action_space, "action")]
         continuous = sum(spaces.flatdim(leaf) for leaf in parts if isinstance(leaf, spaces.Box))
         self.spec = BehaviorSpec(
-            [_observation_spec(path, leaf) for path, leaf in self._observed],
+            [_observation_spec(path, leaf, channels_first) for path, leaf in self._observed],
             ActionSpec(continuous, tuple(size for leaf in parts for size in _branches(leaf))),
         )
 
@@ -102,13 +108,21 @@ def _leaves(space: spaces.Space[Any], role: str, path: Path = ()) -> Iterator[tu
         for key, child in children.items():
             yield from _leaves(child, role, (*path, key))
     else:
+        place = f" at {'.'.join(map(str, path))!r}" if path else ""
+        remedy = "Wrap the environment so that this space becomes one of those."
+        if path and role == "observation":
+            remedy = (
+                "Leave that part out with gymnasium.wrappers.FilterObservation, or turn it into "
+                "numbers. For MiniGrid's mission, ImgObsWrapper does the one and FlatObsWrapper "
+                "the other."
+            )
         raise InvalidTypeError(
             f"The {role} space must be made of Box, Discrete, MultiDiscrete, MultiBinary, Dict and "
-            f"Tuple, got {space!r}."
+            f"Tuple, got {type(space).__name__}{place}. {remedy}"
         )
 
 
-def _observation_spec(path: Path, leaf: Any) -> ObservationSpec:
+def _observation_spec(path: Path, leaf: Any, channels_first: bool | None) -> ObservationSpec:
     if isinstance(leaf, spaces.Box):
         shape = leaf.shape or (1,)
         low, high = _bound(leaf.low, shape), _bound(leaf.high, shape)
@@ -116,10 +130,17 @@ def _observation_spec(path: Path, leaf: Any) -> ObservationSpec:
         shape = leaf.shape if isinstance(leaf, spaces.MultiBinary) else (spaces.flatdim(leaf),)
         low, high = 0.0, 1.0
     name = ".".join(map(str, path)) or ("visual_0" if len(shape) == 3 else "vector_0")
-    spec = observation_spec(name, shape, low, high, channels_first=shape[0] < shape[-1])
+    if channels_first is None:
+        channels_first = len(shape) == 3 and _looks_channels_first(*shape)
+    spec = observation_spec(name, shape, low, high, channels_first=channels_first)
     if len(shape) == 2:  # A grid, not a set of rows that may be reordered.
         spec = spec._replace(dimension_property=spec.dimension_property[1:] * 2)
     return spec
+
+
+def _looks_channels_first(first: int, middle: int, last: int) -> bool:
+    """Two equal neighbours are a square board or picture. Otherwise the smaller end is channels."""
+    return first != middle and (middle == last or first < last)
 
 
 def _branches(leaf: Any) -> list[int]:

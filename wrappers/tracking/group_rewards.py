@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Container, Hashable, Iterable
 
 
 class GroupRewards:
@@ -18,13 +18,20 @@ class GroupRewards:
         # Those who joined while the others were silent, and so at an unknown total.
         self._unplaced: set[Hashable] = set()
 
-    def enter(self, reports: dict[Hashable, float], newcomers: Iterable[Hashable]) -> None:
-        """Take in one step's reports of earlier members, and those who first appear in it."""
-        totals = [
-            self._heard.get(m, 0.0) + r for m, r in reports.items() if m not in self._unplaced
+    def enter(
+        self,
+        reports: dict[Hashable, float],
+        newcomers: Iterable[Hashable],
+        leavers: Container[Hashable] = (),
+    ) -> None:
+        """Take in one step's reports of earlier members, and who first appears or leaves in it."""
+        heard = {
+            m: self._heard.get(m, 0.0) + r for m, r in reports.items() if m not in self._unplaced
+        }
+        exact = bool(heard)
+        totals = [*heard.values()] or [
+            self._guess(member, reward) for member, reward in reports.items()
         ]
-        exact = bool(totals)
-        totals = totals or [self._guess(member, reward) for member, reward in reports.items()]
         # They agree, unless the environment pays only some members. Then the news counts.
         self.total = max(totals, key=lambda total: abs(total - self.total), default=self.total)
         self._unplaced -= reports.keys()
@@ -33,6 +40,8 @@ class GroupRewards:
             if not exact:
                 self._unplaced.add(member)
         self._heard.update(dict.fromkeys(reports, self.total))
+        # One that left just before a payment of this step still has that to catch up on.
+        self._heard.update((member, heard[member]) for member in heard if member in leavers)
 
     def catch_up(self, member: Hashable) -> float:
         """What the group has been paid since this member last heard."""

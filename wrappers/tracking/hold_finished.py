@@ -8,7 +8,7 @@ from itertools import compress, count
 from operator import and_, gt, or_
 from typing import Any, TypeAlias
 
-from ...envs.protocol.slots import Slots
+from ...envs.protocol.slots import WHOLE_GAME, Slots
 from .group_rewards import GroupRewards
 
 Slot: TypeAlias = tuple[int, int]  # Block and row.
@@ -18,33 +18,43 @@ class HoldFinished:
     """Rewrites time steps so that a group's members end together, with its reward and its flags.
 
     A group ends when none of its earlier members is left; it is truncated if any member was in
-    that step. The time steps' columns must be lists.
+    that step. In `WHOLE_GAME`, which shares nothing, each keeps its own flag. The time steps'
+    columns must be lists.
     """
 
     def __init__(self, slots: Slots, time_steps: list[Any]) -> None:
         self._slots = slots
         self._playing: list[list[bool]] = [list(time_step.live) for time_step in time_steps]
-        self._present: list[list[bool]] = [
-            list(time_step.live) for time_step in time_steps
-        ]  # Or held.
-        self._held: dict[int, list[Slot]] = defaultdict(list)
+        self._present = [list(own) for own in self._playing]  # Playing or held.
+        # Who is held in each group, and whether its own episode was cut short.
+        self._held: dict[int, dict[Slot, bool]] = defaultdict(dict)
         self._group_rewards: dict[int, GroupRewards] = {}  # Only of groups that are paid or joined.
 
-    def restarted(self, rows: list[int]) -> None:
-        """New agents have taken these rows of the only block."""
-        for row in rows:
+    def restarted(self, rows: list[int], live: list[bool]) -> None:
+        """New agents have taken those of these rows of the only block that are `live`."""
+        groups = self._slots.groups(0) if self._group_rewards else []
+        for row in compress(rows, live):
             self._playing[0][row] = self._present[0][row] = True
+            if groups and groups[row] in self._group_rewards:  # It joins a group in mid-episode.
+                self._group_rewards[groups[row]].enter({}, [(0, row)])
 
     def apply(self, time_steps: list[Any]) -> None:
         """Rewrite one step's time steps in place."""
-        news = len(time_steps) != len(self._playing) or bool(self._group_rewards)
-        for block, (_, _, terminated, truncated, _, shared, live, _) in enumerate(time_steps):
-            news = news or live != self._playing[block]
-            news = news or any(terminated) or any(truncated) or any(shared or ())
-        if news:
+        if self._has_news(time_steps):
             self._update(time_steps)
-        for block, time_step in enumerate(time_steps):
-            time_step.live[:] = self._present[block]
+        if self._held:
+            for block, present in enumerate(self._present):
+                time_steps[block].live[:] = present
+
+    def _has_news(self, time_steps: list[Any]) -> bool:
+        """Whether anybody has come, gone or been paid as a group. In most steps nobody has."""
+        if self._group_rewards or len(time_steps) != len(self._playing):
+            return True
+        for block, playing in enumerate(self._playing):
+            _, _, terminated, truncated, _, shared, live, _ = time_steps[block]
+            if live != playing or True in terminated or True in truncated or any(shared or ()):
+                return True
+        return False
 
     def _update(self, time_steps: list[Any]) -> None:
         groups = [self._slots.groups(block) for block in range(len(time_steps))]
@@ -65,22 +75,19 @@ class HoldFinished:
                     newcomers[own[row]].append((block, row))
             leavers += [(block, row) for row in ended if own[row]]
 
-        self._share(time_steps, groups, newcomers)
-        self._playing = [list(time_step.live) for time_step in time_steps]
         for block, row in leavers:
             time_step, group = time_steps[block], groups[block][row]
-            self._held[group].append((block, row))
+            self._held[group][block, row] = time_step.truncated[row]
             if time_step.truncated[row]:
                 truncated.add(group)
             time_step.terminated[row] = time_step.truncated[row] = False
+        self._share(time_steps, groups, newcomers)
+        self._playing = [list(time_step.live) for time_step in time_steps]
         for group in self._held.keys() - going_on:
             self._group_rewards.pop(group, None)
-            for block, row in self._held.pop(group):
-                flags = (
-                    time_steps[block].truncated
-                    if group in truncated
-                    else time_steps[block].terminated
-                )
+            for (block, row), was_cut in self._held.pop(group).items():
+                cut = was_cut if group == WHOLE_GAME else group in truncated
+                flags = time_steps[block].truncated if cut else time_steps[block].terminated
                 flags[row], self._present[block][row] = True, False
 
     def _share(
@@ -101,8 +108,9 @@ class HoldFinished:
                 if reward or time_step.acting[row] or not time_step.live[row]:
                     reports[groups[block][row]][block, row] = reward
         for group, rewards in self._group_rewards.items():
-            rewards.enter(reports[group], newcomers[group])
-            for block, row in self._held.get(group, ()):
+            held = self._held.get(group, {})
+            rewards.enter(reports[group], newcomers[group], held)
+            for block, row in held:
                 if news := rewards.catch_up((block, row)):
                     time_steps[block].group_reward[row] += news
 

@@ -2,27 +2,17 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+import warnings
 from typing import Any
 
+import numpy as np
+
+from ...envs.protocol.abilities import agent_names
 from ...envs.protocol.arrays import Array
 from ...envs.protocol.slots import TimeStep
+from .agent_records import BLANK
 from .slot_table import SlotTable
 from .tracker import SlotTracker
-
-
-class NamedAgents(ABC):
-    """An environment whose agents have names of their own, which adapters should keep."""
-
-    @property
-    @abstractmethod
-    def agent_names(self) -> Mapping[str, str]:
-        """The behavior of every possible agent, by the agent's name."""
-
-    @abstractmethod
-    def agent_name(self, agent_id: int) -> str:
-        """The name behind an id."""
 
 
 class NamedAgentsTracker(SlotTracker):
@@ -31,53 +21,65 @@ class NamedAgentsTracker(SlotTracker):
     def __init__(self, env: Any, max_agents: int | None, max_empty_steps: int) -> None:
         self._max_agents = max_agents
         self._sized: set[str] = set()
+        self._warned = False
         super().__init__(env, max_empty_steps)
-        for table in self.tables.values():
+        for table in self.tables:
             self._size(table)
 
     def restart(self, rows: Array) -> TimeStep:
         raise NotImplementedError("A name cannot return within an episode.")
 
-    def _follows(self, behavior: str) -> bool:
-        return True
+    def _follow(self, behavior: str) -> None:
+        self.tables.append(SlotTable(behavior, self._specs[behavior]))
+        self._followed.append([behavior])
 
     def _assign_first(self, table: SlotTable) -> None:
         self._size(table)
-        table.assign(self._slots_for_arrivals(table))
-
-    def _slots_for_arrivals(self, table: SlotTable) -> Sequence[int]:
-        return self._unused_slots(table, [table.decisions.ids[r] for r in table.arrivals])
+        table.clear(table.block.size)
+        self._name(table, table.arrivals)
 
     def _after_step(self) -> None:
-        # If the last agent has just ended, the arrivals belong to the next episode.
-        goes_on = any(table.slot_of for table in self.tables.values())
-        for table in self.tables.values():
+        # If the last agent has just ended, the live arrivals belong to the next episode.
+        goes_on = any(table.in_slots("live").any() for table in self.tables)
+        for table in self.tables:
             self._size(table)
-            if table.ended_early:
-                ids = [table.terminals.ids[row] for row in table.ended_early]
-                table.assign_ended_early(self._unused_slots(table, ids))
-            if goes_on and table.arrivals:
-                table.assign(self._slots_for_arrivals(table), pay_now=True)
+            if table.arrivals:
+                self._name(table, table.waiting(live=False) + table.waiting(live=True) * goes_on)
 
     def _size(self, table: SlotTable) -> None:
         """Fix a behavior's number of slots, when its first agents show at the latest."""
         behavior = table.block.behavior
         if behavior in self._sized:
             return
-        size = len(self._names(behavior)) or self._max_agents
-        size = size or len(table.arrivals) + len(table.ended_early)
+        size = len(self._names(behavior)) or self._max_agents or len(table.arrivals)
         if size:
             self._sized.add(behavior)
         table.clear(max(size, 1))
 
     def _names(self, behavior: str) -> list[str]:
-        named = self.env.agent_names if isinstance(self.env, NamedAgents) else {}
-        return [name for name, own in named.items() if own == behavior]
+        return [name for name, own in agent_names(self.env).items() if own == behavior]
 
-    def _unused_slots(self, table: SlotTable, ids: list[int]) -> Sequence[int]:
+    def _name(self, table: SlotTable, agents: list[int]) -> None:
+        """Give these arrivals their own names, or else unused ones while there are any."""
         if names := self._names(table.block.behavior):
-            slots = {name: slot for slot, name in enumerate(names)}
-            return [slots[self.env.agent_name(agent)] for agent in ids]
-        unused = range(table.slots_used, table.block.size)[: len(ids)]
-        table.slots_used += len(unused)
-        return unused
+            ids = table.records.columns["id"][agents].tolist()
+            slot_of = {name: slot for slot, name in enumerate(names)}
+            slots = [slot_of[self.env.agent_name(agent_id)] for agent_id in ids]
+        else:
+            slots = np.flatnonzero(table.occupants == BLANK).tolist()
+        table.assign(agents, slots)
+        if nameless := agents[len(slots) :]:
+            table.dismiss(nameless)
+            self._warn_of_unseen_episodes(table)
+
+    def _warn_of_unseen_episodes(self, table: SlotTable) -> None:
+        if not self._warned:
+            self._warned = True
+            warnings.warn(
+                f"An agent of {table.block.behavior!r} began an episode after all "
+                f"{table.block.size} names were used. Until the next reset, such episodes are "
+                "played with empty actions and not shown. ToGymnasiumVector and "
+                "wrappers.sb3.ToVecEnv use every episode of every area. Here, a larger max_agents "
+                "gives more names.",
+                stacklevel=2,
+            )

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from operator import add, or_
 from typing import Any
 
+from ...envs.protocol.abilities import TimeLimit
 from ...envs.protocol.arrays import Array
 from ...envs.protocol.slots import Actions, Block, Seeds, Slots, TimeStep, as_list
 from .hold_finished import HoldFinished
@@ -18,12 +19,13 @@ class StepToDecision(Slots):
     Its time steps' columns are lists, and `live` and `acting` are always given.
 
     Attributes:
-        limit: After this many simulation steps since `reset`, all who are live are truncated.
+        limit: After this many steps since `reset`, all who are live are truncated at the next
+            decision. A step counts if an agent with a slot decides in it, or if it is empty.
     """
 
-    def __init__(self, slots: Slots, max_empty_steps: int, *, hold: bool = False) -> None:
+    def __init__(self, slots: Slots, max_empty_steps: int, hold: bool) -> None:
         self.slots = slots
-        self.limit: int | None = None
+        self.limit: TimeLimit | None = None
         self._patience, self._hold = max_empty_steps, hold
         self._holding: HoldFinished | None = None
         self._steps = 0
@@ -39,21 +41,28 @@ class StepToDecision(Slots):
         return time_steps
 
     def step(self, actions: Sequence[Actions]) -> list[TimeStep]:
-        time_steps = self._one_step(actions)
-        waited = 1
-        while not self._due(time_steps):
-            if waited >= self._patience:
-                raise gave_up(waited)
-            # Nobody is acting, so the actions are not used again.
-            later = self._one_step(actions)
-            time_steps = [*map(_merged, time_steps, later), *later[len(time_steps) :]]
-            waited += 1
-        return time_steps
+        time_steps: list[Any] = []
+        for _ in range(self._patience):
+            # After the first round nobody is acting, so the actions are not used again.
+            latest: list[Any] = [*map(_listed, self.slots.step(actions))]
+            if self._holding:
+                self._holding.apply(latest)
+            if self.limit:
+                self._count(latest, self.limit.steps)
+            if time_steps:
+                latest[: len(time_steps)] = map(_merged, time_steps, latest)
+            time_steps = latest
+            for time_step in time_steps:
+                if True in time_step.acting:
+                    return time_steps
+            if self._nobody_to_wait_for(time_steps):
+                return time_steps
+        raise gave_up(self._patience)
 
     def restart(self, rows: Array) -> TimeStep:
         time_step = _listed(self.slots.restart(rows))
         if self._holding:
-            self._holding.restarted(rows.tolist())
+            self._holding.restarted(rows.tolist(), as_list(time_step.live or []))
         return time_step
 
     def groups(self, block: int) -> list[int]:
@@ -62,28 +71,29 @@ class StepToDecision(Slots):
     def has_arrivals(self) -> bool:
         return self.slots.has_arrivals()
 
-    def _one_step(self, actions: Sequence[Actions]) -> list[Any]:
-        time_steps: list[Any] = list(map(_listed, self.slots.step(actions)))
-        self._steps += 1
-        if self._holding:
-            self._holding.apply(time_steps)
-        if self.limit is not None and self._steps >= self.limit:
+    def take_infos(
+        self, block: int, rows: Array | slice = slice(None)
+    ) -> list[Mapping[str, Any] | None] | None:
+        return self.slots.take_infos(block, rows)
+
+    def _count(self, time_steps: list[Any], limit: int | None) -> None:
+        deciding = any(True in time_step.acting for time_step in time_steps)
+        self._steps += deciding or self.slots.quiet
+        if deciding and limit and self._steps >= limit:
             for time_step in time_steps:
                 time_step.truncated[:] = map(or_, time_step.truncated, time_step.live)
                 time_step.live[:] = time_step.acting[:] = [False] * len(time_step.live)
-        return time_steps
 
-    def _due(self, time_steps: list[Any]) -> bool:
-        for time_step in time_steps:
-            if True in time_step.acting:
-                return True
-        return self.has_arrivals() or not any(True in time_step.live for time_step in time_steps)
+    def _nobody_to_wait_for(self, time_steps: list[Any]) -> bool:
+        if not any(True in time_step.live for time_step in time_steps):
+            return True
+        return self.slots.can_begin(free=time_steps[0].live.count(False))
 
 
 def _listed(time_step: TimeStep) -> TimeStep:
-    obs, reward, terminated, truncated, allowed, shared, live, acting = time_step
-    if type(reward) is list and live is not None:
+    if type(time_step.reward) is list and time_step.live is not None:
         return time_step
+    obs, reward, terminated, truncated, allowed, shared, live, acting = time_step
     terminated, truncated = as_list(terminated), as_list(truncated)
     if live is None or acting is None:
         live = [not (a or b) for a, b in zip(terminated, truncated, strict=True)]

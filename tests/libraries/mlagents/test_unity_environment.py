@@ -1,8 +1,8 @@
 """The four adapters on ML-Agents' `UnityEnvironment`.
 
 On every step its mock shows each agent [1, 2, 3] and pays it 1. Agents 0 and 1 decide, and agent 2,
-if there is one, ends without ever having decided. The mock also pays at reset, and the adapters add
-that to the first step's reward.
+if there is one, ends without ever having decided. The mock also pays at reset, which the adapters
+drop, since no reward crosses a reset.
 """
 
 import numpy as np
@@ -21,6 +21,9 @@ from simple_rl_envs.wrappers import (
 )
 
 SEEN = [1, 2, 3]
+
+# Agent 2 ends again in every step, and each time it would need another name.
+out_of_names = pytest.mark.filterwarnings("ignore:An agent of .* began an episode after all")
 
 
 class Recorder(MockCommunicator):
@@ -57,7 +60,7 @@ def test_gymnasium(unity, kind, actions):
     env = ToGymnasium(base)
     expected = spaces.MultiDiscrete([3, 2]) if kind == "discrete" else spaces.Box(-1, 1, (2,))
     assert env.action_space == expected
-    assert play(env, steps=10) == 11
+    assert play(env, steps=10) == 10
     observation, *outcome, _ = env.step(actions[0])
     assert (observation.tolist(), outcome) == (SEEN, [1, False, False])
     assert recorder.actions == actions[:1]
@@ -89,6 +92,7 @@ def test_vector(unity, actions):
     assert recorder.actions == actions
 
 
+@out_of_names
 def test_parallel(unity, actions):
     base, recorder = unity(num_agents=3)
     env = ToPettingZooParallel(base, max_agents=3, max_cycles=3)
@@ -100,7 +104,7 @@ def test_parallel(unity, actions):
     observations, rewards, terminated, _, _ = env.step(chosen)
     assert recorder.actions == actions
     assert [own.tolist() for own in observations.values()] == [SEEN] * 3
-    assert rewards == {first: 2, second: 2, fleeting: 1}
+    assert rewards == {first: 1, second: 1, fleeting: 1}
     assert terminated == {first: False, second: False, fleeting: True}
 
     env.step(chosen)
@@ -108,6 +112,7 @@ def test_parallel(unity, actions):
     assert not env.agents
 
 
+@out_of_names
 def test_aec(unity, actions):
     base, recorder = unity(num_agents=3)
     env = ToPettingZooAEC(base, max_cycles=4)
@@ -119,5 +124,5 @@ def test_aec(unity, actions):
         assert observation.tolist() == SEEN
         returns[agent] += reward
         env.step(None if terminated or truncated else chosen[agent])
-    assert returns == {"agent_0": 5, "agent_1": 5, "agent_2": 1}
+    assert returns == {"agent_0": 4, "agent_1": 4, "agent_2": 1}
     assert recorder.actions == actions

@@ -47,7 +47,7 @@ def test_unity_environment_runs_behind_gymnasium():
     from unity_adapters import mock_unity, play
 
     with ToGymnasium(mock_unity(MockCommunicator(num_agents=1))) as env:
-        assert play(env, steps=3) == 4  # The mock pays 1 a step, and 1 at reset.
+        assert play(env, steps=3) == 3  # The mock pays 1 a step.
 
 
 @pytest.mark.parametrize("adapter", [ToPettingZooParallel, ToPettingZooAEC])

@@ -7,16 +7,25 @@ import numpy as np
 import pytest
 import torch
 from sb3_contrib.common.maskable.utils import get_action_masks
+from stable_baselines3 import PPO
 from stable_baselines3.common.env_checker import check_env
 from stable_baselines3.common.vec_env import DummyVecEnv
 
 import simple_rl_envs
 from simple_rl_envs.catalogue import find
-from simple_rl_envs.envs import ActionTuple, MultiAgentEnvironment, SimpleRLError
+from simple_rl_envs.envs import (
+    ActionTuple,
+    MultiAgentEnvironment,
+    SimpleRLError,
+    create_observation_specs_with_shapes,
+)
+from simple_rl_envs.wrappers import FromGymnasium
 from simple_rl_envs.wrappers.sb3 import ToVecEnv
+from simple_rl_envs.wrappers.spaces.observation_codec import ObservationCodec
 from support import ids
 from support.foreign import Opaque
 from support.same import assert_same
+from support.timing import assert_same_under_unity_timing
 
 
 def options_for(env_id):
@@ -97,3 +106,45 @@ def test_cpu_tensors_are_actions():
         env.reset()
         env.step(action)
         assert env.unwrapped.base_env.state()[0] == 0.125
+
+
+@pytest.mark.parametrize("env_id", ["GoalDiscrete", "Masked", "Group", "Sacrifice"])
+@pytest.mark.parametrize("period", [1, 2, 5])
+def test_unity_timing_changes_nothing(env_id, period):
+    def play(env, steps, seed):
+        return history(env, ("terminal_observation", "TimeLimit.truncated", "acting"))
+
+    assert_same_under_unity_timing(ToVecEnv, play, env_id, period, seed=0, num_envs=3)
+
+
+def test_idle_rows_take_agents_that_enter_late():
+    base = simple_rl_envs.make("Staggered", num_envs=2, seed=0)
+    env = ToVecEnv(base, allow_idle=True)
+    observations, running, returns = env.reset(), 0, []
+    for _ in range(60):
+        observations, rewards, dones, _ = env.step(observations.argmax(axis=1))
+        running += rewards
+        returns += running[dones].tolist()
+        running[dones] = 0
+    assert returns == pytest.approx([1] * len(base.final_rewards["Staggered"]))
+
+
+def test_a_sources_info_and_nested_keys_reach_the_learner():
+    def nested(observation):
+        return {"a": {"x": observation}, "type": observation}
+
+    source = gym.wrappers.RecordEpisodeStatistics(gym.make("CartPole-v1", max_episode_steps=3))
+    box = source.observation_space
+    space = gym.spaces.Dict(a=gym.spaces.Dict(x=box), type=box)
+    env = ToVecEnv(FromGymnasium(gym.wrappers.TransformObservation(source, nested, space)))
+    model = PPO("MultiInputPolicy", env, n_steps=12, batch_size=12).learn(12)
+    assert list(env.observation_space) == ["a_x", "type_"]
+    assert [episode["l"] for episode in model.ep_info_buffer] == [3] * 4
+
+
+def test_safe_keys_avoid_every_word_that_pytorch_keeps_for_itself():
+    words = [name for name in dir(torch.nn.ModuleDict()) if "_" not in name]
+    specs = create_observation_specs_with_shapes([(1,)] * len(words))
+    specs = [item._replace(name=word) for item, word in zip(specs, words, strict=True)]
+    keys = ObservationCodec(specs, uint8_visual=False, safe_keys=True).space
+    assert len(torch.nn.ModuleDict({key: torch.nn.Identity() for key in keys})) == len(words)
