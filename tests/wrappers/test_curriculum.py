@@ -364,3 +364,29 @@ def test_a_wrapped_base_env_keeps_the_protocol():
     env = Curriculum({"step_size": uniform(0.3, 0.6)}).wrap(simple_rl_envs.make("Group"))
     report = check_protocol(env)
     assert report.passed, str(report)
+
+
+def test_a_whole_ml_agents_configuration_gives_its_parameters_and_its_length():
+    criteria = {"measure": "progress", "behavior": "Versus", "threshold": 0.5}
+    lessons = [{"value": 2, "completion_criteria": criteria}, {"value": 4}]
+    config = {
+        "default_settings": {"max_steps": "1.0e2"},  # As PyYAML reads 1.0e2.
+        "behaviors": {"Versus": {"trainer_type": "poca"}, "Other": {"max_steps": 60}},
+        "engine_settings": {"time_scale": 20},
+        "environment_parameters": {"rounds": {"curriculum": lessons}},
+    }
+    curriculum = Curriculum(config)
+    assert curriculum.wrap(simple_rl_envs.make("Versus")).parameters == {"rounds": 2}
+    assert [curriculum.update(steps=80), curriculum.update(steps=1)] == [False, True]
+    assert Curriculum(config, total_steps=10).update(steps=6)
+
+    del config["environment_parameters"]
+    with pytest.raises(SimpleRLError, match="without environment_parameters"):
+        Curriculum(config)
+
+
+def test_a_behavior_without_a_team_stands_for_all_its_teams():
+    lessons = [{"value": 2, "completion_criteria": {"behavior": "Ball", "threshold": 0}}]
+    curriculum = Curriculum({"size": {"curriculum": [*lessons, {"value": 4}]}})
+    assert not curriculum.update([1], behavior="Balloon?team=1")
+    assert curriculum.update([1], behavior="Ball?team=1")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -104,6 +105,12 @@ class Course:
         return Lesson(name, own.number, own.lesson.name, self.steps, self._episodes)
 
 
-def _same_behavior(first: str | None, second: str | None) -> bool:
-    """Whether two names agree, as the protocol or as PettingZoo spells them. `None` fits any."""
-    return first is None or second is None or name_prefix(first, ()) == name_prefix(second, ())
+def _same_behavior(name: str | None, wanted: str | None) -> bool:
+    """Whether two names agree, as the protocol or as PettingZoo spells them.
+
+    `None` fits any. As in ML-Agents' configurations, a `wanted` without a team fits every team.
+    """
+    if name is None or wanted is None:
+        return True
+    spelt = name_prefix(name, ())
+    return name_prefix(wanted, ()) in (spelt, re.sub(r"_team\d+$", "", spelt))

@@ -11,7 +11,7 @@ from ...envs import validation
 from ...envs.errors import InvalidTypeError
 from ...envs.protocol.arrays import numeric_array, require_finite
 from .course import Course, Ending, Lesson
-from .plan import read_plan
+from .plan import read_plan, read_total_steps
 from .wrapping import wrapper_for
 
 
@@ -22,8 +22,10 @@ class Curriculum:
     `sample`. It pickles with its place in the lessons.
 
     Args:
-        config: A dict in the shape of ML-Agents' `environment_parameters`.
-        total_steps: The length of the training, of which `"progress"` thresholds are shares.
+        config: A dict in the shape of ML-Agents' `environment_parameters`, or a whole configuration
+            that holds them.
+        total_steps: The length of the training, of which `"progress"` thresholds are shares. In a
+            whole configuration it defaults to the sum of the behaviors' `max_steps`.
         seed: The seed of sampled values, until a wrapped environment is reset with its own.
     """
 
@@ -33,7 +35,8 @@ class Curriculum:
     ) -> None:
         self._course = Course(
             read_plan(config),
-            validation.optional_integer("total_steps", total_steps, minimum=1),
+            validation.optional_integer("total_steps", total_steps, minimum=1)
+            or read_total_steps(config),
             validation.optional_integer("seed", seed),
         )
 

@@ -16,6 +16,7 @@ _SAMPLER_KEYS = {
     "uniform": ("min_value", "max_value"),
     "multirangeuniform": ("intervals",),
 }
+_DEFAULT_MAX_STEPS = 500_000  # Of a behavior in ML-Agents.
 _CRITERIA_KEYS = ("measure", "min_lesson_length", "signal_smoothing", "behavior", "require_reset")
 
 
@@ -73,11 +74,32 @@ def read_plan(config: object) -> dict[str, list[PlannedLesson]]:
     """The lessons of each parameter. An error names the place of the entry at fault."""
     if not isinstance(config, Mapping) or not all(isinstance(name, str) for name in config):
         raise InvalidTypeError(f"config must be a dict by parameter name, got {config!r}.")
-    if list(config) == ["environment_parameters"]:
+    if "environment_parameters" in config:
         return read_plan(config["environment_parameters"])
+    if isinstance(config.get("behaviors"), Mapping):
+        raise InvalidValueError(
+            "config is an ML-Agents configuration without environment_parameters, so it has no "
+            "lessons."
+        )
     if not config:
         raise InvalidValueError("config must name at least one parameter, got an empty dict.")
     return {name: _lessons(name, entry) for name, entry in config.items()}
+
+
+def read_total_steps(config: Mapping[str, Any]) -> int | None:
+    """The `max_steps` of all behaviors together, if `config` is a whole ML-Agents configuration."""
+    behaviors, defaults = config.get("behaviors") or {"": {}}, config.get("default_settings") or {}
+    if "environment_parameters" not in config or not (config.get("behaviors") or defaults):
+        return None
+    try:
+        settings = [{**defaults, **(own or {})} for own in behaviors.values()]
+        # PyYAML reads a number such as 5.0e5 as a string.
+        total = sum(int(float(own.get("max_steps", _DEFAULT_MAX_STEPS))) for own in settings)
+    except (AttributeError, OverflowError, TypeError, ValueError):
+        raise InvalidValueError(
+            f"behaviors must hold a dict for each, whose max_steps is a number, got {behaviors!r}."
+        ) from None
+    return validation.integer("The sum of max_steps", total, minimum=1)
 
 
 def _lessons(name: str, entry: object) -> list[PlannedLesson]:
