@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from gymnasium import spaces
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.vector.utils import concatenate, create_empty_array
 
+from simple_rl_envs.datasets.hdf5_guards import DeferredInterrupt, FailSafeFile
 from simple_rl_envs.datasets.staging import fitting, staged
 from simple_rl_envs.envs import BehaviorSpec, Episode
 from simple_rl_envs.envs.errors import InvalidValueError, import_extra
@@ -36,8 +37,8 @@ def write_minari(
 ) -> Path:
     """Write a dataset that `minari.load_dataset(dataset_id)` loads, and return its folder.
 
-    Episodes are written as they come, in the spaces that the adapters would give. If writing is
-    interrupted, nothing is left of it, and an earlier dataset of that id stays.
+    Episodes are written as they come, in the spaces that the adapters would give. If writing fails
+    or is interrupted, nothing is left of it, and an earlier dataset of that id stays.
 
     Args:
         dataset_id: Such as `"mine/goal-v0"`.
@@ -48,38 +49,49 @@ def write_minari(
         metadata: Further entries of the dataset's metadata, such as `description`.
         **options: See `AdapterOptions`.
     """
-    for module in ("minari", "h5py", "PIL"):
-        import_extra(module, "minari", "Writing a Minari dataset")
-    import minari
-    from minari.namespace import create_namespace, list_local_namespaces
+    with DeferredInterrupt() as interrupt:
+        for module in ("minari", "h5py", "PIL"):
+            import_extra(module, "minari", "Writing a Minari dataset")
+        import minari
+        from minari.namespace import create_namespace, list_local_namespaces
 
-    spec = own_spec(spec)
-    encoder = _Encoder(spec, AdapterOptions.read(options, ("overwrite", "env_spec", "metadata")))
-    namespace, target = _locate(dataset_id)
-    entries = {**(metadata or {}), "dataset_id": dataset_id, "minari_version": minari.__version__}
-    entries["simple_rl_envs"] = {
-        **entries.get("simple_rl_envs", {}),
-        "format_version": FORMAT_VERSION,
-    }
-
-    with staged(target, overwrite) as folder:
-        folder.mkdir()
-        storage = _new_storage(folder / "data", encoder, env_spec)
-        storage.update_metadata(entries)
-        agents = []
-
-        def buffers() -> Iterable[Any]:
-            for episode in fitting(episodes, spec):
-                agents.append(
-                    {n: getattr(episode, n) for n in ("behavior", "agent_id", "group_id")}
-                )
-                yield minari.data_collector.EpisodeBuffer(**encoder.fields(episode))
-
-        storage.update_episodes(buffers())
-        storage.update_episode_metadata(agents)
-    if namespace and namespace not in list_local_namespaces():
-        create_namespace(namespace)
+        spec, own_options = own_spec(spec), ("overwrite", "env_spec", "metadata")
+        encoder = _Encoder(spec, AdapterOptions.read(options, own_options))
+        namespace, target = _locate(dataset_id)
+        entries = {**(metadata or {}), "dataset_id": dataset_id}
+        entries["minari_version"] = minari.__version__
+        entries["simple_rl_envs"] = {
+            **entries.get("simple_rl_envs", {}),
+            "format_version": FORMAT_VERSION,
+        }
+        with staged(target, overwrite) as folder:
+            folder.mkdir()
+            storage = _new_storage(folder / "data", encoder, env_spec)
+            storage.update_metadata(entries)
+            _store(storage, encoder, interrupt.interruptible(fitting(episodes, spec)))
+            interrupt.check()
+        if namespace and namespace not in list_local_namespaces():
+            create_namespace(namespace)
     return target
+
+
+def _store(storage: Any, encoder: _Encoder, episodes: Iterable[Episode]) -> None:
+    from minari.data_collector import EpisodeBuffer
+
+    agents = []
+
+    def buffers() -> Iterator[Any]:
+        for episode in episodes:
+            agents.append({n: getattr(episode, n) for n in ("behavior", "agent_id", "group_id")})
+            yield EpisodeBuffer(**encoder.fields(episode))
+            file.check()
+
+    with FailSafeFile(storage._file_path) as file:
+        storage._file_path = file  # Minari hands it to h5py, which takes an open file too.
+        storage.update_episodes(buffers())
+        file.check()
+        storage.update_episode_metadata(agents)
+        file.check()
 
 
 def _locate(dataset_id: str) -> tuple[str | None, Path]:
@@ -116,7 +128,9 @@ class _Encoder:
     """Puts episodes into the adapters' spaces."""
 
     def __init__(self, spec: BehaviorSpec, options: AdapterOptions) -> None:
-        self._codec = ObservationCodec(spec.observation_specs, options.uint8_visual)
+        self._codec = ObservationCodec(
+            spec.observation_specs, options.uint8_visual, options.safe_keys
+        )
         self.actions = ActionCodec(spec.action_spec, options)
         self.image_dtype: type[np.integer[Any]] = np.uint8
         self._separate = options.group_reward == "separate"

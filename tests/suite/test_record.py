@@ -1,6 +1,10 @@
 """`simple-rl record`, and the Minari datasets that it writes."""
 
+import os
+import signal
+import subprocess
 import sys
+import weakref
 
 import gymnasium
 import numpy as np
@@ -145,6 +149,41 @@ def test_an_interruption_leaves_the_folder_as_it_was(root, monkeypatch, earlier)
     monkeypatch.setattr(Players, "forget", interrupt)
     assert main(["record", "Goal", "--overwrite"]) == 130
     assert contents(root) == before
+
+
+def test_ctrl_c_is_not_lost_in_a_callback_of_h5py(root, monkeypatch):
+    """h5py frees its objects in such callbacks, where Python ignores what is raised."""
+    import h5py
+
+    create_dataset = h5py.Group.create_dataset
+
+    def interrupted(*arguments, **options):
+        weakref.finalize(set(), signal.raise_signal, signal.SIGINT)
+        return create_dataset(*arguments, **options)
+
+    monkeypatch.setattr(h5py.Group, "create_dataset", interrupted)
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)  # Workers may ignore it.
+    try:
+        assert main(["record", "Goal"]) == 130
+        assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    finally:
+        signal.signal(signal.SIGINT, earlier)
+    assert not contents(root)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no limit on the size of files")
+def test_a_write_that_fails_is_reported_and_leaves_nothing(root):
+    script = """
+import resource
+from simple_rl_envs.cli import main
+for size in (3_000, 30_000, 300_000):
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
+    assert main(["record", "Visual", "--episodes", "1000"]) == 2
+"""
+    done = subprocess.run([sys.executable, "-B", "-c", script], capture_output=True, text=True)
+    assert (done.returncode, done.stderr.count("File too large")) == (0, 3), done.stderr
+    assert "Traceback" not in done.stderr
+    assert not contents(root)
 
 
 def test_a_failure_while_replacing_puts_the_old_dataset_back(root, monkeypatch):
