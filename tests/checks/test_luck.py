@@ -57,3 +57,20 @@ def test_an_unseeded_untrained_network_passes_nothing(budget):
         return lambda observation: (observation @ weights).argmax()
 
     assert "passed" not in {result.status for result in check_trainer(train, budget=budget).results}
+
+
+def test_the_trained_half_of_a_hybrid_action_does_not_vouch_for_the_other(expert):
+    def train(task):
+        policy = expert(task)
+
+        def act(observation):
+            return {**policy(observation), "discrete": [0, 0]}
+
+        act.reset = policy.reset
+        return act if task.name == "Parts" else policy
+
+    report = check_trainer(train, actions="hybrid", probes=["Delay"])
+    assert [(r.name, r.status) for r in report.results if r.status != "passed"] == [
+        ("Parts", "failed"),
+        ("Delay", "blocked"),
+    ]

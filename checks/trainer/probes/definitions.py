@@ -46,14 +46,18 @@ def applicable(actions: str, features: Collection[str]) -> dict[str, Probe]:
         if actions in probe.game.actions and probe.feature_for(actions) in (None, *features)
     }
 
-    def needs(probe: Probe) -> tuple[str, ...]:
-        own = tuple(name for name in probe.needs if name in chosen)
-        # Such a probe is played by one half of a hybrid action, which may be the untrained half.
+    def narrowed(probe: Probe) -> Probe:
+        probe = probe._replace(needs=tuple(name for name in probe.needs if name in chosen))
         by_one_half = actions == "hybrid" and probe.game.parts is Parts.ONE
-        later = probe.name not in ancestors(PARTS, PROBES)
-        return (*own, PARTS.name) if by_one_half and later else own
+        if not by_one_half or probe.name in ancestors(PARTS, PROBES):
+            return probe
+        # The half of the action that plays may be untrained, while the other one passes Cue.
+        presumed = (PARTS.name,) if probe.voucher == CUE.name else ()
+        return probe._replace(
+            needs=(*probe.needs, PARTS.name), presumes=(*presumed, *probe.presumes)
+        )
 
-    return {name: probe._replace(needs=needs(probe)) for name, probe in chosen.items()}
+    return {name: narrowed(probe) for name, probe in chosen.items()}
 
 
 def ancestors(probe: Probe, probes: Mapping[str, Probe]) -> list[str]:

@@ -2,12 +2,7 @@
 
 from __future__ import annotations
 
-from ..game.mdp import (
-    TabularMDP,
-    end,
-    go,
-    question,
-)
+from ..game.mdp import TabularMDP, end, go, question
 from ..game.rules import Game, Parts
 from ..probe import Probe
 from ..symptoms import Chance

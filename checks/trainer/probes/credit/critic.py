@@ -5,14 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from .....envs.task import average
-from ..game.mdp import (
-    TabularMDP,
-    cut,
-    end,
-    go,
-    passage,
-    question,
-)
+from ..game.mdp import TabularMDP, cut, end, go, passage, question
 from ..game.patterns import opening
 from ..game.rules import Game
 from ..probe import Probe

@@ -2,14 +2,7 @@
 
 from __future__ import annotations
 
-from ..game.mdp import (
-    State,
-    TabularMDP,
-    end,
-    go,
-    passage,
-    question,
-)
+from ..game.mdp import State, TabularMDP, end, go, passage, question
 from ..game.rules import Game
 from ..probe import Probe
 

@@ -4,14 +4,7 @@ from __future__ import annotations
 
 import math
 
-from ..game.mdp import (
-    CONTROL,
-    TabularMDP,
-    both,
-    corridor,
-    go,
-    mirrored,
-)
+from ..game.mdp import CONTROL, TabularMDP, both, corridor, go, mirrored
 from ..game.rules import Game
 from ..probe import Probe
 

@@ -2,14 +2,7 @@
 
 from __future__ import annotations
 
-from ..game.mdp import (
-    CONTROL,
-    TabularMDP,
-    both,
-    corridor,
-    go,
-    mirrored,
-)
+from ..game.mdp import CONTROL, TabularMDP, both, corridor, go, mirrored
 from ..game.rules import Game
 from ..probe import Probe
 

@@ -2,14 +2,7 @@
 
 from __future__ import annotations
 
-from ..game.mdp import (
-    TabularMDP,
-    both,
-    cut,
-    go,
-    mirrored,
-    passage,
-)
+from ..game.mdp import TabularMDP, both, cut, go, mirrored, passage
 from ..game.patterns import gamble, opening
 from ..game.rules import Game
 from ..probe import Probe

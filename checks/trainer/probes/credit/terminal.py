@@ -2,16 +2,7 @@
 
 from __future__ import annotations
 
-from ..game.mdp import (
-    CONTROL,
-    TabularMDP,
-    both,
-    corridor,
-    end,
-    go,
-    mirrored,
-    passage,
-)
+from ..game.mdp import CONTROL, TabularMDP, both, corridor, end, go, mirrored, passage
 from ..game.patterns import opening
 from ..game.rules import Game
 from ..probe import Probe

@@ -2,15 +2,7 @@
 
 from __future__ import annotations
 
-from ..game.mdp import (
-    TabularMDP,
-    both,
-    cut,
-    end,
-    go,
-    passage,
-    question,
-)
+from ..game.mdp import TabularMDP, both, cut, end, go, passage, question
 from ..game.patterns import gamble, opening
 from ..game.rules import Game
 from ..probe import Probe

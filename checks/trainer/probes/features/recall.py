@@ -4,14 +4,7 @@ from __future__ import annotations
 
 from itertools import pairwise
 
-from ..game.mdp import (
-    State,
-    TabularMDP,
-    end,
-    go,
-    passage,
-    question,
-)
+from ..game.mdp import State, TabularMDP, end, go, passage, question
 from ..game.rules import Game
 from ..probe import Probe
 from ..symptoms import Chance
