@@ -1,0 +1,103 @@
+"""Goes through every topic, and makes the trace's result."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..fitting.terms import REWARD
+from ..result import Line, Trace, TraceFinding, TraceStatus
+from . import endings, loop, networks, policy, targets
+from .run import Run
+from .timeline import timeline
+from .topic import TEXTS, NotSeen
+
+__all__ = ["TEXTS", "TOPICS", "judge"]  # The texts are complete once every topic has been imported.
+
+TOPICS = (
+    targets.within,
+    endings.termination,
+    endings.truncation,
+    endings.rollout_end,
+    endings.autoreset,
+    policy.credit,
+    policy.advantage,
+    policy.ratio,
+    policy.clip,
+    networks.twins,
+    networks.target_network,
+    networks.gradients,
+    networks.inputs,
+    networks.returned_policy,
+    loop.after_end,
+    loop.masks,
+    loop.exploration,
+)
+
+
+class Verdict(NamedTuple):
+    """A result, and whether a longer run may add to it."""
+
+    trace: Trace
+    incomplete: bool
+
+
+def judge(run: Run) -> Verdict:
+    """Hold the run against every fault."""
+    lines, findings, incomplete = [], [], False
+    for topic in TOPICS:
+        found = {name: wrong for name, test in reversed(topic.tests) if (wrong := test(run))}
+        for name, wrong in reversed(found.items()):
+            findings.append(TraceFinding(name, topic.title, *wrong))
+            lines.append(Line(topic.title, "wrong", wrong.found, wrong.due))
+        seen = None if found else topic.describe(run)
+        if isinstance(seen, NotSeen):
+            incomplete |= seen.soon
+            lines.append(Line(topic.title, "not seen", seen.reason))
+        elif seen is not None:
+            lines.append(Line(topic.title, "right", seen))
+    # A pass must rest on the targets themselves, not on what the environment saw alone.
+    unread = [line for line in lines[:2] if line.status == "not seen"]
+    status: TraceStatus = "failed" if findings else "not seen" if unread else "passed"
+    journal = run.journal
+    trace = Trace(
+        status,
+        unread[0].found if unread else "",
+        lines=tuple(lines),
+        findings=tuple(findings),
+        steps=journal.steps,
+        copies=len(np.unique(journal.copy[journal.taken()])),
+        timeline=timeline(run, [finding.fault for finding in findings]),
+        **_measurements(run),
+    )
+    return Verdict(trace, incomplete)
+
+
+def _measurements(run: Run) -> dict[str, Any]:
+    if not run.rules or run.discounting[0].discount().error > 0.04:
+        return {}
+    rule, gamma = run.discounting[-1], run.measured_gamma
+    if not rule.reward(0).near(1, 0.3) or rule.reward(-1).above(0.3):
+        return {}
+    decay = float(np.clip(rule.reward(1).value / gamma, 0, 1)) if gamma > 0.05 else 0.0
+    steps, bootstraps = rule.n_steps, endings.uses_values(run, rule)
+    method = "GAE" if run.policy else "lambda-returns"
+    method = f"{steps}-step returns" if steps else method if bootstraps else "Monte-Carlo returns"
+    main, notes = run.rules[0], []
+    has_scale = main in run.critics and not (main.normalised or main.head.atoms)
+    if not bootstraps:
+        notes.append(
+            "Monte-Carlo returns cannot bootstrap, so a time limit counts as an end. That is no "
+            "fault, but it misleads where episodes often run into one."
+        )
+    if run.gamma is None and gamma < 0.8:
+        notes.append(f"A gamma of {gamma:.3f} is low. If you set another, pass it with --gamma.")
+    return {
+        "method": method,
+        "gamma": round(gamma, 4),
+        "gae_lambda": round(decay, 4) if bootstraps and not steps else None,
+        "n_steps": steps,
+        "reward_scale": float(f"{main[REWARD, 0].value:.4g}") if has_scale else None,
+        "notes": tuple(notes),
+    }

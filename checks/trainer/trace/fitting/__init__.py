@@ -1,0 +1,1 @@
+"""Solves for the formula of a target, from its known rewards and marks."""

@@ -1,0 +1,103 @@
+"""A linear fit that a few stray samples cannot bend, with an error for each coefficient."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..marking.journal import Array
+
+#: Float32 leaves this much noise in a target of deviation 1. No fit is believed to be closer.
+ROUNDING = 5e-5
+_SURE = 6.0  # Standard errors. A run tests about a hundred coefficients.
+_PRIOR = 10.0  # A coefficient that no sample tells about gets this error.
+
+
+class Estimate(NamedTuple):
+    """A coefficient and its standard error."""
+
+    value: float = 0.0
+    error: float = math.inf
+
+    def above(self, bound: float) -> bool:
+        """Whether it is certainly greater."""
+        return bool(self.value - _SURE * self.error > bound)
+
+    def below(self, bound: float) -> bool:
+        """Whether it is certainly less."""
+        return bool(self.value + _SURE * self.error < bound)
+
+    def near(self, value: float, tolerance: float) -> bool:
+        """Whether it lies within the tolerance, error included."""
+        return bool(abs(self.value - value) + 3 * self.error < tolerance)
+
+    def over(self, divisor: float) -> Estimate:
+        """In other units."""
+        return Estimate(self.value / divisor, self.error / abs(divisor))
+
+
+def solve(design: Array, values: Array, weights: Array) -> tuple[Array, Array]:
+    """Weighted least squares: the coefficients and their errors. Weights are 1 / deviation."""
+    stacked = np.vstack([design * weights[:, None], np.eye(design.shape[1]) / _PRIOR])
+    sides = np.r_[values * weights, np.zeros(design.shape[1])]
+    triangle = np.asarray(np.linalg.qr(np.c_[stacked, sides], "r"))
+    inverse = np.linalg.inv(triangle[:-1, :-1])
+    return inverse @ triangle[:-1, -1], np.linalg.norm(inverse, axis=1)
+
+
+def deviations(residuals: Array, groups: Array) -> Array:
+    """For each sample, the typical size of the residuals in its group."""
+    sizes = 1.4826 * np.abs(residuals)
+    result = np.full(len(sizes), np.median(sizes))
+    for group in np.unique(groups):
+        own = groups == group
+        # A small group is fitted away by its own terms, and would look better than it is.
+        result[own] = np.median(sizes[own]) if own.sum() >= 20 else result[own]
+    return np.maximum(result, ROUNDING)
+
+
+def robust_weights(residuals: Array, deviation: Array) -> Array:
+    """1 / deviation, and less for samples that lie far out."""
+    return 1 / deviation / (1 + (residuals / (4 * deviation)) ** 2)
+
+
+def solve_by_batch(
+    design: Array, values: Array, weights: Array, batches: Array
+) -> tuple[Array, Array, Array]:
+    """As `solve`, if each batch has a shift and a scale of its own, as normalised advantages have.
+
+    The first column's coefficient is held fixed, and the others are found where no batch's shift
+    and scale can stand in for them. Also returns the values with all batches on one scale.
+    """
+    _, batch = np.unique(batches, return_inverse=True)
+
+    def along(direction: Array, columns: Array) -> Array:
+        """For each sample, the slope of the columns against `direction` within its batch."""
+        products = np.zeros((batch.max() + 1, columns.shape[1]))
+        np.add.at(products, batch, columns * (direction * weights**2)[:, None])
+        return (products / (np.bincount(batch, (direction * weights) ** 2)[:, None] + 1e-30))[batch]
+
+    ones = np.ones(len(values))
+    own = values - along(ones, values[:, None])[:, 0]
+    centred = design - along(ones, design)
+    rest = centred - along(own, centred) * own[:, None]
+    others, errors = solve(-rest[:, 1:], rest[:, 0], weights)
+    solution, errors = np.r_[1.0, others], np.r_[0.0, errors]
+    fitted = (design @ solution)[:, None]
+    scales = along(own, fitted)[:, 0]
+    unit = np.median(scales) or 1.0
+    # No batch is scaled by a negative number, so one that seems to be stays unexplained.
+    common = own * np.abs(scales / unit) + along(ones, fitted)[:, 0] / unit
+    return solution / unit, errors / abs(unit), common
+
+
+def slope(column: Array, values: Array) -> Estimate:
+    """The slope of the values against one column."""
+    centred = column - column.mean()
+    spread = centred @ centred
+    if len(column) < 8 or not spread:
+        return Estimate()
+    value = centred @ values / spread
+    return Estimate(value, float(np.std(values - value * centred, ddof=2) / spread**0.5))

@@ -1,0 +1,1 @@
+"""What runs inside PyTorch: it follows rows, puts marks on the heads, and reads gradients."""

@@ -1,0 +1,125 @@
+"""The outcome of a trace, as plain data."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+LineStatus: TypeAlias = Literal["right", "wrong", "not seen"]
+TraceStatus: TypeAlias = Literal["passed", "failed", "not seen"]
+
+
+@dataclass(frozen=True)
+class Line:
+    """One part of the update rule.
+
+    Attributes:
+        topic: Such as "at a truncation".
+        status: `"right"`, `"wrong"` or `"not seen"`.
+        found: What the trainer does, or why that was not seen.
+        due: If it is wrong, what the trainer should do.
+    """
+
+    topic: str
+    status: LineStatus
+    found: str
+    due: str = ""
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A step of the marked environment, counted from 0 within its copy, that shows a fault."""
+
+    copy: int
+    step: int
+    found: float | None = None
+    due: float | None = None
+
+
+@dataclass(frozen=True)
+class TraceFinding:
+    """A fault, with the line of the table that shows it.
+
+    Attributes:
+        fault: Its id.
+        topic, found, due: As in that line.
+        sample: One step at which it happened, if it concerns single steps.
+        where: The trainer's line that called the network or `backward`, as "path:line".
+    """
+
+    fault: str
+    topic: str
+    found: str
+    due: str
+    sample: Sample | None = None
+    where: str = ""
+
+
+@dataclass(frozen=True)
+class Cell:
+    """An observation in the drawing of copies against time.
+
+    Attributes:
+        ending: What follows its step: "", "terminated", "truncated" or "rollout end". A final
+            observation, from which no step is taken, has "final".
+        source, due_source: Whose value its target holds, and should: "", "next" or "start".
+        target, due_target: Its target and the right one, if it was trained on.
+    """
+
+    ending: str
+    source: str
+    due_source: str
+    target: float | None = None
+    due_target: float | None = None
+
+
+@dataclass(frozen=True)
+class Trace:
+    """What the trace read of a trainer's update rule.
+
+    Attributes:
+        status: `"passed"`, `"failed"`, or `"not seen"` if the targets could not be read.
+        reason: Why not.
+        method: Such as "GAE" or "3-step returns".
+        gamma, gae_lambda, n_steps, reward_scale: As measured; `None` where one does not apply.
+        lines: Each part of the rule.
+        findings: Each fault.
+        notes: What is no fault, but worth knowing.
+        steps, copies: How many steps were taken, and in how many environments.
+        seconds: The CPU time from the first reset on.
+        timeline: A stretch of the first few copies, to be drawn.
+    """
+
+    status: TraceStatus
+    reason: str = ""
+    method: str = ""
+    gamma: float | None = None
+    gae_lambda: float | None = None
+    n_steps: int | None = None
+    reward_scale: float | None = None
+    lines: tuple[Line, ...] = ()
+    findings: tuple[TraceFinding, ...] = ()
+    notes: tuple[str, ...] = ()
+    steps: int = 0
+    copies: int = 0
+    seconds: float = 0.0
+    timeline: tuple[tuple[Cell, ...], ...] = ()
+
+    @property
+    def faults(self) -> list[str]:
+        """The ids of the faults found."""
+        return list(dict.fromkeys(finding.fault for finding in self.findings))
+
+
+def read_trace(stored: dict[str, Any]) -> Trace:
+    """The inverse of `dataclasses.asdict`. An unknown status raises `ValueError`."""
+    lines = tuple(Line(**line) for line in stored["lines"])
+    if stored["status"] not in ("passed", "failed", "not seen"):
+        raise ValueError(f"its trace has the unknown status {stored['status']!r}")
+    findings = tuple(
+        TraceFinding(**{**own, "sample": own["sample"] and Sample(**own["sample"])})
+        for own in stored["findings"]
+    )
+    timeline = tuple(tuple(Cell(**cell) for cell in row) for row in stored["timeline"])
+    parts = {"lines": lines, "findings": findings, "timeline": timeline}
+    return Trace(**{**stored, **parts, "notes": tuple(stored["notes"])})
