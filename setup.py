@@ -1,6 +1,6 @@
 """The required dependencies. The rest of the packaging is in pyproject.toml.
 
-Every PettingZoo from 1.24.4 on needs Gymnasium 1.0. Given the choice, pip takes the newest PettingZoo
+PettingZoo needs Gymnasium 1.0 from 1.24.4 on. Given the choice, pip takes the newest PettingZoo
 and upgrades Gymnasium, which silently changes what a script written for 0.29 learns. No static
 requirement can prevent that, so this file looks at the environment that is being installed into.
 """

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from .trainer.reports.report import Report
     from .trainer.reports.results import ProbeResult
     from .trainer.runner import check_trainer
+    from .trainer.trace.result import Trace
     from .trainer.training_task import TrainingTask
 
 __all__ = [
@@ -24,6 +25,7 @@ __all__ = [
     "ProtocolReport",
     "RayExecutor",
     "Report",
+    "Trace",
     "TrainingTask",
     "check_protocol",
     "check_trainer",
@@ -39,6 +41,7 @@ _MODULES = {
     "ProtocolReport": "protocol.report",
     "RayExecutor": "trainer.ray_executor",
     "Report": "trainer.reports.report",
+    "Trace": "trainer.trace.result",
     "TrainingTask": "trainer.training_task",
     "check_protocol": "protocol.check",
     "check_trainer": "trainer.runner",

@@ -26,7 +26,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for command in _COMMANDS:
         command.add_parser(commands)
-    parsed = parser.parse_args(arguments)
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    # argparse would take a program's first word for the name of a trainer.
+    split = words.index("--") if words[:1] == ["check"] and "--" in words else len(words)
+    parsed = parser.parse_args(words[:split])
+    if split < len(words):
+        parsed.program = words[split + 1 :]
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A user's text, on a narrow console.
     try:

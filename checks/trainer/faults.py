@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from .trace.diagnosis.verdict import TEXTS
+
 
 class Fault(NamedTuple):
     """A kind of bug: its id, what the trainer does, and where in its code to look."""
@@ -135,5 +137,5 @@ _FAULTS = (
     ),
 )
 
-#: Every fault, by id.
-FAULTS = {fault.id: fault for fault in _FAULTS}
+#: Every fault, by id. Those that only the trace finds have their text beside their function.
+FAULTS = {fault.id: fault for fault in _FAULTS} | {n: Fault(n, *text) for n, text in TEXTS.items()}

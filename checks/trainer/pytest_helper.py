@@ -2,30 +2,48 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 from ...envs import validation
 from ...envs.errors import import_extra
-from .reports.findings import finding
+from .function_trace import NAME as TRACE
+from .reports.findings import finding, trace_summary
 from .reports.text import render_finding
 from .runner import Runner
 from .settings import Settings
 from .training_task import Trainer
 
 
-def trainer_tests(train: Trainer, **options: Any) -> Callable[[str], None]:
-    """A test function with one case for each probe. Assign it to a name that starts with `test`.
+def trainer_tests(
+    train: Trainer, *, methods: Collection[str] | None = None, **options: Any
+) -> Callable[[str], None]:
+    """A test function with a case for the trace and one for each probe. Name it `test_...`.
 
     The options are those of `check_trainer`. Nothing is trained until a case runs. A case fails,
-    with the diagnosis as its message, unless its probe passes; an allowed fault is an `xfail`.
+    with the diagnosis as its message, unless its probe passes; an allowed fault is an `xfail`. The
+    trace's case is skipped, with the reason, if it could read nothing and there are probes.
     """
     pytest = import_extra("pytest", "test", "trainer_tests")
-    validation.refuse_unknown_options(options, Settings.__dataclass_fields__)
+    validation.refuse_unknown_options(options, [*Settings.__dataclass_fields__, "methods"])
     settings = Settings(**options)
-    runner = Runner(train, settings)
+    runner, (traced, names) = Runner(train, settings), settings.plan(methods, None)
+
+    def test_trace() -> None:
+        report = runner.check([], traced=True)
+        if report.interrupted:
+            raise KeyboardInterrupt
+        if report.status == "inconclusive" and names:
+            pytest.skip(trace_summary(report))
+        if not report.passed:
+            pytest.fail(str(report), pytrace=False)
+        if report.faults:
+            pytest.xfail(f"{', '.join(report.faults)} is allowed")
 
     def test(probe: str) -> None:
+        if probe == TRACE:
+            test_trace()
+            return
         report = runner.check([probe])
         if report.interrupted:
             raise KeyboardInterrupt
@@ -42,5 +60,6 @@ def trainer_tests(train: Trainer, **options: Any) -> Callable[[str], None]:
             message += f"\nIn {probe}: {result.evidence}"
         pytest.fail(message, pytrace=False)
 
-    cases: Callable[[str], None] = pytest.mark.parametrize("probe", settings.routine)(test)
+    ids = [TRACE, *names] if traced else names
+    cases: Callable[[str], None] = pytest.mark.parametrize("probe", ids)(test)
     return cases

@@ -9,11 +9,14 @@ from tqdm import tqdm
 
 from ...envs import validation
 from ...envs.errors import InvalidTypeError
+from .function_trace import trace_function
 from .probes.investigation import review
-from .probes.playing.run_trial import failed_trial, run_trial
+from .probes.playing.run_trial import failed_trial, run_trial, summary
 from .probes.trial import Trial
+from .reports.agreement import reconciled
 from .reports.report import Report
 from .settings import Settings
+from .trace.result import Trace
 from .training_task import Trainer, TrainingTask
 
 # On Windows, Ctrl-C does not interrupt a wait that has no timeout.
@@ -32,9 +35,10 @@ def check_trainer(
     allow: Collection[str] = Settings.allow,
     executor: Executor | None = None,
     probes: Collection[str] | None = None,
+    methods: Collection[str] | None = None,
     progress: bool = False,
 ) -> Report:
-    """Train on tiny probes, and name the trainer's bugs from the policies that it returns.
+    """Name a trainer's bugs: from its update rule, and from what it learns on tiny probes.
 
     An exception in `train` or its policy becomes that probe's error. Ctrl-C returns a report of
     what had finished, marked `interrupted`.
@@ -54,11 +58,14 @@ def check_trainer(
         executor: Where to train; by default here, one task after another. It is left open. A pool
             of processes must be able to pickle `train`, but not the policy.
         probes: Run only these, and whatever it takes to trust a pass or explain a failure.
+        methods: Any of `"trace"`, which reads a PyTorch trainer's update rule, and `"learn"`, the
+            probes. The default is both, or only the second if `probes` is given.
         progress: Show a progress bar on standard error.
     """
     settings = Settings(actions, features, gamma, budget, seed, allow)
-    names = settings.routine if probes is None else settings.select(probes)
-    return Runner(train, settings, executor).check(names, validation.flag("progress", progress))
+    traced, names = settings.plan(methods, probes)
+    runner = Runner(train, settings, executor)
+    return runner.check(names, traced, validation.flag("progress", progress))
 
 
 class Runner:
@@ -75,9 +82,11 @@ class Runner:
         self._trials: dict[TrainingTask, Trial] = {}
         self._running: dict[TrainingTask, Future[Trial]] = {}
 
-    def check(self, names: Sequence[str], progress: bool = False) -> Report:
-        """Train until the named probes are judged, or the user interrupts."""
+    def check(self, names: Sequence[str], traced: bool = False, progress: bool = False) -> Report:
+        """Trace if asked to, and train until the named probes are judged or the user interrupts."""
+        trace = None
         try:
+            trace = self._trace() if traced else None
             with tqdm(unit="run", leave=False, disable=not progress) as bar:
                 while pending := review(self._settings, names, self._trials).pending:
                     bar.total = len(self._trials) + len(pending)
@@ -90,7 +99,24 @@ class Runner:
             while self._running:
                 self._running.popitem()[1].cancel()
         results, unfinished = review(self._settings, names, self._trials)
-        return Report(self._settings, tuple(results), interrupted=bool(unfinished))
+        interrupted = bool(unfinished) or (traced and trace is None)
+        judged = tuple(reconciled(result, trace) for result in results)
+        return Report(self._settings, judged, interrupted, trace=trace)
+
+    def _trace(self) -> Trace:
+        if self._executor is None:
+            return trace_function(self._train, self._settings)
+        future = None
+        try:
+            future = self._executor.submit(trace_function, self._train, self._settings)
+            while not future.done():
+                wait([future], _WAKE_SECONDS)
+            return future.result()
+        except Exception as error:
+            return Trace("not seen", f"the executor raised {summary(error)}")
+        finally:
+            if future is not None:
+                future.cancel()
 
     def _advance(self, pending: Sequence[TrainingTask]) -> None:
         """Start the pending tasks, and finish at least one."""

@@ -12,6 +12,8 @@ from .probes.definitions import FEATURES, PROBES, applicable
 from .probes.game.rules import ACTIONS, checked_gamma
 from .probes.probe import Probe
 
+METHODS = ("trace", "learn")
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -52,6 +54,16 @@ class Settings:
     def routine(self) -> tuple[str, ...]:
         """The names of the probes that run unless others are chosen."""
         return tuple(name for name, probe in self.probes.items() if probe.routine)
+
+    def plan(self, methods: object, probes: object) -> tuple[bool, tuple[str, ...]]:
+        """Whether to trace, and which probes to run."""
+        default = METHODS if probes is None else ("learn",)
+        chosen = _names_among("methods", default if methods is None else methods, METHODS)
+        if not chosen or (probes is not None and "learn" not in chosen):
+            wanted = "'learn', since probes are given" if chosen else "'trace', 'learn' or both"
+            raise InvalidValueError(f"methods must name {wanted}.")
+        names = self.routine if probes is None else self.select(probes)
+        return "trace" in chosen, names if "learn" in chosen else ()
 
     def select(self, probes: object) -> tuple[str, ...]:
         """The names of some of the probes that apply."""

@@ -26,22 +26,25 @@ from simple_rl_envs.envs import validation
 from simple_rl_envs.envs.errors import InvalidValueError, SimpleRLError
 
 if TYPE_CHECKING:
+    from simple_rl_envs.checks import Report
     from simple_rl_envs.checks.trainer.training_task import Trainer
 
 _EXIT_CODES = {"passed": 0, "failed": 1, "error": 2, "inconclusive": 3}
-_SETTINGS = ("actions", "features", "gamma", "budget", "seed", "allow", "probes")
+_SETTINGS = ("actions", "features", "gamma", "budget", "seed", "allow", "probes", "methods")
+_TIMEOUT = 300.0
 _PROBE_FOR_FAULT = {STEP_AFTER_END: PROBES["Truncation"], **{p.fault: p for p in PROBES.values()}}
 
 
 def add_parser(commands: Commands) -> None:
-    summary = "train a trainer on tiny probes, and name its bugs"
+    summary = "name the bugs of a trainer: a train function, or an unmodified program"
     parser = commands.add_parser(
         "check",
         help=summary,
         description=summary,
+        usage="%(prog)s [OPTIONS] [MODULE:FUNCTION]\n       %(prog)s [OPTIONS] -- COMMAND...",
         epilog="exit codes: 0 passed, 1 faulty, 2 could not run, 3 inconclusive, 130 interrupted",
     )
-    parser.set_defaults(run=run)
+    parser.set_defaults(run=run, program=None)
     trainer = parser.add_mutually_exclusive_group().add_argument
     trainer(
         "trainer",
@@ -62,8 +65,10 @@ def add_parser(commands: Commands) -> None:
     add("--seed", type=int, help=f"the seed (default: {Settings.seed})")
     add("--allow", metavar="FAULTS", help="faults that do not fail the check", **names)
     add("--probe", dest="probes", metavar="NAMES", help="run only these probes", **names)
+    add("--methods", metavar="NAMES", help="trace, learn (the probes), or both", **names)
+    add("--timeout", metavar="SECONDS", type=float, help=f"for a program (default: {_TIMEOUT:g})")
     add("--json", action="store_true", help="print JSON instead of a table")
-    add("--html", metavar="PATH", type=Path, help="also write a page that draws each probe")
+    add("--html", metavar="PATH", type=Path, help="also write a page that draws the findings")
     place = parser.add_mutually_exclusive_group().add_argument
     place("--jobs", metavar="N", type=int, default=1, help="train in N processes")
     place("--ray", metavar="ADDRESS", help="train on the running Ray cluster at this address")
@@ -85,11 +90,16 @@ def run(arguments: argparse.Namespace) -> int:
 def _check(arguments: argparse.Namespace) -> int:
     page, settings = _page(arguments.html), _settings(arguments)
     with ExitStack() as workers:
-        with _output_on_stderr():
-            train, executor = _prepare(arguments, workers)
-            report = checks.check_trainer(
-                train, executor=executor, progress=sys.stderr.isatty(), **settings
-            )
+        if arguments.program is not None:
+            report = _check_program(arguments, settings)
+        elif arguments.timeout is not None:
+            raise InvalidValueError("--timeout is for a program: simple-rl check -- COMMAND...")
+        else:
+            with _output_on_stderr():
+                train, executor = _prepare(arguments, workers)
+                report = checks.check_trainer(
+                    train, executor=executor, progress=sys.stderr.isatty(), **settings
+                )
         if arguments.inject is not None and report.passed and arguments.inject not in report.faults:
             raise InvalidValueError(
                 f"The fault {arguments.inject} does not show with these options. "
@@ -102,6 +112,23 @@ def _check(arguments: argparse.Namespace) -> int:
         if report.interrupted:
             raise KeyboardInterrupt
     return _EXIT_CODES[report.status]
+
+
+def _check_program(arguments: argparse.Namespace, settings: dict[str, Any]) -> Report:
+    from simple_rl_envs.checks.trainer.program.check import check_program
+
+    if not arguments.program:
+        raise InvalidValueError("Give a command after --, such as: -- python train.py")
+    if arguments.trainer or arguments.inject or arguments.ray or arguments.jobs != 1:
+        raise InvalidValueError("A program takes no MODULE:FUNCTION, --inject, --jobs or --ray.")
+    plan = {name: settings.pop(name, None) for name in ("gamma", "methods", "probes")}
+    if plan["gamma"] is not None and not 0 < plan["gamma"] <= 1:
+        raise InvalidValueError(f"--gamma must be above 0 and at most 1, got {plan['gamma']}.")
+    if plan["gamma"] is not None and GAMMA_RANGE[0] <= plan["gamma"] <= GAMMA_RANGE[1]:
+        settings["gamma"] = plan["gamma"]
+    timeout = _TIMEOUT if arguments.timeout is None else arguments.timeout
+    timeout = validation.number("--timeout", timeout, above=0)
+    return check_program(arguments.program, Settings(**settings), timeout=timeout, **plan)
 
 
 def _page(path: Path | None) -> Path | None:
@@ -158,6 +185,9 @@ def _command(arguments: argparse.Namespace) -> str:
     words = ["simple-rl", "check"]
     words += [] if arguments.trainer is None else [arguments.trainer]
     words += [] if arguments.inject is None else ["--inject", arguments.inject]
+    if arguments.program is not None:
+        words += [] if arguments.gamma is None else ["--gamma", str(arguments.gamma)]
+        words += ["--", *arguments.program]
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
 
 

@@ -88,7 +88,7 @@ def test_the_page_draws_every_probe_and_needs_nothing_else(expert):
     report = check_trainer(
         expert, actions="hybrid", features=["memory", "masks", "images", "groups"]
     )
-    sections = report.to_html().split("<section")[1:]
+    sections = report.to_html().split("<section")[2:]  # The first is the trace's.
     assert len(sections) == 17
     assert all("<svg" in section and "chose" in section for section in sections)
     page = Page(report.to_html())

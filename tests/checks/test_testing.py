@@ -32,8 +32,10 @@ def run_pytest(folder, *options):
 
 def test_each_probe_is_a_test_whose_failure_is_the_diagnosis(tmp_path):
     cases = run_pytest(tmp_path, "-n2")
-    assert len(cases) == 18
+    assert len(cases) == 20
     assert {name: outcome for name, (outcome, _) in cases.items() if outcome != "passed"} == {
+        "test_strict[Trace]": "skipped",
+        "test_lenient[Trace]": "skipped",
         "test_strict[Truncation]": "failure",
         "test_strict[Reset]": "failure",
         "test_strict[Autoreset]": "failure",

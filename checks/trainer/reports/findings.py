@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 from ..faults import FAULTS
 from ..probes.definitions import PROBES
 from ..settings import Settings
-from .results import ProbeResult, Results
+from ..trace.result import Line, Sample, TraceFinding
+from .results import ProbeResult, Results, Status
 
 
 class Finding(NamedTuple):
     """Something to act on: a fault, an error, or a probe that left doubt."""
 
-    result: ProbeResult
+    status: Status
     title: str
     paragraphs: dict[str, str]
     rerun: str
@@ -24,11 +25,82 @@ class Finding(NamedTuple):
 def findings(report: Results) -> list[Finding]:
     """One finding for each cause. Probes that only suffer from another's are left to the table."""
     causes: dict[str, ProbeResult] = {}
+    traced = report.trace.faults if report.trace else []
     for result in report.results:
         unfinished = report.interrupted and result.status == "inconclusive"
-        if result.status != "passed" and result.blocked_by is None and not unfinished:
+        if (
+            result.status != "passed"
+            and result.blocked_by is None
+            and not unfinished
+            and result.fault not in traced
+        ):
             causes.setdefault(result.evidence, result)  # One mistake tends to raise everywhere.
-    return [finding(report, result) for result in causes.values()]
+    return [*trace_findings(report), *(finding(report, result) for result in causes.values())]
+
+
+def trace_findings(report: Results) -> list[Finding]:
+    """Each fault of the trace once, with what the probes add to it; or a program's error."""
+    first: dict[str, TraceFinding] = {}
+    for found in report.trace.findings if report.trace else ():
+        first.setdefault(found.fault, found)
+    rerun, result = _rerun(report, None), []
+    for fault, found in first.items():
+        paragraphs = {
+            "Found": f"{found.topic.capitalize()}: {found.found}.",
+            "Due": f"{found.due}.",
+        }
+        if found.sample:
+            paragraphs["Sample"] = _describe(found.sample)
+        for probe in report.results:
+            if probe.fault == fault:
+                paragraphs["Learned"] = f"In the probe {probe.name}: {probe.evidence}"
+            elif probe.status == "passed" and PROBES[probe.name].fault == fault:
+                paragraphs["Learned"] = (
+                    f"The probe {probe.name} passed all the same: there, this did not change the "
+                    "action that was learned. The trace reads the update itself, so it counts."
+                )
+        paragraphs |= {
+            "Look for": FAULTS[fault].cause,
+            **({"Where": found.where} if found.where else {}),
+        }
+        result.append(Finding("failed", _title(report, fault), paragraphs, rerun, ""))
+    if report.error:
+        cause, _, output = report.error.partition("\n")
+        result.append(Finding("error", f"Could not check: {cause}.", {}, rerun, output))
+    return result
+
+
+def trace_summary(report: Results) -> str:
+    """What was traced, and the method and hyperparameters that were read."""
+    trace = report.trace
+    assert trace is not None
+    if trace.status == "not seen" and not trace.method:
+        return f"The trace saw nothing: {trace.reason}."
+    numbers = {"gamma": trace.gamma, "lambda": trace.gae_lambda}
+    measured = [f"{name} {value:.3f}" for name, value in numbers.items() if value is not None]
+    if trace.reward_scale not in (None, 1):
+        measured.append(f"rewards times {trace.reward_scale:g}")
+    copies = f"{trace.copies} environment" + "s" * (trace.copies != 1)
+    method = ", ".join(filter(None, [trace.method, *measured]))
+    return f"Traced {trace.steps:,} steps of {copies}.   {method}".rstrip()
+
+
+def cells(line: Line) -> tuple[str, str, str]:
+    """A row of the trace's table."""
+    return line.topic, line.found, line.due if line.status == "wrong" else line.status
+
+
+def _describe(sample: Sample) -> str:
+    step = f"Copy {sample.copy}, step {sample.step}"
+    return (
+        f"{step}."
+        if sample.found is None
+        else f"{step}: {sample.found:g}, where {sample.due:g} is due."
+    )
+
+
+def _title(report: Results, fault: str) -> str:
+    return f"{fault}{' (allowed)' * (fault in report.settings.allow)}: {FAULTS[fault].summary}"
 
 
 def finding(report: Results, result: ProbeResult) -> Finding:
@@ -37,15 +109,12 @@ def finding(report: Results, result: ProbeResult) -> Finding:
     if result.fault is not None:
         if result.fault != PROBES[result.name].fault:  # It did not come to the probe's question.
             del paragraphs["Expected"]
-        fault = FAULTS[result.fault]
-        allowed = " (allowed)" if fault.id in report.settings.allow else ""
-        title = f"{fault.id}{allowed}: {fault.summary}"
-        paragraphs["Look for"] = fault.cause
+        title, paragraphs["Look for"] = _title(report, result.fault), FAULTS[result.fault].cause
     elif result.status == "error":
         title, paragraphs = f"{result.name} could not run: {result.evidence}", {}
     else:
         title = f"{result.name} is inconclusive. It tests for {PROBES[result.name].fault}."
-    return Finding(result, title, paragraphs, _rerun(report, result.name), result.traceback)
+    return Finding(result.status, title, paragraphs, _rerun(report, result.name), result.traceback)
 
 
 def headline(report: Results) -> str:
@@ -55,6 +124,11 @@ def headline(report: Results) -> str:
     count += " before the check was interrupted" if report.interrupted else ""
     untested = sum(result.blocked_by is not None for result in report.results)
     count += f", and {untested} went untested." if untested else "."
+    if not report.results:
+        count = "The check was interrupted." * report.interrupted
+    lines = report.trace.lines if report.trace and report.trace.method else ()
+    if unseen := [line.topic for line in lines if line.status == "not seen"]:
+        count = f"Not seen: {'; '.join(unseen)}. {count}"
     allowed = [fault for fault in report.faults if fault in report.settings.allow]
     verdict = {
         "passed": "PASSED" + (f", allowing {', '.join(allowed)}" if allowed else ""),
@@ -62,10 +136,11 @@ def headline(report: Results) -> str:
         "inconclusive": "INCONCLUSIVE",
         "error": "COULD NOT RUN",
     }[report.status]
-    return f"{verdict}. {count}"
+    return f"{verdict}. {count}".rstrip()
 
 
-def _rerun(report: Results, probe: str) -> str:
+def _rerun(report: Results, probe: str | None) -> str:
+    """How to run one probe again, or with `None` the trace."""
     defaults = dataclasses.asdict(Settings())
     changed: dict[str, Any] = {
         name: value
@@ -74,9 +149,15 @@ def _rerun(report: Results, probe: str) -> str:
     }
     if not report.command:
         options = "".join(f", {name}={value!r}" for name, value in changed.items())
-        return f"check_trainer(train{options}, probes=[{probe!r}])"
+        only = f"probes=[{probe!r}]" if probe else "methods=['trace']"
+        return f"check_trainer(train{options}, {only})"
+    ours, separator, program = report.command.partition(" -- ")
+    if separator:  # A program is held to a gamma only if one was given, so that is in its command.
+        changed.pop("gamma", None)
     flags = [
         f"--{name} {','.join(value) if isinstance(value, tuple) else value}"
         for name, value in changed.items()
     ]
-    return " ".join([report.command, *flags, "--probe", probe])
+    flags += ["--methods learn"] * bool(probe and separator)
+    flags += [f"--probe {probe}"] if probe else ["--methods trace"] * (not separator)
+    return " ".join([ours, *flags]) + separator + program

@@ -12,9 +12,9 @@ from ..probes.probe import Probe
 from ..probes.retired import VERSIONS
 from ..probes.symptoms import CLEAR_SHARE, mean_share
 from ..probes.trial import Answer, Trial
-from .findings import Finding, findings, headline
+from .findings import Finding, cells, findings, headline, trace_summary
 from .results import ProbeResult, Results
-from .svg import draw_aim, draw_fork
+from .svg import draw_aim, draw_fork, draw_timeline
 
 _STYLE = """
 :root { color-scheme: light dark; --ink: #1d2430; --paper: #fff; --soft: #f2f4f7; --line: #a9b1bd;
@@ -39,13 +39,19 @@ text { fill: var(--ink); font-size: 13px; } path { fill: none; stroke: var(--lin
 path.right { stroke: var(--passed); } path.wrong { stroke: var(--failed); }
 rect { fill: var(--soft); stroke: var(--line); } rect.end { fill: none; }
 rect.target { fill: var(--passed); opacity: .25; }
+.rule { white-space: normal; width: 100%; } .rule th, .rule td { text-align: left; }
+.rule tr { border-bottom: 1px solid var(--soft); } .rule th:first-child { white-space: nowrap; }
+circle { fill: var(--ink); } circle.final { fill: var(--paper); stroke: var(--ink); }
+circle.wrong { fill: var(--failed); } path.missing { stroke: var(--failed); stroke-dasharray: 3; }
 """
+_LINE_KINDS = {"right": "passed", "wrong": "failed", "not seen": "inconclusive"}
 
 
 def render_page(report: Results) -> str:
-    """The verdict, the findings, and then each probe."""
+    """The verdict, the findings, the trace, and then each probe."""
     settings = dataclasses.asdict(report.settings)
     options = ", ".join(f"{name}={value!r}" for name, value in settings.items())
+    options = f" with {options}" if report.results else ""
     links = (
         f'<a class="{escape(r.status)}" href="#{escape(r.name)}">{escape(r.name)}</a>'
         for r in report.results
@@ -56,9 +62,10 @@ def render_page(report: Results) -> str:
             '<meta name="viewport" content="width=device-width, initial-scale=1">',
             f"<title>Trainer check: {escape(report.status)}</title><style>{_STYLE}</style>",
             _tag("h1", headline(report), report.status),
-            f"<p>{_tag('code', report.command or 'check_trainer')} with {escape(options)}</p>",
+            f"<p>{_tag('code', report.command or 'check_trainer')}{escape(options)}</p>",
             f"<nav>{''.join(links)}</nav>",
             *map(_finding, findings(report)),
+            _trace(report),
             *(_probe(result, report.settings.gamma) for result in report.results),
             "</html>\n",
         ]
@@ -70,8 +77,25 @@ def _finding(finding: Finding) -> str:
     rows = re.sub("`([^`<]+)`", r"<code>\1</code>", rows)
     rerun = f"<dt>Rerun</dt><dd>{_tag('code', finding.rerun)}</dd>"
     stack = _tag("pre", finding.traceback) if finding.traceback else ""
-    title = _tag("h2", finding.title, finding.result.status)
+    title = _tag("h2", finding.title, finding.status)
     return f"<article>{title}<dl>{rows}{rerun}</dl>{stack}</article>"
+
+
+def _trace(report: Results) -> str:
+    trace = report.trace
+    if trace is None or report.error:
+        return ""
+    rows = ""
+    for line in trace.lines:
+        topic, found, due = cells(line)
+        rows += f"<tr>{_tag('th', topic)}{_tag('td', found)}"
+        rows += f"{_tag('td', due, _LINE_KINDS[line.status])}</tr>"
+    header = "<tr><th></th><th>is</th><th>should be</th></tr>"
+    table = f'<table class="rule">{header}{rows}</table>' if trace.method or trace.findings else ""
+    drawing = f'<div class="scroll">{draw_timeline(trace.timeline)}</div>' if trace.timeline else ""
+    notes = "".join(_tag("p", note) for note in trace.notes)
+    summary = _tag("p", trace_summary(report))
+    return f'<section id="trace"><h2>The update rule</h2>{summary}{table}{drawing}{notes}</section>'
 
 
 def _probe(result: ProbeResult, gamma: float) -> str:

@@ -12,6 +12,7 @@ from ..faults import FAULTS
 from ..probes.retired import VERSIONS
 from ..probes.trial import Answer, Estimate, Trial
 from ..settings import Settings
+from ..trace.result import read_trace
 from .html import render_page
 from .results import ProbeResult, Results, Status
 from .text import render_text
@@ -38,7 +39,15 @@ class Report(Results):
                 raise ValueError(f"it is {stored['format']!r}, version {stored['version']!r}")
             results = tuple(map(_read_result, stored["results"]))
             settings = Settings(**stored["settings"])
-            report = cls(settings, results, stored["interrupted"], stored["command"])
+            trace = stored.get("trace") and read_trace(stored["trace"])
+            report = cls(
+                settings,
+                results,
+                stored["interrupted"],
+                stored["command"],
+                trace,
+                stored.get("error", ""),
+            )
             _require_consistent(report, stored["status"])
             return report
         except (KeyError, TypeError, ValueError) as error:
@@ -48,7 +57,7 @@ class Report(Results):
             ) from error
 
     def to_html(self) -> str:
-        """One self-contained page that draws each probe, and what the policy chose."""
+        """One self-contained page that draws the trace, each probe, and what the policy chose."""
         return render_page(self)
 
     def __str__(self) -> str:
@@ -72,6 +81,8 @@ def _require_consistent(report: Report, stored_status: object) -> None:
             raise ValueError(f"{result.name} has the unknown fault {result.fault!r}")
         if result.status == "blocked" and result.blocked_by not in judged:
             raise ValueError(f"nothing in it blocks {result.name}")
+    if unknown := set(report.faults) - FAULTS.keys():
+        raise ValueError(f"its trace has the unknown fault {min(unknown)!r}")
     if stored_status != report.status:
         raise ValueError(f"its status is {stored_status!r}, and its results say {report.status!r}")
 

@@ -7,6 +7,7 @@ from typing import Literal, TypeAlias
 
 from ..probes.trial import Trial
 from ..settings import Settings
+from ..trace.result import Trace
 
 Status: TypeAlias = Literal["passed", "failed", "inconclusive", "error", "blocked"]
 
@@ -56,32 +57,44 @@ class Results:
         results: One for each probe, the most basic first.
         interrupted: Whether Ctrl-C cut it short. Unfinished probes are then inconclusive.
         command: The command line that named the trainer, if it was run from one.
+        trace: What the trace read, or `None` if that method was not used.
+        error: Why a program could not be checked, if it crashed, hung or made no environment.
     """
 
     settings: Settings
     results: tuple[ProbeResult, ...]
     interrupted: bool = False
     command: str = ""
+    trace: Trace | None = None
+    error: str = ""
 
     def __bool__(self) -> bool:
         return self.passed
 
     @property
     def passed(self) -> bool:
-        """Whether every probe passed, or failed by an allowed fault, or was blocked by one."""
+        """Whether the check came to an end and found no fault but allowed ones."""
         return self.status == "passed"
 
     @property
     def faults(self) -> list[str]:
         """The ids of the faults found, allowed ones included. Mend the first one first."""
-        return list(dict.fromkeys(result.fault for result in self.results if result.fault))
+        learned = (result.fault for result in self.results if result.fault)
+        return list(dict.fromkeys([*(self.trace.faults if self.trace else ()), *learned]))
 
     @property
     def status(self) -> Status:
         """The gravest status among the results: failed, then error, then inconclusive.
 
-        A blocked probe adds nothing to the probe that blocks it, which is among the results.
+        A blocked probe adds nothing to the probe that blocks it, which is among the results. A
+        trace that saw nothing adds nothing to the probes, but is inconclusive by itself.
         """
         statuses = {r.status for r in self.results if r.fault not in self.settings.allow}
+        if self.trace and set(self.trace.faults) - set(self.settings.allow):
+            statuses.add("failed")
+        if self.error:
+            statuses.add("error")
+        if not self.results and (self.trace is None or self.trace.status == "not seen"):
+            statuses.add("inconclusive")
         gravest_first: tuple[Status, ...] = ("failed", "error", "inconclusive")
         return next((status for status in gravest_first if status in statuses), "passed")

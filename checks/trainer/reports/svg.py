@@ -1,16 +1,20 @@
-"""Draws a probe's question as SVG: its two options, and how often the policy took each."""
+"""Draws as SVG a probe's question with the policy's choices, and where a trace's credit flowed."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from html import escape
 
 from ..probes.game.mdp import NOWHERE, Ending, MDPAction, State, TabularMDP
 from ..probes.game.solver import option_values
 from ..probes.game.words import name_places
 from ..probes.symptoms import Aim
+from ..trace.result import Cell
 
 _WIDTH = 860
 _BOX_WIDTH, _BOX_HEIGHT, _GAP = 150, 30, 85
+_STRIDE = 30
+_ENDINGS = {"terminated": "end", "truncated": "time limit", "rollout end": "update"}
 _ROWS = (24, 76)  # The heights of the right and the wrong option.
 
 
@@ -54,6 +58,47 @@ def draw_aim(cue: str, aim: Aim, action: float | None) -> str:
         shapes.append(f'<path class="{kind}" stroke-width="5" d="M{x(point)} 18 V42"/>')
         shapes.append(_text(x(point), 12, f"chose {action:.2f}"))
     return _svg(62, f"The target of the {cue}", shapes)
+
+
+def draw_timeline(rows: Sequence[Sequence[Cell]]) -> str:
+    """Copies against time. An arc takes an observation's value to the target that holds it."""
+    shapes = []
+    for number, row in enumerate(rows):
+        y = 44 + 62 * number
+        shapes.append(_text(0, y + 4, f"copy {number}", "start"))
+        for place, cell in enumerate(row):
+            x = 70 + _STRIDE * place
+            for source in dict.fromkeys(filter(None, (cell.source, cell.due_source))):
+                reach = 2 if source == "start" and cell.ending != "final" else 1
+                kind = "missing" if source != cell.source else "wrong"
+                if place + reach < len(row):
+                    shapes.append(
+                        _arc(x, y, reach, "right" if cell.source == cell.due_source else kind)
+                    )
+            kind = "wrong" if cell.source != cell.due_source else "final" * (cell.ending == "final")
+            tip = "" if cell.target is None else f"target {cell.target:g}, due {cell.due_target:g}"
+            title = f"<title>{escape(tip)}</title>"
+            shapes.append(f'<circle class="{kind}" cx="{x:g}" cy="{y}" r="5">{title}</circle>')
+            shapes.append(_text(x + _STRIDE / 2, y + 22, _ENDINGS.get(cell.ending, "")))
+    y = 44 + 62 * len(rows)
+    legend = (
+        ("right", "credit flows back"),
+        ("missing", "it should, and does not"),
+        ("wrong", "it should not"),
+    )
+    for x, (kind, words) in zip((70, 260, 490), legend, strict=True):
+        shapes += [_arc(x, y + 6, 1, kind), _text(x + _STRIDE + 8, y, words, "start")]
+    shapes += [
+        f'<circle class="final" cx="660" cy="{y - 4}" r="5"/>',
+        _text(672, y, "final observation", "start"),
+    ]
+    return _svg(y + 12, "Where credit flowed, for each copy over time", shapes)
+
+
+def _arc(x: float, y: float, reach: int, kind: str) -> str:
+    end = x + reach * _STRIDE
+    curve = f"M{end:g} {y - 6} Q{(x + end) / 2:g} {y - 14 - 14 * reach} {x + 2:g} {y - 7}"
+    return f'<path class="{kind}" stroke-width="1.6" d="{curve} m0 -6 v6 h6"/>'
 
 
 def _path(table: TabularMDP, option: MDPAction) -> list[tuple[str, str, bool]]:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import textwrap
+from itertools import zip_longest
 
-from .findings import Finding, findings, headline
+from .findings import Finding, cells, findings, headline, trace_summary
 from .results import ProbeResult, Results
 
 _WIDTH = 96
@@ -12,10 +13,29 @@ _LABEL_WIDTH = 12
 
 
 def render_text(report: Results) -> str:
-    """The table of probes, what was found, and the verdict."""
+    """The trace's table, that of the probes, what was found, and the verdict."""
     header = f"{'probe':<12}{'result':<14}{'runs':>4}{'seconds':>9}  fault"
-    table = "\n".join([header, *(_row(report, result) for result in report.results)])
-    return "\n\n".join([table, *map(render_finding, findings(report)), headline(report)])
+    rows = [_row(report, result) for result in report.results]
+    parts = [*render_trace(report), "\n".join([header, *rows]) if rows else ""]
+    parts += [*map(render_finding, findings(report)), headline(report)]
+    return "\n\n".join(filter(None, parts))
+
+
+def render_trace(report: Results) -> list[str]:
+    """The paragraphs that show the update rule."""
+    trace = report.trace
+    if trace is None or report.error:
+        return []
+    parts = [textwrap.fill(trace_summary(report), _WIDTH)]
+    if trace.method or trace.findings:
+        rows = [("update rule", "is", "should be"), *map(cells, trace.lines)]
+        lines = []
+        for topic, found, due in rows:
+            wrapped = (textwrap.wrap(found, 42), textwrap.wrap(due, 31))
+            for parts_of_row in zip_longest([topic], *wrapped, fillvalue=""):
+                lines.append("{:<21}{:<44}{}".format(*parts_of_row).rstrip())
+        parts.append("\n".join(lines))
+    return parts + [textwrap.fill(f"Note: {note}", _WIDTH) for note in trace.notes]
 
 
 def render_finding(finding: Finding) -> str:
@@ -28,6 +48,7 @@ def render_finding(finding: Finding) -> str:
             initial_indent=f"  {label}:".ljust(_LABEL_WIDTH),
             subsequent_indent=" " * _LABEL_WIDTH,
             break_on_hyphens=False,
+            break_long_words=False,
         )
     lines.append("  Rerun:".ljust(_LABEL_WIDTH) + finding.rerun)  # Unwrapped, to be pasted.
     if finding.traceback:

@@ -27,7 +27,7 @@ def run_trial(train: Trainer, task: TrainingTask) -> Trial:
         uniform = None if log is None else log.looks_uniform()
         answers, estimates = read_policy(policy, task)
     except BaseException as error:  # Scripts call `exit`, and asyncio cancels.
-        if _is_for_the_caller(error):
+        if is_for_the_caller(error):
             raise
         return failed_trial(task, error, time.perf_counter() - began)
     seconds = time.perf_counter() - began
@@ -45,21 +45,21 @@ def failed_trial(task: TrainingTask, error: BaseException, seconds: float = 0.0)
         task.variant,
         seconds,
         traceback=stack,
-        error=_summary(error),
+        error=summary(error),
         stepped_after_end=any(refusal in stack for refusal in _REFUSALS_AFTER_END),
     )
 
 
-def _is_for_the_caller(error: BaseException) -> bool:
+def is_for_the_caller(error: BaseException) -> bool:
     """Ctrl-C, and the exceptions with which pytest skips a test or ends it at a timeout."""
     return isinstance(error, KeyboardInterrupt) or hasattr(error, "pytrace")
 
 
-def _summary(error: BaseException) -> str:
+def summary(error: BaseException) -> str:
     """The exception's type and the start of its message; for a group, its first member's too."""
     lines = "".join(traceback.format_exception_only(error)).splitlines()
     line = next(line for line in lines if not line.startswith(" "))  # A SyntaxError shows its code.
     members = getattr(error, "exceptions", None)
     if isinstance(members, tuple) and members and isinstance(members[0], BaseException):
-        return f"{line}, the first of which is {_summary(members[0])}"
+        return f"{line}, the first of which is {summary(members[0])}"
     return line

@@ -1,0 +1,1 @@
+"""Checks an unmodified program: runs it in a process of its own, where it can do no harm."""

@@ -1,0 +1,105 @@
+"""Sets a checked process up, and reports back through files in the scratch folder."""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import dataclasses
+import faulthandler
+import json
+import os
+import signal
+import sys
+import threading
+import time
+import traceback
+from types import ModuleType
+from typing import Any
+
+from . import stand_in
+from .file_overlay import Overlay
+
+#: The variable that holds the check's options as JSON. It also marks the check's processes.
+VARIABLE = "SIMPLE_RL_CHECK"
+#: Folders that hold devices and shared memory, and no one's work.
+SYSTEM_FOLDERS = ("/dev", "/proc")
+
+
+def start() -> None:
+    """Guard the files, stand in for environments, and see to it that the process ends."""
+    options = json.loads(os.environ[VARIABLE])
+    Overlay(options["scratch"], SYSTEM_FOLDERS).install()
+    child = _Child(options)
+    stand_in.install(child.make_env)
+    atexit.register(child.report)
+    threading.Thread(target=_end_with, args=(options["parent"],), daemon=True).start()
+    if hasattr(signal, "SIGUSR2"):  # The check asks where a program hangs before it ends it.
+        stack = os.open(child.path("stack"), os.O_WRONLY | os.O_CREAT)
+        faulthandler.register(signal.SIGUSR2, stack, all_threads=False)
+
+
+class _Child:
+    def __init__(self, options: dict[str, Any]) -> None:
+        self._options = options
+        self._session: Any = None
+        self._owner = 0
+
+    def path(self, kind: str) -> str:
+        return os.path.join(self._options["scratch"], f"{os.getpid()}.{kind}")
+
+    def make_env(self, library: ModuleType, real: Any, four_results: bool) -> Any:
+        # Imported only now, so that the program has the first word on NumPy's threads.
+        from ...trace.marking.marked_env import make_marked_env
+        from ...trace.session import Session
+
+        if self._owner != os.getpid():
+            options = {name: self._options[name] for name in ("seed", "gamma")}
+            self._session, self._owner = (
+                Session(self._stop, **options, mid_update=True),
+                os.getpid(),
+            )
+            self._session.deadline = self._options["deadline"]
+            self._write("made", {})
+        session = self._session
+        session.old_api = four_results
+        session.has_real_limit = bool(real.spec and real.spec.max_episode_steps)
+        session.add_action_space(real.action_space)
+        masks = hasattr(real.unwrapped, "action_masks")
+        spaces = real.observation_space, real.action_space
+        return make_marked_env(
+            library, session, *spaces, masks=masks, real=real, four_results=four_results
+        )
+
+    def report(self) -> None:
+        if self._owner == os.getpid():
+            self._owner = 0
+            self._write("trace", dataclasses.asdict(self._session.result()))
+
+    def _stop(self) -> None:
+        """End at once. The program's own last acts, such as saving a model, are not wanted."""
+        code = 0
+        try:
+            self.report()
+            self._write("done", {})
+        except Exception:
+            traceback.print_exc()
+            code = 70
+        for stream in (sys.stdout, sys.stderr):
+            with contextlib.suppress(Exception):
+                stream.flush()
+        os._exit(code)
+
+    def _write(self, kind: str, content: dict[str, Any]) -> None:
+        with open(self.path("part"), "w", encoding="utf-8") as file:
+            json.dump(content, file)
+        os.replace(self.path("part"), self.path(kind))
+
+
+def _end_with(parent: int) -> None:
+    """If the check itself is killed, nobody else is left to end this process."""
+    while os.name == "posix":
+        time.sleep(0.5)
+        try:
+            os.kill(parent, 0)
+        except ProcessLookupError:
+            os.killpg(0, signal.SIGKILL)

@@ -1,0 +1,46 @@
+"""Traces a program, and says why if that could not be done."""
+
+from __future__ import annotations
+
+import dataclasses
+import re
+from collections.abc import Sequence
+
+from ..trace.result import Trace, read_trace
+from .process import Outcome, run_program
+
+
+def trace_program(
+    command: Sequence[str], *, seed: int, gamma: float | None, timeout: float
+) -> tuple[Trace, str]:
+    """The trace, and the error if the program crashed, hung or made no environment."""
+    outcome = run_program(command, {"seed": seed, "gamma": gamma}, timeout)
+    traces = [read_trace(stored) for stored in outcome.reports["trace"]]
+    trace = max(traces, key=lambda own: (bool(own.method), own.steps), default=Trace("not seen"))
+    error = failure(outcome, timeout)
+    if error and trace.status == "not seen":
+        trace = dataclasses.replace(trace, reason=error.splitlines()[0])
+    return trace, error if trace.status == "not seen" else ""
+
+
+def failure(outcome: Outcome, timeout: float) -> str:
+    """What went wrong with a program's run, in a line, and then its own last words."""
+    made = bool(outcome.reports["made"])
+    if outcome.timed_out and outcome.code is None:
+        frames = re.findall(r'File "(.*)", line (\d+)', outcome.stack)
+        where = "".join(f" at {path}:{line}" for path, line in frames[:1])
+        what = "had not shown enough" if made else "had made no environment"
+        cause = f"the program {what} after {timeout:g} s, and was stopped{where}; raise --timeout"
+    elif outcome.code:
+        errors = re.findall(r"^[\w.]*(?:Error|Exception|Exit)\w*\b.*", outcome.output, re.MULTILINE)
+        last = errors or outcome.output.strip().splitlines() or ["it printed nothing"]
+        how = f"exit code {outcome.code}" if outcome.code > 0 else f"signal {-outcome.code}"
+        cause = f"the program ended with {how}: {last[-1]}"
+    elif not made:
+        cause = (
+            "the program made no environment through make or make_vec of Gymnasium or gym. If it "
+            "builds its own, write a train function instead"
+        )
+    else:
+        return ""
+    return "\n".join([cause, *outcome.output.rstrip().splitlines()[-15:]])
