@@ -24,7 +24,7 @@ def test_commands_run(page, monkeypatch, tmp_path):
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
     for command in commands(page):
         # These need a library of their own, and run in its tests.
-        if not (NEEDS_TORCH.search(command) or re.search("--ray|--format demo", command)):
+        if not (NEEDS_TORCH.search(command) or "--ray" in command):
             assert main(shlex.split(command)) == ("--inject" in command), command
 
 

@@ -7,4 +7,4 @@ numpy=$("$python" -m pip freeze | grep '^numpy==')
 for extra in "simple-rl-envs["{fast,minari,render}"]" mpe2; do
     install --only-binary :all: "$extra" "$numpy" 2>/dev/null || echo "Going without $extra."
 done
-run_tests "${CORE_TESTS[@]}" tests/unity
+run_tests "${CORE_TESTS[@]}"
