@@ -69,7 +69,7 @@ class Adapter:
             specs = self.base_env.behavior_specs
             self._behaviors = list(rows.behaviors) or [only_behavior(specs)]
             for behavior in self._behaviors:
-                if not isinstance(behavior, str) or behavior not in specs:
+                if behavior not in specs:
                     raise UnknownNameError(unknown("behavior", behavior, specs))
             if len(self._behaviors) == 1:
                 slots = self._dense_slots(self._behaviors[0], rows.count)
