@@ -222,7 +222,7 @@ def test_bad_arguments_are_named_and_nothing_is_written(root, capsys, line, word
     ("module", "kind", "extra"),
     [
         ("h5py", "minari", "minari"),
-        ("mlagents_envs.communicator_objects.agent_info_pb2", "demo", "mlagents"),
+        ("google.protobuf", "demo", "unity"),
     ],
 )
 def test_a_missing_extra_is_named(monkeypatch, capsys, module, kind, extra):

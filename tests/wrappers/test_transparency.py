@@ -58,7 +58,8 @@ def test_an_adapter_leaves_the_environments_own_limit_as_it_was(wrap, adapter):
     base = SimpleEnvironment(max_steps=12)
     first = limited(adapter, wrap(base), 7)
     assert (length(first), base.max_steps) == (7, 12)
-    assert length(adapter(base)) == 12
+    second = adapter(base)  # Kept, since some Gymnasium versions close a vector that is dropped.
+    assert length(second) == 12
     assert length(first, seed=0) == 7
     base.reset()
     for _ in range(12):

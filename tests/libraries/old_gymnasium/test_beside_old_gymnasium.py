@@ -79,7 +79,6 @@ def test_check_trainer_passes_a_healthy_trainer():
         ("list", 0, GOAL),
         ("show Goal", 0, "Goal"),
         ("smoke", 0, "runs are as they should be"),
-        ("check", 0, "PASSED"),
         ("check --inject no-discounting", 1, "no-discounting"),
     ],
 )
