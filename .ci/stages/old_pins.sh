@@ -3,3 +3,5 @@ environment 3.10.12 # On a later one, pip quietly takes a much older mlagents-en
 install_project mlagents-envs pytest
 "$python" -m pip check
 run_tests tests/libraries/old_pins
+# Our own messages, on its grpcio and protobuf. The PettingZoo adapters are not available here.
+run_tests tests/unity -k "not parallel and not aec"

@@ -94,7 +94,7 @@ class SlotTracker(Slots):
         """If all have ended, wait for the episode that follows by itself. Tell whether one came."""
         if not self._intact or any(len(t.live) > len(t.waiting(live=True)) for t in self.tables):
             return False
-        if self._any_arrivals() and getattr(self.env, "parameters", None) != self._parameters:
+        if self._any_arrivals() and _difficulty(self.env) != self._parameters:
             return False  # It began before the difficulty was changed.
         return self._wait_for_arrivals()
 
@@ -177,7 +177,7 @@ class SlotTracker(Slots):
                 own = [without_rewards(b, [(number, a) in leftovers for a in b.ids]) for b in own]
             table.absorb(*own)
         if self._any_arrivals():
-            self._parameters = copy.copy(getattr(self.env, "parameters", None))
+            self._parameters = copy.copy(_difficulty(self.env))
         self._intact = True
 
     def _batches(self, behaviors: list[str], steps: Mapping[str, Any]) -> list[Batch]:
@@ -199,3 +199,8 @@ class SlotTracker(Slots):
                 "This environment cannot seed its agents one by one: give reset a single seed."
             )
         return reset_arguments(self.env, seed, options)
+
+
+def _difficulty(env: Any) -> Any:
+    """The parameters of new episodes. A Unity scene knows only those that were set."""
+    return getattr(env, "parameters", None) or getattr(env, "requested_parameters", None)
