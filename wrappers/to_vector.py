@@ -159,8 +159,8 @@ class ToGymnasiumVector(VectorAdapter, vector.VectorEnv):
         for key, column in self._columns(restart.first).items():
             if key in columns:
                 columns[key][restart.rows] = column
-        if source:
-            first_infos = self._slots.take_infos(0, restart.rows) or ()
+        if first_infos := self._slots.take_infos(0, restart.rows):
+            source = source or [None] * self.num_envs
             for row, info in zip(restart.rows.tolist(), first_infos, strict=True):
                 source[row] = info
         return {**self._infos(columns, source, everyone), **final}

@@ -42,7 +42,7 @@ class _Steps(Mapping[AgentId, Step]):
     """A batch with one row per agent, which is also a mapping from agent id to that row."""
 
     agent_id: Array
-    #: An object array with a dict per row, if the environment adapts one that gives infos.
+    #: An object array with a dict per row, if an adapted environment gave any of them an info.
     info: Array | None = None
 
     @cached_property

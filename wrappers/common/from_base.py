@@ -121,9 +121,10 @@ class FromBase(ValidatedEnv):
                 batch.obs = [np.stack(own) for own in zip(*(r.obs for r in reports), strict=True)]
                 batch.reward = np.array([report.reward for report in reports], np.float32)
                 batch.agent_id = _ids(reports)
-                batch.info = np.array([dict(report.info) for report in reports], object)
                 batch.group_id = np.zeros(len(reports), np.int32)
                 batch.group_reward = np.zeros(len(reports), np.float32)
+            if any(report.info for report in reports):
+                batch.info = np.array([dict(report.info) for report in reports], object)
         terminals.interrupted = np.array([report.interrupted for report in ended], bool)
         if any(report.forbidden for report in asking):
             nothing = [np.zeros(size, bool) for size in spec.action_spec.discrete_branches]
