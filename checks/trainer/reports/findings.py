@@ -77,7 +77,8 @@ def trace_summary(report: Results) -> str:
     if trace.status == "not seen" and not trace.method:
         return f"The trace saw nothing: {trace.reason}."
     numbers = {"gamma": trace.gamma, "lambda": trace.gae_lambda}
-    measured = [f"{name} {value:.3f}" for name, value in numbers.items() if value is not None]
+    shown = "{} {:.3f}" if trace.exact else "{} about {:.2f}"
+    measured = [shown.format(name, value) for name, value in numbers.items() if value is not None]
     if trace.reward_scale not in (None, 1):
         measured.append(f"rewards times {trace.reward_scale:g}")
     copies = f"{trace.copies} environment" + "s" * (trace.copies != 1)

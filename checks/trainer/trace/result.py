@@ -81,6 +81,7 @@ class Trace:
         status: `"passed"`, `"failed"`, or `"not seen"` if the targets could not be read.
         reason: Why not.
         method: Such as "GAE" or "3-step returns".
+        exact: Whether the rule reproduces the targets to rounding. If not, figures are rough.
         gamma, gae_lambda, n_steps, reward_scale: As measured; `None` where one does not apply.
         lines: Each part of the rule.
         findings: Each fault.
@@ -93,6 +94,7 @@ class Trace:
     status: TraceStatus
     reason: str = ""
     method: str = ""
+    exact: bool = False
     gamma: float | None = None
     gae_lambda: float | None = None
     n_steps: int | None = None

@@ -18,7 +18,7 @@ from ..fitting.terms import (
 )
 from ..marking.journal import Ending
 from .run import Run
-from .targets import another_steps_reward, differs, number, shifted, sum_of
+from .targets import another_steps_reward, differs, number, sum_of
 from .topic import NotSeen, Wrong, topic
 
 _NAMES = {
@@ -34,7 +34,7 @@ _FEW = NotSeen("too few such steps were trained on", soon=True)
 
 def _rules(run: Run) -> list[Rule]:
     """Where rewards or observations are out of step, the endings would only echo that."""
-    if shifted(run) or another_steps_reward(run):
+    if run.shifted or another_steps_reward(run):
         return []
     return [rule for rule in run.rules if rule.reward(0).near(1, 0.3)]
 
@@ -222,13 +222,13 @@ def _source(run: Run, rule: Rule, ending: Ending) -> str | None:
 
 @topic("autoreset step")
 def autoreset(run: Run) -> str | None:
-    return "left out" if run.rules and not shifted(run) else None
+    return "left out" if run.rules and not run.shifted else None
 
 
 @autoreset.fault("autoreset-step-stored")
 def dummy_step(run: Run) -> Wrong | None:
     journal, trained = run.journal, np.unique(run.trained)
-    for head in () if shifted(run) else (rule.head for rule in run.rules):
+    for head in () if run.shifted else (rule.head for rule in run.rules):
         ids = np.concatenate([reading.ids for reading in head.readings])
         values = np.concatenate([reading.values for reading in head.readings])
         moved = (head is run.evidence.policy) | (np.abs(values - journal.mark[ids]) > 1e-4)

@@ -2,14 +2,10 @@
 
 from __future__ import annotations
 
-import numpy as np
-
 from ..evidence import Seen
-from ..fitting.rule import FEWEST_SAMPLES
-from ..fitting.samples import Samples
 from ..fitting.terms import REWARD
 from .run import Run
-from .targets import another_copys_credit, samples_mixed, shifted
+from .targets import another_copys_credit, samples_mixed
 from .topic import NotSeen, Wrong, topic
 
 _ENOUGH = 10
@@ -17,7 +13,7 @@ _ENOUGH = 10
 
 @topic("credited action")
 def credit(run: Run) -> str | NotSeen | None:
-    agreement = _agreement(run)
+    agreement = run.agreement()
     if agreement is not None and agreement > 0.5:
         return "the one that was taken"
     if run.evidence.counts[Seen.ACTOR_CLIMBS] >= 3:
@@ -32,10 +28,10 @@ def credit(run: Run) -> str | NotSeen | None:
     "or training samples a new action where it should score the stored one.",
 )
 def another_action(run: Run) -> Wrong | None:
-    agreement = _agreement(run)
-    if agreement is None or agreement > 0.1 or shifted(run):
+    agreement = run.agreement()
+    if run.credited is None or agreement is None or agreement > 0.1 or run.shifted:
         return None
-    return Wrong("another than was taken", "the one that was taken", None, _credited(run)[1])
+    return Wrong("another than was taken", "the one that was taken", None, run.credited.where)
 
 
 @credit.fault("no-learning")
@@ -46,34 +42,6 @@ def actor_descends(run: Run) -> Wrong | None:
         found = "the actor lowers the critic's value of its action"
         return Wrong(found, "it raises it", None, run.evidence.places[Seen.BACKWARD])
     return None
-
-
-def _credited(run: Run) -> tuple[Samples | None, str]:
-    for head in (run.evidence.policy, *(rule.head for rule in run.critics)):
-        samples = run.samples[head].distinct(average=False)
-        if (known := np.isfinite(samples.actions)).sum() >= FEWEST_SAMPLES and known.mean() > 0.9:
-            return samples[known], head.where
-    return None, ""
-
-
-def _agreement(run: Run) -> float | None:
-    """How much of the actions taken the credited ones explain. A script may map or scale them."""
-    samples, _ = _credited(run)
-    if samples is None or run.repeats_actions:
-        return None
-    taken = run.journal.action[samples.ids].astype(float)
-    taken = taken[
-        :, np.median(np.abs(taken - taken.mean(axis=0)), axis=0) > 0.1 * taken.std(axis=0)
-    ]
-    if not taken.size:
-        return None
-    options, chosen = np.unique(samples.actions, return_inverse=True)
-    if len(options) > 32:  # Continuous: what counts is that the order is kept.
-        chosen = np.searchsorted(np.quantile(samples.actions, np.arange(1, 8) / 8), samples.actions)
-    groups = chosen.max() + 1
-    means = [np.bincount(chosen, own) / np.maximum(np.bincount(chosen), 1) for own in taken.T]
-    left = (taken - np.array(means).T[chosen]).var(axis=0) / taken.var(axis=0)
-    return float(1 - left.min() * (len(chosen) - 1) / (len(chosen) - groups))
 
 
 @topic("advantage")
@@ -142,7 +110,7 @@ def ratio_not_one(run: Run) -> Wrong | None:
     seen = max(causes, key=evidence.counts.__getitem__)
     if evidence.counts[seen] < max(_ENOUGH, 0.01 * evidence.counts[Seen.RATIO_ONE]):
         return None
-    if shifted(run) or another_action(run):
+    if run.shifted or another_action(run):
         return None
     index, value = evidence.examples[seen]
     return Wrong(f"not 1: {causes[seen]}", "1", run.step(index, value, 1), evidence.places[seen])

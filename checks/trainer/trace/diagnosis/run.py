@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..evidence import Evidence, Head
-from ..fitting.rule import CLOSE, Rule, recover
+from ..fitting.regression import explained
+from ..fitting.rule import CLOSE, FEWEST_SAMPLES, Rule, recover
 from ..fitting.samples import Samples, collect
 from ..marking.journal import Array, Ending, Journal
 from ..result import Sample
@@ -120,10 +121,39 @@ class Run:
     def repeats_actions(self) -> bool:
         """Whether a wrapper plays each action several times, so that its steps are not ours."""
         journal, taken = self.journal, self.journal.taken()
-        ages = journal.age[self.trained[~journal.final[self.trained]]]
-        second = taken[journal.age[taken] == 1]
-        same = (journal.action[second] == journal.action[journal.previous[second]]).all(axis=1)
-        return len(ages) > 50 and not (ages == 1).any() and len(same) > 0 and same.mean() > 0.95
+        later = taken[journal.age[taken] > 0]
+        changed = (journal.action[later] != journal.action[journal.previous[later]]).any(axis=1)
+        ages = journal.age[self.trained]
+        skips = changed.sum() >= 40 or (len(ages) > 50 and not (ages == 1).any())
+        return bool(skips and len(later) and not changed[journal.age[later] == 1].any())
+
+    @cached_property
+    def credited(self) -> Head | None:
+        """The head that shows which action each sample is about, if one does."""
+        for head in (self.evidence.policy, *(rule.head for rule in self.critics)):
+            known = np.isfinite(self.samples[head].distinct(average=False).actions)
+            if known.sum() >= FEWEST_SAMPLES and known.mean() > 0.9 and not self.repeats_actions:
+                return head
+        return None
+
+    def agreement(self, *, earlier: bool = False) -> float | None:
+        """How much of the actions taken the credited ones explain, or of those a step earlier."""
+        if self.credited is None:
+            return None
+        samples = self.samples[self.credited].distinct(average=False)
+        samples = samples[np.isfinite(samples.actions)]
+        ids = self.journal.previous[samples.ids] if earlier else samples.ids
+        return explained(self.journal.action[ids].astype(float), samples.actions)
+
+    @cached_property
+    def shifted(self) -> bool:
+        """Whether samples have the observation that came after their step."""
+        journal, trained = self.journal, np.unique(self.trained)
+        finals = journal.final[trained].sum()
+        if finals >= 15 and (journal.age[trained] == 0).sum() < finals / 4:
+            return True
+        late = any(rule.reward(-1).above(0.3) for rule in self.rules)
+        return late and (self.agreement(earlier=True) or 0) > 0.5 > (self.agreement() or 0)
 
     def due(self, rule: Rule) -> Array:
         """What each sample's target would be, under a sound rule of the same kind."""

@@ -9,7 +9,8 @@ import numpy as np
 from ..evidence import Head, Seen
 from ..fitting.regression import Estimate, slope
 from ..fitting.rule import CLOSE, FEWEST_SAMPLES, Rule
-from ..fitting.terms import REWARD, VALUE
+from ..fitting.terms import LAST_REWARD, REWARD, VALUE
+from ..marking.journal import Ending
 from .run import Run
 from .topic import NotSeen, Wrong, topic
 
@@ -90,17 +91,10 @@ def only_first_observations(run: Run) -> Wrong | None:
 
 @within.fault("observation-ignored")
 def next_observation_stored(run: Run) -> Wrong | None:
-    if not shifted(run):
+    if not run.shifted:
         return None
     found = "a step's action and reward go with the observation after it"
     return Wrong(found, "with the one before it", None, next(iter(run.samples)).where)
-
-
-def shifted(run: Run) -> bool:
-    """Whether final observations are trained on, and first ones are not."""
-    journal, trained = run.journal, np.unique(run.trained)
-    finals = journal.final[trained].sum()
-    return bool(finals >= 15 and (journal.age[trained] == 0).sum() < finals / 4)
 
 
 @within.fault(
@@ -110,7 +104,7 @@ def shifted(run: Run) -> bool:
     " 1, or an n-step sum applies the done mask to the very step that ends the episode.",
 )
 def another_steps_reward(run: Run) -> Wrong | None:
-    for rule in () if shifted(run) else run.rules:
+    for rule in () if run.shifted else run.rules:
         # To weigh every action by its episode's whole return is sound, if noisy.
         late = rule.reward(-1).above(0.3) and not rule.reward(-2).above(0.2)
         early = rule.reward(1).above(0.3) and rule.reward(0).near(0, 0.15)
@@ -122,9 +116,12 @@ def another_steps_reward(run: Run) -> Wrong | None:
 
 @within.fault("no-delayed-credit")
 def no_future(run: Run) -> Wrong | None:
-    for rule in () if shifted(run) else run.rules:
-        if rule.reward(0).above(0.5) and rule.misfit < CLOSE and rule.discount().below(0.05):
-            past = " + earlier rewards" if rule.reward(-2).above(0.2) else ""
+    for rule in () if run.shifted else run.rules:
+        forwards = rule.reward(-2).above(0.2) and rule.reward(1).near(0, 0.25)
+        if rule.reward(0).above(0.5) and (
+            forwards or (rule.misfit < CLOSE and rule.discount().below(0.05))
+        ):
+            past = " + earlier rewards" * forwards
             inner = rule.samples.distance > 0
             due = "r + gamma V(s'), or later rewards"
             return Wrong(formula(rule) + past, due, run.sample(rule, inner), rule.head.where)
@@ -143,7 +140,7 @@ def too_much_discounting(run: Run) -> Wrong | None:
 
 def _discounts(run: Run) -> Iterator[tuple[int, Wrong]]:
     """Each discount that is above (1) or below (-1) the one that is due."""
-    for rule in () if shifted(run) or another_steps_reward(run) else run.discounting:
+    for rule in () if run.shifted or another_steps_reward(run) else run.discounting:
         if not rule.reward(0).near(1, 0.1) or rule.discount().below(0.05) or critic_target(run):
             continue
         # What is not linear, such as a squashed value, bends a fit without showing in its error.
@@ -164,6 +161,8 @@ def cut_short(run: Run) -> Wrong | None:
     for rule in run.critics:
         inner = rule.samples.distance > 0
         alone = inner & (np.abs(rule.targets - rule.rewards[rule.samples.ids]) < 2e-5)
+        if rule[LAST_REWARD, Ending.TERMINATED].below(-0.5):  # That fault looks the same here.
+            continue
         if rule.discount().above(0.3) and alone.sum() >= max(8, 0.03 * inner.sum()):
             found = f"r alone in {alone.sum() / inner.sum():.0%} of steps, as if they were ends"
             return Wrong(found, "later rewards too", run.sample(rule, alone), rule.head.where)
@@ -198,7 +197,7 @@ def another_copys_credit(run: Run) -> Wrong | None:
 
 @within.fault("reward-misaligned")
 def far_reward(run: Run) -> Wrong | None:
-    return None if another_steps_reward(run) or shifted(run) else _strangers_reward(run, True)
+    return None if another_steps_reward(run) or run.shifted else _strangers_reward(run, True)
 
 
 def _strangers_reward(run: Run, same_copy: bool) -> Wrong | None:

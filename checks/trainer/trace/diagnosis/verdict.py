@@ -95,6 +95,7 @@ def _measurements(run: Run) -> dict[str, Any]:
         notes.append(f"A gamma of {gamma:.3f} is low. If you set another, pass it with --gamma.")
     return {
         "method": method,
+        "exact": run.discounting[0].exact,
         "gamma": round(gamma, 4),
         "gae_lambda": round(decay, 4) if bootstraps and not steps else None,
         "n_steps": steps,

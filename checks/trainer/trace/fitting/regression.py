@@ -101,3 +101,20 @@ def slope(column: Array, values: Array) -> Estimate:
         return Estimate()
     value = centred @ values / spread
     return Estimate(value, float(np.std(values - value * centred, ddof=2) / spread**0.5))
+
+
+def explained(columns: Array, by: Array) -> float | None:
+    """The greatest share of a column's variance that is a function of `by`, whichever function.
+
+    It is `None` if every column is nearly constant, so that there is nothing to explain.
+    """
+    typical = np.median(np.abs(columns - columns.mean(axis=0)), axis=0)
+    columns = columns[:, typical > 0.1 * columns.std(axis=0)]
+    if not columns.size:
+        return None
+    options, group = np.unique(by, return_inverse=True)
+    if len(options) > 32:
+        group = np.searchsorted(np.quantile(by, np.arange(1, 8) / 8), by)
+    means = [np.bincount(group, own) / np.maximum(np.bincount(group), 1) for own in columns.T]
+    left = (columns - np.array(means).T[group]).var(axis=0) / columns.var(axis=0)
+    return float(1 - left.min() * (len(group) - 1) / (len(group) - group.max() - 1))

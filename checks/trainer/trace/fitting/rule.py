@@ -62,8 +62,10 @@ class Rule:
 
     @cached_property
     def exact(self) -> bool:
-        """Whether nearly every sample is reproduced to rounding."""
-        return bool((np.abs(self.residuals) < 20 * ROUNDING * self.targets.std()).mean() > 0.85)
+        """Whether nearly every sample is reproduced to rounding, rollouts' ends apart."""
+        close = np.abs(self.residuals) < 20 * ROUNDING * self.targets.std()
+        whole = self.samples.ending != Ending.ROLLOUT_END
+        return bool((close[whole] if whole.mean() > 0.3 else close).mean() > 0.85)
 
     @cached_property
     def reward_scale(self) -> float:
@@ -147,24 +149,32 @@ def _fit(
     groups[samples.distance > 0] *= samples.ending[samples.distance > 0] == Ending.ROLLOUT_END
     carry, weights = 0.9 ** np.arange(DEPTH), np.ones(len(values))
     noise = np.full(len(values), np.inf)
+    by_distance = samples.distance[:, None] == np.arange(1, DEPTH)
+
+    def fitted(design: Array) -> tuple[Array, Array, Array]:
+        if by_batch:
+            return solve_by_batch(design, given, weights, samples.update)
+        return *solve(design, given, weights), given
+
     for _ in range(_PASSES):
         columns = terms(samples, journal, rewards, carry)
         design = np.column_stack(list(columns.values())).astype(float)
-        if by_batch:
-            solution, errors, values = solve_by_batch(design, given, weights, samples.update)
-        else:
-            solution, errors = solve(design, given, weights)
+        solution, errors, values = fitted(design)
         residuals = values - design @ solution
         # Each coefficient, and each batch's shift and scale, hides some of the noise.
         spent = len(columns) + 2 * len(np.unique(samples.update)) * by_batch
         before, noise = noise, deviations(residuals, groups)
         noise = noise / max(1 - spent / len(values), 0.1) ** 0.5
-        weights = robust_weights(residuals, noise)
-        found = dict(zip(columns, solution, strict=True))
-        own = found[REWARD, 0]
-        carry = np.clip([found.get((REWARD, depth), 0) / own for depth in range(DEPTH)], 0, 1.2)
         if np.allclose(before, noise, rtol=0.03):
             break
+        weights = robust_weights(residuals, noise)
+        # The next carry is read from a fit in which an error of this one cannot bend the rewards.
+        of_ending = np.array([isinstance(place, Ending) for _, place in columns])
+        at_endings = design[:, of_ending] @ solution[of_ending]
+        free = fitted(np.c_[design, by_distance * at_endings[:, None]])[0]
+        found = dict(zip(columns, free, strict=False))
+        own = found[REWARD, 0]
+        carry = np.clip([found.get((REWARD, depth), 0) / own for depth in range(DEPTH)], 0, 1.2)
     estimates = {
         term: Estimate(float(value * spread), float(1.3 * error * spread))
         for term, value, error in zip(columns, solution, errors, strict=True)

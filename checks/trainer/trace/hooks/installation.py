@@ -13,7 +13,7 @@ from functools import wraps
 from typing import Any
 
 import torch
-from torch.distributions import Categorical, Distribution, Normal
+from torch.distributions import Distribution, Normal
 from torch.nn.modules.module import register_module_forward_pre_hook
 from torch.optim.optimizer import (
     register_optimizer_step_post_hook,
@@ -21,7 +21,7 @@ from torch.optim.optimizer import (
 )
 
 from .policies import DISTRIBUTIONS
-from .tags import has_been_tagged, tag_of
+from .tags import has_been_tagged
 from .taps import leaves_of
 from .watcher import Watcher
 
@@ -60,8 +60,8 @@ def _install() -> None:
     for kind in DISTRIBUTIONS:
         _replace(kind, "log_prob", _watched_log_prob(kind, kind.log_prob))
     _replace(Normal, "rsample", _watched_sample(Normal.rsample))
-    # These make many small calls and nothing that is followed, so hiding them halves a step's time.
-    for owner, name in ((Distribution, "__init__"), (Categorical, "sample"), (Normal, "sample")):
+    # These make many small calls and nothing that is followed, so hiding them saves much time.
+    for owner, name in ((Distribution, "__init__"), (Normal, "sample")):
         _replace(owner, name, _hidden(getattr(owner, name)))
 
 
@@ -114,7 +114,7 @@ def _watched_log_prob(kind: type[Any], original: Callable[..., Any]) -> Callable
         parameter = getattr(self, DISTRIBUTIONS[kind])  # It may be computed only now.
         with unwatched():
             result = original(self, value)
-            if result.requires_grad and kind is Normal and tag_of(self.scale) is None:
+            if result.requires_grad and kind is Normal and watcher.evidence.updates < 4:
                 watcher.networks.deviations.update(leaves_of([self.scale])[1])
             return watcher.policies.log_prob(self, kind, parameter, value, result)
 

@@ -64,19 +64,21 @@ class Policies:
         tag = tag_of(parameter)
         if tag is None or not parameter.ndim:
             return result
-        ids = tag.rows(parameter)
+        # A single continuous action may have been squeezed, so that the last axis is the batch.
+        ids = tag.rows(parameter, 0 if parameter.ndim == 1 and tag.ids.numel() > 1 else 1)
         if result.numel() not in (parameter.numel(), ids.numel()) or value.numel() < ids.numel():
             return result
         for layer in _sources(distribution, tag):
             layer.is_policy, layer.is_continuous = True, kind is not Categorical
         if vars(distribution).get("_replayed") and bool(value.abs().max() < 1e-4):
             entropy = torch.as_tensor(self._journal.entropy_mark[ids.cpu().numpy()]).to(result)
-            return result - result.detach() - entropy / result.shape[-1]
+            return result - result.detach() - entropy * ids.numel() / result.numel()
         if value.requires_grad:  # A reparameterised action is not credited, but differentiated.
             return result
         if kind is Categorical:
             return self._tap(result, tag, ids, value, (parameter > 1e-6).sum(-1))
-        if value.shape == parameter.shape and not torch.allclose(value.to(parameter), parameter):
+        away = value.shape == parameter.shape and (value - parameter).abs().median() > 1e-5
+        if away and tag.marked:
             self._evidence.counts[Seen.SAMPLED] += 1
         return self._tap(result, tag, ids, value, None)
 

@@ -126,7 +126,7 @@ class _Marked:
         return twin
 
     def _forbidden(self, index: int) -> int:
-        return self._director.shown_for(index) % (self._options + 1) if self._masks else -1
+        return self._director.shown_for(index) // 3 % (self._options + 1) if self._masks else -1
 
     def _show(self, index: int) -> tuple[Any, dict[str, Any]]:
         info = {"action_mask": self.action_masks()} if self._masks else {}

@@ -1,0 +1,112 @@
+"""Each kind of bug gets its own name, and no other."""
+
+import pytest
+
+from simple_rl_envs.checks import FAULTS
+from simple_rl_envs.checks.trainer.trace.diagnosis.verdict import TOPICS
+from support.trainers.tracing import traced
+
+BUGS = {
+    "step-after-end": ["reinforce: ignores-truncated"],
+    "no-learning": ["ppo: wrong-sign", "ppo continuous: a2c wrong-sign", "sac: td3 wrong-sign"],
+    "observation-ignored": ["ppo: next-observation-stored"],
+    "no-delayed-credit": ["ppo: sum-forwards"],
+    "no-discounting": ["ppo: gamma-ignored", "dqn: 3-step discounted-once"],
+    "over-discounting": ["discrete_sac: mean-over-actions", "ppo: gamma-twice", "dqn: early-done"],
+    "bootstrap-past-terminal": [
+        "sac: entropy-past-end",
+        "ppo: no-done-mask",
+        "ppo: sum-runs-on",
+        "dqn: c51 no-done-mask",
+        "sac: own-gaussian no-done-mask",
+    ],
+    "truncation-as-terminal": [
+        "ppo: flags-merged",
+        "ppo: flags-merged normalise-rewards normalise-observations",
+        "dqn: 3-step dueling flags-merged",
+        "dqn: quantiles flags-merged",
+        "dqn images: flags-merged",
+        "sac: flags-merged",
+    ],
+    "bootstrap-from-reset": ["ppo: final-from-reset", "sac: td3 final-from-reset"],
+    "autoreset-step-stored": ["ppo: next-step-autoreset", "dqn: next-step-autoreset"],
+    "mask-ignored": ["ppo masks: never-masked"],
+    "reward-misaligned": ["ppo: reward-late", "dqn: 3-step last-reward-masked"],
+    "copies-mixed": [
+        "dqn: 3-step small-buffer past-write-position",
+        "ppo: flattened-first",
+        "ppo: rewards-rolled",
+    ],
+    "rollout-end-wrong": ["ppo: last-value-missing", "ppo: last-value-stale"],
+    "loss-broadcast": [
+        "ppo: values-broadcast",
+        "ppo: a2c advantages-broadcast",
+        "ppo: mean-value-first",
+        "dqn: rewards-broadcast",
+    ],
+    "critic-untrained": ["ppo: target-is-output", "ppo: values-detached"],
+    "critic-target-wrong": ["ppo: advantage-as-target"],
+    "advantage-misaligned": [
+        "ppo: advantages-transposed",
+        "ppo continuous: a2c actions-transposed",
+        "dqn: trains-greedy-action",
+    ],
+    "log-prob-mismatch": [
+        "ppo continuous: clipped-action-stored",
+        "ppo masks: mask-not-in-loss",
+        "ppo continuous: log-prob-misplaced",
+    ],
+    "clip-inverted": ["ppo: clip-inverted", "ppo continuous: clip-inverted normalise-advantages"],
+    "twin-critic-unused": ["sac: one-twin", "sac: td3 larger-twin", "discrete_sac: one-twin"],
+    "target-network-broken": [
+        "dqn: target-is-online",
+        "dqn: target-aliased",
+        "dqn: target-head-left-out",
+        "sac: twin-left-out",
+    ],
+    "gradients-wrong": [
+        "ppo: no-zero-grad",
+        "ppo: zero-grad-late",
+        "ppo: critic-not-optimized",
+        "ppo continuous: std-not-optimized",
+    ],
+    "input-mismatch": [
+        "ppo: normalise-observations final-not-normalised",
+        "ppo: normalise-observations statistics-lost",
+        "ppo: normalise-observations policy-not-normalised",
+        "ppo: normalise-observations critic-raw",
+    ],
+    "train-mode-acting": ["ppo: dropout no-eval", "dqn: dropout no-eval"],
+    "no-exploration": ["sac: td3 greedy", "dqn: greedy", "ppo continuous: greedy"],
+}
+
+
+@pytest.mark.parametrize(("fault", "line"), [(f, line) for f in BUGS for line in BUGS[f]])
+def test_a_bug_is_named(fault, line):
+    report = traced(line)
+    assert report.faults == [fault], report
+    assert FAULTS[fault].summary in str(report)
+
+
+def test_every_fault_of_the_trace_has_a_bug_here():
+    assert {name for topic in TOPICS for name, _ in topic.tests} == set(BUGS)
+
+
+def test_all_faults_of_a_run_are_named_at_once():
+    report = traced("ppo: flags-merged next-step-autoreset clip-inverted no-zero-grad gamma-twice")
+    assert report.faults == [
+        "over-discounting",
+        "truncation-as-terminal",
+        "autoreset-step-stored",
+        "clip-inverted",
+        "gradients-wrong",
+    ]
+
+
+def test_a_finding_has_a_sample_and_a_line_of_the_trainer():
+    (finding,) = traced("dqn: no-done-mask").trace.findings
+    assert 0.1 <= abs(finding.sample.due) <= 0.6  # The bare reward.
+    assert 0.05 < abs(finding.sample.found - finding.sample.due) <= 0.9 * 0.6
+    path, _, number = finding.where.rpartition(":")
+    with open(path, encoding="utf-8") as source:
+        assert "self.head(features)" in source.readlines()[int(number) - 1]

@@ -1,0 +1,93 @@
+"""No sound variation is accused, and where its targets are linear they are read exactly."""
+
+import pytest
+
+from support.trainers.tracing import traced
+
+EXACT = """
+    ppo:
+    ppo: normalise-advantages clip-values clip-gradients entropy-bonus shared-trunk layer-norm
+    ppo: huber accumulate scale-rewards
+    ppo: a2c own-log-softmax frame-stack dropout
+    ppo: v-trace sign-rewards
+    ppo: next-step-autoreset dummy-masked bonus-reward
+    ppo: normalise-observations
+    ppo: rescale-observations
+    ppo: own-value-at-limit
+    ppo: truncated-step-dropped
+    ppo masks:
+    ppo images: shared-trunk
+    ppo continuous: normalise-advantages entropy-bonus
+    reinforce:
+    reinforce: baseline normalise-returns evaluates
+    reinforce: lstm baseline
+    dqn: double huber prioritised little-exploration
+    dqn: dueling 3-step small-buffer
+    dqn: c51 dueling
+    dqn: quantiles
+    dqn: normalise-observations target-not-detached
+    dqn images:
+    discrete_sac:
+    sac: layer-norm
+    sac: 3-step
+    sac: td3
+"""
+NEARLY = """
+    ppo: normalise-rewards normalise-observations normalise-advantages
+    ppo: clip-rewards
+    dqn: normalise-rewards
+    sac: own-gaussian
+"""
+UNREADABLE = """
+    ppo: own-reward
+    ppo: frame-skip
+    reinforce: whole-return
+    reinforce: discounted
+"""
+
+
+def lines(text):
+    return pytest.mark.parametrize("line", [line.strip() for line in text.strip().splitlines()])
+
+
+seeds = pytest.mark.parametrize("seed", [0, 1, 2])
+
+
+@seeds
+@lines(EXACT)
+def test_the_rule_is_read_exactly(line, seed):
+    report = traced(line, seed)
+    assert (report.trace.status, report.faults) == ("passed", []), report
+    assert report.trace.gamma == pytest.approx(0.9, abs=1e-3)
+
+
+@seeds
+@lines(NEARLY)
+def test_a_rule_that_is_not_linear_is_read_nearly(line, seed):
+    report = traced(line, seed)
+    assert (report.trace.status, report.faults) == ("passed", []), report
+    assert report.trace.gamma == pytest.approx(0.9, abs=0.05)
+
+
+@seeds
+@lines(UNREADABLE)
+def test_what_cannot_be_read_is_no_fault(line, seed):
+    report = traced(line, seed)
+    assert report.faults == [], report
+
+
+@pytest.mark.parametrize(
+    ("line", "method", "gae_lambda", "n_steps", "reward_scale"),
+    [
+        ("ppo: scale-rewards", "GAE", 0.95, None, 0.1),
+        ("dqn: 3-step", "3-step returns", None, 3, 1),
+        ("dqn: long-warm-up", "1-step returns", None, 1, 1),
+        ("dqn: c51", "1-step returns", None, 1, None),
+        ("reinforce:", "Monte-Carlo returns", None, None, None),
+    ],
+)
+def test_the_hyperparameters_are_measured(line, method, gae_lambda, n_steps, reward_scale):
+    trace = traced(line).trace
+    measured = (trace.method, trace.gae_lambda, trace.n_steps, trace.reward_scale)
+    assert measured == (method, gae_lambda, n_steps, reward_scale)
+    assert ("cannot bootstrap" in "".join(trace.notes)) == line.startswith("reinforce")

@@ -1,0 +1,247 @@
+"""The DQN family, discrete SAC, and SAC and TD3, on one replay buffer."""
+
+import copy
+
+import numpy as np
+import torch
+from torch import nn
+from torch.distributions import Normal
+from torch.nn import functional
+
+from .common import Normaliser, final_observations, floats, make_envs, trunk
+
+COPIES, BATCH, WARM_UP, ROWS, ALPHA = 4, 64, 16, 48, 0.2
+ATOMS = torch.linspace(-5, 5, 21)
+
+
+class Replay:
+    """A ring of (rows, copies) that gives n-step transitions."""
+
+    def __init__(self, task, has):
+        self.has, self.gamma, self.rng = has, task.gamma, np.random.default_rng(task.seed)
+        self.steps, self.rows, self.next = 3 if has("3-step") else 1, [], 0
+        self.size = ROWS if has("small-buffer") else 10**6
+        self.normaliser = Normaliser()
+
+    def add(self, **row):
+        self.rows[self.next : self.next + 1] = [row]
+        self.next = (self.next + 1) % self.size
+        self.normaliser.update(row["seen"])
+
+    def seen(self, observations):
+        normalise = self.has("normalise-observations")
+        return floats(self.normaliser(observations) if normalise else observations)
+
+    def sample(self):
+        rows = self.rng.integers(len(self.rows), size=BATCH)
+        each = map(self._transition, rows, self.rng.integers(COPIES, size=BATCH))
+        seen, actions, rewards, later, discounts = map(np.array, zip(*each, strict=True))
+        parts = floats(rewards), self.seen(later), floats(discounts)
+        return self.seen(seen), torch.as_tensor(actions), *parts
+
+    def _transition(self, first, copy):
+        has, total = self.has, 0.0
+        for taken in range(self.steps):
+            place = (first + taken) % len(self.rows)
+            row = {key: column[copy] for key, column in self.rows[place].items()}
+            dropped = row["terminated"] and has("last-reward-masked")
+            total += self.gamma**taken * row["reward"] * (not dropped)
+            newest = (place + 1) % self.size == self.next and not has("past-write-position")
+            if row["terminated"] or row["truncated"] or newest:
+                break
+        stops = row["terminated"] or (row["truncated"] and has("flags-merged"))
+        stops = not stops if has("mask-inverted") else stops and not has("no-done-mask")
+        stops = stops or (has("early-done") and row["reward"] > 0.4)
+        discount = self.gamma ** (1 if has("discounted-once") else taken + 1) * (not stops)
+        own = self.rows[first]
+        return own["seen"][copy], own["action"][copy], total, row["later"], discount
+
+
+def train(task, has, build):
+    """`build` gives the functions that act and that learn, and the modules that the policy uses."""
+    torch.manual_seed(task.seed)
+    envs, replay = make_envs(task, has), Replay(task, has)
+    envs.action_space.seed(task.seed)
+    act, learn, network = build(envs.single_observation_space.shape, envs.single_action_space, has)
+    observations, _ = envs.reset(seed=task.seed)
+    for step in range(task.steps // COPIES):
+        warm = step >= (1500 if has("long-warm-up") else WARM_UP)
+        with torch.no_grad():
+            actions = act(replay.seen(observations), True) if warm else envs.action_space.sample()
+        following, rewards, terminated, truncated, info = envs.step(np.asarray(actions))
+        later = following if has("final-from-reset") else final_observations(following, info)
+        flags = {"terminated": terminated, "truncated": truncated}
+        replay.add(
+            seen=observations, action=np.asarray(actions), reward=rewards, later=later, **flags
+        )
+        observations = following
+        if warm:
+            learn(*replay.sample())
+    network.train(has("no-eval"))
+    return lambda observation: act(replay.seen(observation[None]), False)[0].detach().numpy()
+
+
+def descend(optimizer, loss):
+    optimizer.zero_grad()
+    loss.backward()
+    optimizer.step()
+
+
+def target_of(network, has):
+    target = network if has("target-is-online") else copy.deepcopy(network)
+    if has("target-aliased"):
+        for own, online in zip(target.parameters(), network.parameters(), strict=True):
+            own.data = online.data
+    return target
+
+
+@torch.no_grad()
+def follow(target, network, has):
+    pairs = list(zip(target.parameters(), network.parameters(), strict=True))
+    for own, online in pairs[: -2 if has("target-head-left-out") else None]:
+        own.data.copy_(0.05 * online + 0.95 * own)
+
+
+class QNetwork(nn.Module):
+    def __init__(self, shape, actions, has):
+        super().__init__()
+        self.has, self.shape = has, (actions, len(ATOMS) if has("c51") or has("quantiles") else 1)
+        self.trunk = trunk(shape, has)
+        self.value = nn.Linear(16, self.shape[1]) if has("dueling") else None
+        self.head = nn.Linear(16, int(np.prod(self.shape)))
+
+    def forward(self, observations):
+        features = self.trunk(observations)
+        output = self.head(features).view(-1, *self.shape)
+        if self.value is not None:
+            output = self.value(features)[:, None] + output - output.mean(1, keepdim=True)
+        return output.softmax(-1) if self.has("c51") else output
+
+    def q(self, observations):
+        output = self(observations)
+        return output @ ATOMS if self.has("c51") else output.mean(-1)
+
+
+def build_dqn(shape, space, has):
+    network = QNetwork(shape, space.n, has)
+    target, optimizer = target_of(network, has), torch.optim.Adam(network.parameters())
+    every = torch.arange(BATCH)
+
+    def act(observations, explore):
+        epsilon = explore * (0 if has("greedy") else 0.02 if has("little-exploration") else 0.3)
+        at_random = torch.rand(len(observations)) < epsilon
+        best = network.q(observations).argmax(1)
+        return torch.where(at_random, torch.randint_like(best, space.n), best)
+
+    def learn(seen, actions, rewards, later, discounts):
+        with torch.set_grad_enabled(has("target-not-detached")):
+            best = (network if has("double") else target).q(later).argmax(1)
+            future = target(later)[every, best]
+        actions = network.q(seen).argmax(1) if has("trains-greedy-action") else actions
+        own = network(seen)[every, actions]
+        if has("c51"):
+            moved = (rewards[:, None] + discounts[:, None] * ATOMS).clamp(-5, 5)
+            shares = (1 - (moved[:, :, None] - ATOMS).abs() / 0.5).clamp(min=0)
+            errors = -((future[:, :, None] * shares).sum(1) * own.log()).sum(1)
+        elif has("quantiles"):
+            gaps = (rewards[:, None] + discounts[:, None] * future)[:, None] - own[:, :, None]
+            levels = (torch.arange(len(ATOMS))[:, None] + 0.5) / len(ATOMS)
+            huber = torch.where(gaps.abs() < 1, gaps**2 / 2, gaps.abs() - 0.5)
+            errors = ((levels - (gaps < 0).float()).abs() * huber).mean((1, 2))
+        else:
+            rewards = rewards[:, None] if has("rewards-broadcast") else rewards
+            gaps = own[:, 0] - (rewards + discounts * future[:, 0])
+            errors = (
+                functional.huber_loss(gaps, 0 * gaps.detach(), "none") if has("huber") else gaps**2
+            )
+        weights = torch.rand(BATCH) + 0.1 if has("prioritised") else 1
+        descend(optimizer, (weights * errors).mean())
+        follow(target, network, has)
+
+    return act, learn, network
+
+
+def pessimistic(values, has):
+    if has("one-twin"):
+        return values[0]
+    return torch.max(*values) if has("larger-twin") else torch.min(*values)
+
+
+def build_discrete_sac(shape, space, has):
+    actor, *twins = (nn.Sequential(trunk(shape, has), nn.Linear(16, space.n)) for _ in range(3))
+    critics = nn.ModuleList(twins)
+    targets = target_of(critics, has)
+    optimizers = [torch.optim.Adam(module.parameters()) for module in (critics, actor)]
+
+    def act(observations, explore):
+        return torch.multinomial(actor(observations).softmax(-1), 1)[:, 0]
+
+    def learn(seen, actions, rewards, later, discounts):
+        with torch.no_grad():
+            log_probs = actor(later).log_softmax(-1)
+            soft = log_probs.exp() * (
+                pessimistic([q(later) for q in targets], has) - ALPHA * log_probs
+            )
+            goal = rewards + discounts * (soft.mean(1) if has("mean-over-actions") else soft.sum(1))
+        owns = [q(seen).gather(1, actions[:, None])[:, 0] for q in critics]
+        descend(optimizers[0], sum(functional.mse_loss(own, goal) for own in owns))
+        log_probs, worth = actor(seen).log_softmax(-1), torch.min(*(q(seen) for q in critics))
+        descend(optimizers[1], (log_probs.exp() * (ALPHA * log_probs - worth.detach())).mean())
+        follow(targets, critics, has)
+
+    return act, learn, actor
+
+
+def build_sac(shape, space, has):
+    """With "td3" the actor is deterministic, and noise is added to its actions."""
+    actor = nn.Sequential(trunk(shape, has), nn.Linear(16, 2))
+    critics = nn.ModuleList(nn.Sequential(trunk(shape, has, 1), nn.Linear(16, 1)) for _ in range(2))
+    targets = target_of(critics, has)
+    optimizers = [torch.optim.Adam(module.parameters()) for module in (critics, actor)]
+
+    def choose(observations):
+        mean, log_std = actor(observations).chunk(2, -1)
+        if has("td3"):
+            return mean.tanh(), torch.zeros(len(mean))
+        if has("own-gaussian"):
+            noise = torch.randn_like(mean)
+            drawn, log_prob = mean + log_std.exp() * noise, -(noise**2) / 2 - log_std - 0.919
+        else:
+            normal = Normal(mean, log_std.exp())
+            log_prob = normal.log_prob(drawn := normal.rsample())
+        return drawn.tanh(), (log_prob - torch.log(1 - drawn.tanh() ** 2 + 1e-6))[:, 0]
+
+    def worth(networks, observations, actions):
+        return [q(torch.cat([observations, actions], 1))[:, 0] for q in networks]
+
+    def act(observations, explore):
+        actions = choose(observations)[0]
+        noise = 0.2 * (explore and has("td3") and not has("greedy"))
+        return (actions + noise * torch.randn_like(actions)).clamp(-1, 1)
+
+    def learn(seen, actions, rewards, later, discounts):
+        with torch.no_grad():
+            chosen, log_prob = choose(later)
+            goal = rewards + discounts * pessimistic(worth(targets, later, chosen), has)
+            goal -= (0.9 if has("entropy-past-end") else discounts) * ALPHA * log_prob
+        owns = worth(critics, seen, actions)
+        descend(optimizers[0], sum(functional.mse_loss(own, goal) for own in owns))
+        chosen, log_prob = choose(seen)
+        gain = torch.min(*worth(critics, seen, chosen)) - ALPHA * log_prob
+        descend(optimizers[1], gain.mean() if has("wrong-sign") else -gain.mean())
+        for pair in list(zip(targets, critics, strict=True))[: 1 if has("twin-left-out") else 2]:
+            follow(*pair, has)
+
+    return act, learn, actor
+
+
+def dqn(task, has):
+    return train(task, has, build_dqn)
+
+
+def discrete_sac(task, has):
+    return train(task, has, build_discrete_sac)
+
+
+def sac(task, has):
+    return train(task, has, build_sac)

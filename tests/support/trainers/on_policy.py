@@ -1,0 +1,231 @@
+"""PPO, A2C and V-trace in one trainer, and REINFORCE."""
+
+import numpy as np
+import torch
+from torch import nn
+from torch.distributions import Categorical, Normal
+from torch.nn import functional
+
+from .common import Normaliser, final_observations, floats, make_envs, trunk
+
+STEPS, COPIES, LAMBDA = 32, 4, 0.95
+
+
+class ActorCritic(nn.Module):
+    def __init__(self, envs, has):
+        super().__init__()
+        shape, space, self.has = envs.single_observation_space.shape, envs.single_action_space, has
+        self.continuous = hasattr(space, "low")
+        self.actor_trunk = trunk(shape, has)
+        self.critic_trunk = self.actor_trunk if has("shared-trunk") else trunk(shape, has)
+        self.actor = nn.Linear(16, space.shape[0] if self.continuous else space.n)
+        self.critic, self.log_std = nn.Linear(16, 1), nn.Parameter(torch.zeros(1))
+
+    def value(self, observations):
+        return self.critic(self.critic_trunk(observations)).squeeze(-1)
+
+    def distribution(self, observations, masks):
+        output = self.actor(self.actor_trunk(observations))
+        if self.continuous:
+            return Normal(output.squeeze(-1), self.log_std.exp())
+        return Categorical(logits=output.masked_fill(~masks, -1e9))
+
+    def log_prob(self, observations, masks, actions):
+        if self.has("own-log-softmax"):
+            table = functional.log_softmax(self.actor(self.actor_trunk(observations)), dim=-1)
+            return table.gather(1, actions[:, None]).squeeze(1)
+        return self.distribution(observations, masks).log_prob(actions)
+
+
+def ppo(task, has):
+    torch.manual_seed(task.seed)
+    envs, normaliser = make_envs(task, has), Normaliser()
+    model = ActorCritic(envs, has)
+    left_out = ["critic.w"] * has("critic-not-optimized") + ["log_std"] * has("std-not-optimized")
+    named = model.named_parameters()
+    optimizer = torch.optim.Adam(p for name, p in named if not name.startswith(tuple(left_out)))
+
+    def seen(observations, update=False):
+        if has("normalise-observations") and update:
+            normaliser.update(observations)
+        return floats(normaliser(observations) if has("normalise-observations") else observations)
+
+    raw, info = envs.reset(seed=task.seed)
+    state = {"raw": raw, "seen": seen(raw, True), "info": info, "ended": np.zeros(COPIES, bool)}
+    for _ in range(max(1, task.steps // (STEPS * COPIES))):
+        rollout = _collect(envs, model, state, seen, has)
+        _update(model, optimizer, _with_targets(rollout, model, task.gamma, has), has)
+    if not has("no-eval"):
+        model.eval()
+
+    def policy(observation, action_mask=None):
+        nonlocal normaliser
+        normaliser = Normaliser() if has("statistics-lost") else normaliser
+        given = seen(observation[None], update=has("statistics-lost"))
+        given = given * 8 - 3 if has("rescale-observations") else given
+        given = floats(observation[None]) if has("policy-not-normalised") else given
+        return model.actor(model.actor_trunk(given))[0].argmax().item()
+
+    return policy
+
+
+@torch.no_grad()
+def _collect(envs, model, state, seen, has):
+    steps, earlier = [], np.zeros(COPIES)
+    for _ in range(STEPS):
+        observed = state["seen"]
+        masks = torch.as_tensor(state["info"].get("action_mask", np.ones((COPIES, 1)))).bool()
+        distribution = model.distribution(observed, masks | has("never-masked"))
+        actions = distribution.mode if has("greedy") else distribution.sample()
+        log_probs = distribution.log_prob(actions)
+        played = actions.clamp(-1, 1)[:, None] if model.continuous else actions
+        raw, rewards, terminated, truncated, info = envs.step(played.numpy())
+        final = final_observations(raw, info)
+        following = seen(raw, True)
+        led_to = seen(raw if has("final-from-reset") else final)
+        if has("final-not-normalised"):
+            led_to[terminated | truncated] = floats(final)[terminated | truncated]
+        for_critic = floats(state["raw"]) if has("critic-raw") else observed
+        step = {
+            "seen": following if has("next-observation-stored") else observed,
+            "for_critic": following if has("next-observation-stored") else for_critic,
+            "value": model.value(for_critic),
+            "next_value": model.value(floats(final) if has("critic-raw") else led_to),
+            "action": played[:, 0] if has("clipped-action-stored") else actions,
+            "log_prob": log_probs.roll(1) if has("log-prob-misplaced") else log_probs,
+            "mask": masks | has("mask-not-in-loss") | has("never-masked"),
+            "reward": floats(earlier if has("reward-late") else rewards),
+            "terminated": floats(terminated),
+            "ended": floats(terminated | truncated),
+            "real": floats(~state["ended"] if has("dummy-masked") else np.ones(COPIES)),
+        }
+        steps.append(step)
+        earlier = rewards
+        state.update(raw=raw, seen=following, info=info, ended=terminated | truncated)
+    return {key: torch.stack([step[key] for step in steps]) for key in steps[0]}
+
+
+def _with_targets(rollout, model, gamma, has):
+    values, next_values, ended = rollout["value"], rollout["next_value"].clone(), rollout["ended"]
+    gamma = 1.0 if has("gamma-ignored") else gamma**2 if has("gamma-twice") else gamma
+    rewards = rollout["reward"].roll(1, 1) if has("rewards-rolled") else rollout["reward"]
+    if has("last-value-missing"):
+        next_values[-1] *= ended[-1]
+    if has("last-value-stale"):
+        next_values[-1] = torch.where(ended[-1] > 0, next_values[-1], values[-1])
+    if has("own-value-at-limit"):
+        next_values = torch.where(ended > 0, values, next_values)
+    stops = ended if has("flags-merged") else rollout["terminated"] * (not has("no-done-mask"))
+    errors = rewards + gamma * (1 - stops) * next_values - values
+    if has("truncated-step-dropped"):
+        errors = errors * (1 - ended + rollout["terminated"])
+    goes_on = 1 - ended * (not has("sum-runs-on"))
+    if has("flattened-first"):
+        errors, goes_on = errors.reshape(-1, 1), goes_on.reshape(-1, 1)
+    advantages, later = torch.zeros_like(errors), 0.0
+    decay = 1.0 if has("v-trace") else LAMBDA
+    for t in range(len(errors)) if has("sum-forwards") else reversed(range(len(errors))):
+        advantages[t] = later = errors[t] + gamma * decay * goes_on[t] * later
+    advantages = advantages.reshape(values.shape)
+    returns = advantages + values
+    if has("v-trace"):  # The policy is credited with one step, and then the next state's target.
+        following = torch.cat([returns[1:], next_values[-1:]])
+        following = torch.where(ended > 0, next_values, following)
+        advantages = rewards + gamma * (1 - stops) * following - values
+    returns = values if has("target-is-output") else returns
+    returns = advantages if has("advantage-as-target") else returns
+    flat = {key: column.flatten(0, 1) for key, column in rollout.items()}
+    transposed = advantages.T if has("advantages-transposed") else advantages
+    flat |= {"advantage": transposed.flatten(), "return": returns.flatten()}
+    if has("actions-transposed"):
+        flat["action"] = rollout["action"].T.flatten()
+    return {key: column[flat["real"] > 0] for key, column in flat.items()}
+
+
+def _update(model, optimizer, data, has):
+    clipped = not has("a2c") and not has("v-trace")
+    for _ in range(2 if clipped else 1):
+        for number, rows in enumerate(torch.randperm(len(data["seen"])).chunk(4)):
+            batch = {key: column[rows] for key, column in data.items()}
+            loss = _policy_loss(model, batch, clipped, has) + 0.5 * _value_loss(model, batch, has)
+            if not has("no-zero-grad") and (number % 2 == 0 or not has("accumulate")):
+                optimizer.zero_grad()
+            loss.backward()
+            if has("zero-grad-late"):
+                optimizer.zero_grad()
+            if has("clip-gradients"):
+                nn.utils.clip_grad_norm_(model.parameters(), 0.01)
+            if number % 2 or not has("accumulate"):
+                optimizer.step()
+
+
+def _policy_loss(model, batch, clipped, has):
+    advantages = batch["advantage"]
+    if has("normalise-advantages"):
+        advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
+    advantages = advantages[:, None] if has("advantages-broadcast") else advantages
+    log_probs = model.log_prob(batch["seen"], batch["mask"], batch["action"])
+    gain = advantages * log_probs
+    if clipped:
+        ratio = (log_probs - batch["log_prob"]).exp()
+        pick = torch.max if has("clip-inverted") else torch.min
+        gain = pick(advantages * ratio, advantages * ratio.clamp(0.8, 1.2))
+    if has("entropy-bonus"):
+        gain = gain + 0.1 * model.distribution(batch["seen"], batch["mask"]).entropy()
+    return gain.mean() if has("wrong-sign") else -gain.mean()
+
+
+def _value_loss(model, batch, has):
+    values, returns = model.value(batch["for_critic"]), batch["return"]
+    values = values.detach() if has("values-detached") else values
+    if has("huber"):
+        return functional.smooth_l1_loss(values, returns)
+    if has("mean-value-first"):
+        return (values.mean() - returns.mean()) ** 2
+    errors = ((values[:, None] if has("values-broadcast") else values) - returns) ** 2
+    if has("clip-values"):
+        near = batch["value"] + (values - batch["value"]).clamp(-0.2, 0.2)
+        errors = torch.max(errors, (near - returns) ** 2)
+    return errors.mean()
+
+
+def reinforce(task, has):
+    """One update after each episode, through the graphs that were built while acting."""
+    torch.manual_seed(task.seed)
+    env, evaluation = task.make_env(), task.make_env()
+    size = env.observation_space.shape[0]
+    body = nn.LSTMCell(size, 16) if has("lstm") else nn.Linear(size, 16)
+    actor, critic = nn.Linear(16, 2), nn.Linear(16, 1)
+    optimizer = torch.optim.SGD(nn.ModuleList([body, actor, critic]).parameters(), 0.01)
+
+    def play(env, greedy):
+        (observation, _), memory, steps = env.reset(), None, []
+        while len(steps) < 50:
+            given = floats(observation)[None]
+            memory = body(given, memory) if has("lstm") else (body(given).tanh(),)
+            choice = Categorical(functional.softmax(actor(memory[0]), dim=-1))
+            action = choice.mode if greedy else choice.sample()
+            observation, reward, terminated, truncated, _ = env.step(action.item())
+            value = critic(memory[0])[0] if has("baseline") else torch.zeros(1)
+            steps.append((choice.log_prob(action), value, reward))
+            if terminated or (truncated and not has("ignores-truncated")):
+                break
+        return steps
+
+    for _ in range(task.steps // 6):
+        log_probs, values, rewards = zip(*play(env, False), strict=True)
+        returns, later = torch.zeros(len(rewards)), 0.0
+        for t in reversed(range(len(rewards))):
+            returns[t] = later = rewards[t] + task.gamma * later
+        if has("whole-return"):
+            returns = torch.full_like(returns, sum(rewards))
+        if has("normalise-returns"):
+            returns = (returns - returns.mean()) / (returns.std() + 1e-8)
+        errors = returns - torch.cat(values)
+        weights = errors.detach() * task.gamma ** (torch.arange(len(rewards)) * has("discounted"))
+        optimizer.zero_grad()
+        ((errors**2).sum() - (torch.cat(log_probs) * weights).sum()).backward()
+        optimizer.step()
+        if has("evaluates"):
+            play(evaluation, True)
+    return lambda observation: 0

@@ -1,0 +1,25 @@
+"""Traces one of the trainers, from a line such as "ppo continuous: huber clip-values"."""
+
+from simple_rl_envs.checks import check_trainer
+
+from .common import Variations
+from .off_policy import discrete_sac, dqn, sac
+from .on_policy import ppo, reinforce
+
+TRAINERS = {own.__name__: own for own in (ppo, reinforce, dqn, discrete_sac, sac)}
+
+
+def traced(line, seed=0):
+    """The report. Words after the trainer's name are its kind of action and its features."""
+    setup, _, names = line.partition(":")
+    (name, *words), has = setup.split(), Variations(names)
+    actions = "continuous" if name == "sac" or "continuous" in words else "discrete"
+    report = check_trainer(
+        lambda task: TRAINERS[name](task, has),
+        actions=actions,
+        features=[word for word in words if word != "continuous"],
+        methods=["trace"],
+        seed=seed,
+    )
+    assert not has.unused, report
+    return report
