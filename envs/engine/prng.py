@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ..protocol.arrays import Array
-from .compiler.tracer import Operand, Value, cast, lookup, value
+from .compiler.tracer import Operand, Value, cast, lookup, maximum, value
 
 Integers = TypeVar("Integers", int, Value, Array)
 
@@ -80,7 +80,9 @@ class Dice:
         known = count.op == "constant"
         if known and not 0 <= count.detail <= 2**32:
             return Value("below", int, (key, count), value(0))  # An error, if it is used.
-        drawn = _scramble(key) >> 31 if count.is_constant(2) else (mix(key) * count) >> 32
+        drawn = (
+            _scramble(key) >> 31 if count.is_constant(2) else (mix(key) * maximum(count, 0)) >> 32
+        )
         if not known or count.detail > 2**31:
             drawn &= _LOW_BITS  # The product may have spilled into the sign of an int64.
         return _draw("below", drawn, key, count)

@@ -14,6 +14,7 @@ from simple_rl_envs.envs.rules import (
     floor,
     group_sum,
     lookup,
+    minimum,
     observation_spec,
     sin,
     sqrt,
@@ -33,6 +34,7 @@ FAILING = {
     r"\*\* was given": lambda n, dice: (3.5 - n) ** 0.5,
     "floor was given": lambda n, dice: floor(n * 2.0**61) > 0,
     "bound of dice.below": lambda n, dice: dice.below(2**32 + n - 3) >= 0,
+    "not from 0 to": lambda n, dice: lookup(TABLE, dice.below(minimum(3 - n, 3))),
     ">> was negative": lambda n, dice: n >> (3 - n),
     "did not fit into 64 bits": lambda n, dice: n * 2**61 > 0,
 }
@@ -83,7 +85,7 @@ class Maths(Echo):
             (abs(n) < 3) & (lookup(TABLE, n) == 7),
             lookup([x, 1, n], n % 3 - 3),
             agent.large,
-            (n * MULTIPLIER + 1) % 256,
+            (n * MULTIPLIER + 1) % 256 + (0 & n * MULTIPLIER),
         ]
 
 

@@ -14,7 +14,7 @@ from collections.abc import Iterable, Sequence
 from ...errors import InvalidValueError
 from .ir import Cell, Program, Statement
 from .ranges import Ranges
-from .tracer import FUNCTIONS, Value, cast, group_sum, inputs_first, minimum, value, where
+from .tracer import DRAWS, FUNCTIONS, Value, cast, group_sum, inputs_first, minimum, value, where
 
 _NO_ERROR = value(0)
 # The low bits of their results depend only on the low bits of their operands.
@@ -74,9 +74,10 @@ class _Guards:
         return self._codes[id(root)]
 
     def _inherited(self, node: Value) -> Value:
-        codes = [self._codes[id(arg)] for arg in node.args]
-        if _takes_low_bits(node):
-            codes[0] = self._low_bit_codes[id(node.args[0])]
+        codes = [
+            (self._low_bit_codes if _takes_low_bits(node, place) else self._codes)[id(arg)]
+            for place, arg in enumerate(node.args)
+        ]
         if all(code is _NO_ERROR for code in codes):
             return _NO_ERROR
         if node.op == "where":
@@ -140,12 +141,12 @@ class _Guards:
         return where(sound, 0, self.errors.setdefault(message, len(self.errors) + 1))
 
 
-def _takes_low_bits(node: Value) -> bool:
-    """Whether the first operand may wrap around, since only its low bits matter."""
-    if node.op in ("&", "%") and node.kind is int and node.args[1].op == "constant":
-        number = node.args[1].detail
-        return number >= 0 if node.op == "&" else number > 0 and number.bit_count() == 1
-    return node.op in ("below", "uniform")
+def _takes_low_bits(node: Value, place: int) -> bool:
+    """Whether this operand may wrap around, since only its low bits matter."""
+    if node.op in ("&", "%") and node.kind is int and node.args[1 - place].op == "constant":
+        other = node.args[1 - place].detail
+        return other >= 0 if node.op == "&" else place == 0 and other > 0 and other.bit_count() == 1
+    return node.op in DRAWS and place == 0
 
 
 def _first(codes: Iterable[Value]) -> Value:

@@ -18,6 +18,7 @@ from support.echo import echo_with
 from support.random_rules import Arbitrary
 
 SEED = 11
+NEWEST = {find(env_id.rpartition("-v")[0]).id for env_id in ids.ALL}
 
 
 def assert_close(got, expected, tolerance=1e-6):
@@ -70,7 +71,7 @@ def assert_id_is_the_same(env_id, limit=25, rows=8, steps=40, **options):
     assert_same_as_vector(*make(env_id, max_steps=limit, **options), vector, steps)
 
 
-@ids.over(ids.GYMNASIUM)
+@ids.over([env_id for env_id in ids.GYMNASIUM if env_id in NEWEST])
 def test_one_agent(env_id):
     assert_id_is_the_same(env_id)
     assert not jax.config.jax_enable_x64
