@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from contextvars import ContextVar
 from functools import reduce
@@ -331,8 +331,8 @@ def floor(x: Operand) -> Value:
 
 def lookup(table: Iterable[Operand], index: Operand) -> Value:
     """`table[index]`, for a table of numbers or of an agent's values. -1 is the last entry."""
-    if isinstance(table, Mapping | Set):
-        raise InvalidTypeError(f"lookup needs a list or a tuple, got a {type(table).__name__}.")
+    if isinstance(table, Mapping):
+        raise InvalidTypeError("lookup needs a list or a tuple, with the entry for i in place i.")
     entries, row = _alike(*table), cast(index, int)
     if not entries:
         raise InvalidValueError("lookup needs a table with at least one entry.")
