@@ -127,6 +127,8 @@ def headline(report: Results) -> str:
     count += f", and {untested} went untested." if untested else "."
     if not report.results:
         count = "The check was interrupted." * report.interrupted
+    if report.skipped:
+        count = f"{count} Not run: {', '.join(report.skipped)}.".lstrip()
     lines = report.trace.lines if report.trace and report.trace.method else ()
     if unseen := [line.topic for line in lines if line.status == "not seen"]:
         count = f"Not seen: {'; '.join(unseen)}. {count}"

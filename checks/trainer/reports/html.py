@@ -64,6 +64,7 @@ def render_page(report: Results) -> str:
             _tag("h1", headline(report), report.status),
             f"<p>{_tag('code', report.command or 'check_trainer')}{escape(options)}</p>",
             f"<nav>{''.join(links)}</nav>",
+            *(_tag("p", note) for note in report.notes),
             *map(_finding, findings(report)),
             _trace(report),
             *(_probe(result, report.settings.gamma) for result in report.results),

@@ -47,6 +47,8 @@ class Report(Results):
                 stored["command"],
                 trace,
                 stored.get("error", ""),
+                tuple(stored.get("skipped", ())),
+                tuple(stored.get("notes", ())),
             )
             _require_consistent(report, stored["status"])
             return report

@@ -59,6 +59,8 @@ class Results:
         command: The command line that named the trainer, if it was run from one.
         trace: What the trace read, or `None` if that method was not used.
         error: Why a program could not be checked, if it crashed, hung or made no environment.
+        skipped: The probes that could not stand in for a program's environment.
+        notes: Why not, and how a program's policy was read.
     """
 
     settings: Settings
@@ -67,6 +69,8 @@ class Results:
     command: str = ""
     trace: Trace | None = None
     error: str = ""
+    skipped: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
 
     def __bool__(self) -> bool:
         return self.passed

@@ -17,6 +17,7 @@ def render_text(report: Results) -> str:
     header = f"{'probe':<12}{'result':<14}{'runs':>4}{'seconds':>9}  fault"
     rows = [_row(report, result) for result in report.results]
     parts = [*render_trace(report), "\n".join([header, *rows]) if rows else ""]
+    parts += [textwrap.fill(f"Note: {note}", _WIDTH) for note in report.notes]
     parts += [*map(render_finding, findings(report)), headline(report)]
     return "\n\n".join(filter(None, parts))
 
