@@ -12,7 +12,7 @@ from __future__ import annotations
 
 import hashlib
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -33,7 +33,10 @@ BUDGETS = (1, 3, 8)
 #: The steps of the runs that look for the end of a warm-up, whatever the budget.
 PAST_WARM_UP = (32_768, 131_072)
 
-_RAISE_BUDGET = "Raise the budget, or return the greedy action if the policy samples."
+#: The evidence of a probe that still waits for training.
+UNFINISHED = "The check was interrupted."
+
+RAISE_BUDGET = "Raise the budget, or return the greedy action if the policy samples."
 
 
 class Progress(NamedTuple):
@@ -43,12 +46,19 @@ class Progress(NamedTuple):
     pending: list[TrainingTask]
 
 
-def review(settings: Settings, names: Iterable[str], trials: dict[TrainingTask, Trial]) -> Progress:
+def review(
+    settings: Settings,
+    names: Iterable[str],
+    trials: dict[TrainingTask, Trial],
+    probes: Mapping[str, Probe] | None = None,
+) -> Progress:
     """Judge the named probes, and any that they turn out to need.
 
-    The outcome depends on the trials alone, not on the order in which they came in.
+    The outcome depends on the trials alone, not on the order in which they came in. `probes`
+    are those that can be played, if not all that apply to the settings.
     """
-    return _Investigation(settings, trials).progress(names)
+    playable = settings.probes if probes is None else probes
+    return _Investigation(settings, playable, trials).progress(names)
 
 
 class _PendingError(Exception):
@@ -69,8 +79,10 @@ class _Verdict(NamedTuple):
 class _Investigation:
     """One pass over the trials."""
 
-    def __init__(self, settings: Settings, trials: dict[TrainingTask, Trial]) -> None:
-        self._settings, self._probes, self._trials = settings, settings.probes, trials
+    def __init__(
+        self, settings: Settings, probes: Mapping[str, Probe], trials: dict[TrainingTask, Trial]
+    ) -> None:
+        self._settings, self._probes, self._trials = settings, probes, trials
         self._verdicts: dict[str, _Verdict] = {}
         self._consulted: dict[str, list[str]] = {}
         self._asked: dict[TrainingTask, None] = {}  # A set that keeps its order.
@@ -81,7 +93,7 @@ class _Investigation:
         wanted = list(names)
         while wanted:
             if (name := wanted.pop(0)) not in verdicts:
-                verdicts[name] = _Verdict("inconclusive", "The check was interrupted.")
+                verdicts[name] = _Verdict("inconclusive", UNFINISHED)
                 with suppress(_PendingError):
                     verdicts[name] = self._conclusion(name)
                 wanted += filter(None, [*self._consulted.get(name, ()), verdicts[name].blocked_by])
@@ -160,7 +172,7 @@ class _Investigation:
             return _Verdict("inconclusive", seen, rivals=(CRITIC.name,))
         else:
             return _Verdict("passed", evidence.describe_pass(attempt))
-        seen = f"{evidence.describe_right(attempt)}, but {doubt}. {_RAISE_BUDGET}"
+        seen = f"{evidence.describe_right(attempt)}, but {doubt}. {RAISE_BUDGET}"
         return _Verdict("inconclusive", seen)
 
     def _is_vouched(self, probe: Probe, number: int) -> bool:
@@ -181,10 +193,10 @@ class _Investigation:
         if slowness := self._slowness(probe):
             doubt = slowness
         elif subject is None:
-            doubt = f"That is neither right nor the mark of this fault. {_RAISE_BUDGET}"
+            doubt = f"That is neither right nor the mark of this fault. {RAISE_BUDGET}"
         elif probe.symptom.mimicked_by_slowness and not evidence.controls_hold(probe, attempts[-1]):
             doubt = "It missed a control question too, so it may have had too few updates. "
-            doubt += _RAISE_BUDGET
+            doubt += RAISE_BUDGET
         else:
             return _Verdict("failed", miss, probe.fault)
         return _Verdict("inconclusive", f"{miss} {doubt}")
