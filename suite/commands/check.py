@@ -42,7 +42,8 @@ def add_parser(commands: Commands) -> None:
         help=summary,
         description=summary,
         usage="%(prog)s [OPTIONS] [MODULE:FUNCTION]\n       %(prog)s [OPTIONS] -- COMMAND...",
-        epilog="exit codes: 0 passed, 1 faulty, 2 could not run, 3 inconclusive, 130 interrupted",
+        epilog="{steps}, {gamma} and {seed} in a COMMAND are filled in. "
+        "Exit codes: 0 passed, 1 faulty, 2 could not run, 3 inconclusive, 130 interrupted",
     )
     parser.set_defaults(run=run, program=None)
     trainer = parser.add_mutually_exclusive_group().add_argument
@@ -61,12 +62,13 @@ def add_parser(commands: Commands) -> None:
     add("--actions", choices=ACTIONS, help=f"the kind of action (default: {Settings.actions})")
     add("--features", metavar="NAMES", help=f"any of {','.join(FEATURES)}", **names)
     add("--gamma", type=float, help=f"the discount, {low} to {high} (default: {Settings.gamma})")
-    add("--budget", type=float, help=f"scales the training (default: {Settings.budget:g})")
+    add("--budget", type=float, help="scales the training (default: 1, or 4 for a program)")
     add("--seed", type=int, help=f"the seed (default: {Settings.seed})")
     add("--allow", metavar="FAULTS", help="faults that do not fail the check", **names)
     add("--probe", dest="probes", metavar="NAMES", help="run only these probes", **names)
     add("--methods", metavar="NAMES", help="trace, learn (the probes), or both", **names)
-    add("--timeout", metavar="SECONDS", type=float, help=f"for a program (default: {_TIMEOUT:g})")
+    each_run = f"for each run of a program (default: {_TIMEOUT:g})"
+    add("--timeout", metavar="SECONDS", type=float, help=each_run)
     add("--json", action="store_true", help="print JSON instead of a table")
     add("--html", metavar="PATH", type=Path, help="also write a page that draws the findings")
     place = parser.add_mutually_exclusive_group().add_argument
@@ -122,6 +124,7 @@ def _check_program(arguments: argparse.Namespace, settings: dict[str, Any]) -> R
     if arguments.trainer or arguments.inject or arguments.ray or arguments.jobs != 1:
         raise InvalidValueError("A program takes no MODULE:FUNCTION, --inject, --jobs or --ray.")
     plan = {name: settings.pop(name, None) for name in ("gamma", "methods", "probes")}
+    plan |= {"budget": arguments.budget, "progress": sys.stderr.isatty()}
     if plan["gamma"] is not None and not 0 < plan["gamma"] <= 1:
         raise InvalidValueError(f"--gamma must be above 0 and at most 1, got {plan['gamma']}.")
     if plan["gamma"] is not None and GAMMA_RANGE[0] <= plan["gamma"] <= GAMMA_RANGE[1]:
@@ -187,6 +190,7 @@ def _command(arguments: argparse.Namespace) -> str:
     words += [] if arguments.inject is None else ["--inject", arguments.inject]
     if arguments.program is not None:
         words += [] if arguments.gamma is None else ["--gamma", str(arguments.gamma)]
+        words += [] if arguments.timeout is None else ["--timeout", f"{arguments.timeout:g}"]
         words += ["--", *arguments.program]
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
 

@@ -78,7 +78,7 @@ def run_program(command: Sequence[str], options: Mapping[str, Any], timeout: flo
                     break
                 time.sleep(0.02)
             code = None if any(scratch.glob("*.done")) else process.poll()
-        reports: dict[str, list[Any]] = {"made": [], "trace": [], "answers": []}
+        reports: dict[str, list[Any]] = {"made": [], "trace": [], "answers": [], "done": []}
         for kind, found in reports.items():
             found += [json.loads(path.read_bytes()) for path in scratch.glob(f"*.{kind}")]
         stack = "".join(path.read_text(errors="replace") for path in scratch.glob("*.stack"))

@@ -7,13 +7,17 @@ import re
 from collections.abc import Sequence
 
 from ..trace.result import Trace, read_trace
+from .placeholders import filled
 from .process import Outcome, run_program
+
+_STEPS = 65_536  # For `{steps}`. It outlasts the usual warm-ups, and the trace stops far sooner.
 
 
 def trace_program(
     command: Sequence[str], *, seed: int, gamma: float | None, timeout: float
 ) -> tuple[Trace, str]:
     """The trace, and the error if the program crashed, hung or made no environment."""
+    command = filled(command, steps=_STEPS, gamma=gamma, seed=seed)
     outcome = run_program(command, {"seed": seed, "gamma": gamma}, timeout)
     traces = [read_trace(stored) for stored in outcome.reports["trace"]]
     trace = max(traces, key=lambda own: (bool(own.method), own.steps), default=Trace("not seen"))

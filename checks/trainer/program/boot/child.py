@@ -13,6 +13,7 @@ import sys
 import threading
 import time
 import traceback
+from abc import ABC, abstractmethod
 from types import ModuleType
 from typing import Any
 
@@ -29,7 +30,7 @@ def start() -> None:
     """Guard the files, stand in for environments, and see to it that the process ends."""
     options = json.loads(os.environ[VARIABLE])
     Overlay(options["scratch"], SYSTEM_FOLDERS).install()
-    child = _Child(options)
+    child = _Probed(options) if "probe" in options else _Traced(options)
     stand_in.install(child.make_env)
     atexit.register(child.report)
     threading.Thread(target=_end_with, args=(options["parent"],), daemon=True).start()
@@ -38,7 +39,9 @@ def start() -> None:
         faulthandler.register(signal.SIGUSR2, stack, all_threads=False)
 
 
-class _Child:
+class _Child(ABC):
+    """Each process that makes an environment has a session, which a fork does not inherit."""
+
     def __init__(self, options: dict[str, Any]) -> None:
         self._options = options
         self._session: Any = None
@@ -48,32 +51,25 @@ class _Child:
         return os.path.join(self._options["scratch"], f"{os.getpid()}.{kind}")
 
     def make_env(self, library: ModuleType, real: Any, four_results: bool) -> Any:
-        # Imported only now, so that the program has the first word on NumPy's threads.
-        from ...trace.marking.marked_env import make_marked_env
-        from ...trace.session import Session
-
         if self._owner != os.getpid():
-            options = {name: self._options[name] for name in ("seed", "gamma")}
-            self._session, self._owner = (
-                Session(self._stop, **options, mid_update=True),
-                os.getpid(),
-            )
-            self._session.deadline = self._options["deadline"]
+            self._session, self._owner = self._new_session(), os.getpid()
             self._write("made", {})
-        session = self._session
-        session.old_api = four_results
-        session.has_real_limit = bool(real.spec and real.spec.max_episode_steps)
-        session.add_action_space(real.action_space)
-        masks = hasattr(real.unwrapped, "action_masks")
-        spaces = real.observation_space, real.action_space
-        return make_marked_env(
-            library, session, *spaces, masks=masks, real=real, four_results=four_results
-        )
+        return self._stand_in(library, real, four_results)
 
     def report(self) -> None:
         if self._owner == os.getpid():
             self._owner = 0
-            self._write("trace", dataclasses.asdict(self._session.result()))
+            self._save()
+
+    @abstractmethod
+    def _new_session(self) -> Any:
+        """It imports NumPy only now, so that the program has the first word on NumPy's threads."""
+
+    @abstractmethod
+    def _stand_in(self, library: ModuleType, real: Any, four_results: bool) -> Any: ...
+
+    @abstractmethod
+    def _save(self) -> None: ...
 
     def _stop(self) -> None:
         """End at once. The program's own last acts, such as saving a model, are not wanted."""
@@ -93,6 +89,48 @@ class _Child:
         with open(self.path("part"), "w", encoding="utf-8") as file:
             json.dump(content, file)
         os.replace(self.path("part"), self.path(kind))
+
+
+class _Traced(_Child):
+    def _new_session(self) -> Any:
+        from ...trace.session import Session
+
+        options = {name: self._options[name] for name in ("seed", "gamma")}
+        session = Session(self._stop, **options, mid_update=True)
+        session.deadline = self._options["deadline"]
+        return session
+
+    def _stand_in(self, library: ModuleType, real: Any, four_results: bool) -> Any:
+        from ...trace.marking.marked_env import make_marked_env
+
+        session = self._session
+        session.old_api = four_results
+        session.has_real_limit = bool(real.spec and real.spec.max_episode_steps)
+        session.add_action_space(real.action_space)
+        masks = hasattr(real.unwrapped, "action_masks")
+        spaces = real.observation_space, real.action_space
+        return make_marked_env(
+            library, session, *spaces, masks=masks, real=real, four_results=four_results
+        )
+
+    def _save(self) -> None:
+        self._write("trace", dataclasses.asdict(self._session.result()))
+
+
+class _Probed(_Child):
+    def _new_session(self) -> Any:
+        from .probe.session import Session
+
+        options = self._options
+        return Session(self._save, self._stop, **options["probe"], deadline=options["deadline"])
+
+    def _stand_in(self, library: ModuleType, real: Any, four_results: bool) -> Any:
+        from .probe.environment import make_probe_env
+
+        return make_probe_env(library, self._session, real, four_results)
+
+    def _save(self) -> None:
+        self._write("answers", self._session.result())
 
 
 def _end_with(parent: int) -> None:

@@ -1,0 +1,326 @@
+"""`simple-rl check --methods learn -- COMMAND`.
+
+Starting Python takes longer than a probe, so most programs here are functions that run in this
+process, on the same environment and session. Slower ones are in tests/libraries/sbx.
+"""
+
+import json
+import os
+import random
+import sys
+from collections import defaultdict
+from contextlib import suppress
+from pathlib import Path
+from types import SimpleNamespace
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from gymnasium import spaces
+
+from simple_rl_envs.checks import Report
+from simple_rl_envs.checks.trainer.program import runs
+from simple_rl_envs.checks.trainer.program.boot.probe.environment import make_probe_env
+from simple_rl_envs.checks.trainer.program.boot.probe.observations import painter
+from simple_rl_envs.checks.trainer.program.boot.probe.session import Session
+from simple_rl_envs.checks.trainer.program.placeholders import filled
+from simple_rl_envs.checks.trainer.program.process import Outcome
+from simple_rl_envs.cli import main
+
+SCRIPT = [sys.executable, str(Path(__file__).parent / "programs" / "numpy_trainer.py")]
+TOLD = ["--steps", "{steps}", "--gamma", "{gamma}", "--seed", "{seed}"]
+CARTPOLE = gym.make("CartPole-v1")
+
+
+@pytest.fixture
+def check(capsys):
+    """Runs the command line, and returns its report or else its error."""
+
+    def run(options, *command):
+        main(["check", "--json", *options.split(), "--", *command])
+        printed = capsys.readouterr()
+        return Report.from_json(printed.out) if printed.out else printed.err
+
+    return run
+
+
+class Done(BaseException):
+    pass
+
+
+@pytest.fixture
+def check_function(check, monkeypatch):
+    """Checks `program(make, steps, gamma)` as a command with these placeholders."""
+
+    def run(program, options="", real=CARTPOLE, steps="{steps}", gamma="{gamma}", old=False):
+        def stop():
+            raise Done
+
+        def run_program(command, given, timeout):
+            given = json.loads(json.dumps(given["probe"]))
+            session = Session(lambda: None, stop, **given, deadline=np.inf)
+            with suppress(Done):
+                program(
+                    lambda: make_probe_env(gym, session, real, old),
+                    int(command[1]),
+                    float(command[2]),
+                )
+            reports = {"made": [{}], "done": [], "answers": [session.result()]}
+            return Outcome(json.loads(json.dumps(reports)), 0, False, "", "")
+
+        monkeypatch.setattr(runs, "run_program", run_program)
+        return check(f"--methods learn --budget 1 {options}", "program", steps, gamma)
+
+    return run
+
+
+def q_learning(epsilon=0.3, warm_up=0, bug="", afterwards=lambda make: None):
+    """Tabular Q-learning."""
+
+    def program(make, steps, gamma):
+        env, dice = make(), random.Random(0)
+        actions = range(env.action_space.n)
+        table = defaultdict(lambda: [dice.random() / 100 for _ in actions])
+        see = (lambda observation: 0) if bug == "blind" else lambda o: np.asarray(o).tobytes()
+        values = table[see(env.reset()[0])]
+        for step in range(steps):
+            explores = step < warm_up or dice.random() < epsilon
+            action = dice.choice(actions) if explores else values.index(max(values))
+            observation, reward, terminated, truncated, _ = env.step(action)
+            following = table[see(observation)]
+            live = not (terminated or (truncated and bug == "one flag"))
+            if step >= warm_up and bug != "frozen":
+                target = reward + (1 if bug == "no gamma" else gamma) * live * max(following)
+                values[action] += 0.2 * (target - values[action])
+            ended = terminated or (truncated and bug != "steps on")
+            values = table[see(env.reset()[0])] if ended else following
+        afterwards(make)
+
+    return program
+
+
+def standing_in(observations=CARTPOLE.observation_space, actions=CARTPOLE.action_space, limit=9):
+    real = gym.Env()
+    real.observation_space, real.action_space = observations, actions
+    real.spec = SimpleNamespace(id="Own-v0", max_episode_steps=limit)
+    return real
+
+
+def statuses(report):
+    return {result.name: result.status for result in report.results}
+
+
+def evidence(report, name):
+    return next(result.evidence for result in report.results if result.name == name)
+
+
+# Real processes.
+
+
+def test_a_numpy_script_gets_the_probes_since_the_trace_reads_nothing(check):
+    report = check("--budget 2", *SCRIPT, *TOLD)
+    assert report.trace.status == "not seen"
+    assert list(statuses(report).values()) == ["passed"] * 9
+    assert "took the spaces of CartPole-v1" in str(report)
+
+
+def test_a_numpy_script_with_one_done_flag_is_faulty(check):
+    report = check("--budget 1 --probe Truncation", *SCRIPT, *TOLD, "--bug", "done-masks")
+    assert report.faults == ["truncation-as-terminal"]
+    assert "no critic" in report.notes[-1]
+
+
+@pytest.mark.parametrize("options", ["", "--methods learn"])
+@pytest.mark.parametrize(
+    ("code", "cause"),
+    [("1 / 0", "ZeroDivisionError"), ("pass", "made no environment")],
+)
+def test_nothing_is_probed_after_a_crash_or_without_an_environment(check, options, code, cause):
+    report = check(options, sys.executable, "-c", code)
+    assert (report.status, report.results) == ("error", ())
+    assert cause in report.error
+
+
+def test_a_hang_ends_the_check(check):
+    report = check("--methods learn --timeout 0.2", sys.executable, "-c", "while True: pass")
+    assert report.status == "error"
+    assert "raise --timeout" in report.error
+
+
+def test_the_trace_is_given_values_too(check):
+    report = check("--seed 7", sys.executable, "-c", "exit('Error: {steps} {gamma} {seed}')")
+    assert "Error: 65536 0.9 7" in report.error
+
+
+@pytest.mark.skipif(os.name == "nt", reason="There the signal would reach pytest's console.")
+def test_ctrl_c_keeps_the_probes_that_have_finished(check):
+    interrupt = f"if {{steps}} == 4096: os.kill({os.getpid()}, signal.SIGINT); time.sleep(60)"
+    script = f"runpy.run_path({SCRIPT[1]!r})"
+    code = f"import os, runpy, signal, time\n{interrupt}\n{script}"
+    report = check("--budget 1 --probe Bandit,Discount", sys.executable, "-c", code, *TOLD)
+    assert report.interrupted
+    assert (statuses(report)["Bandit"], statuses(report)["Discount"]) == ("passed", "inconclusive")
+
+
+# Exploration.
+
+
+@pytest.mark.parametrize("choices", [2, 3])
+def test_a_policy_is_read_through_much_exploration_and_a_warm_up(check_function, choices):
+    real = standing_in(actions=spaces.Discrete(choices))
+    program = q_learning(epsilon=0.75, warm_up=3000)
+    report = check_function(program, "--probe Delay", real, steps="1000000")
+    assert report.passed
+    assert 3000 + 2048 < report.results[0].trials[0].steps < 32_768
+    assert "32,768 more" in report.notes[1]
+
+
+def test_a_second_environment_is_not_read(check_function):
+    def evaluate(make):
+        env = make()
+        env.reset()
+        for _ in range(1500):
+            env.step(0)
+
+    assert check_function(q_learning(afterwards=evaluate), "--probe Cue").passed
+
+
+@pytest.mark.parametrize("program", [q_learning(epsilon=1), q_learning(bug="frozen")])
+def test_luck_passes_nothing(check_function, program):
+    report = check_function(lambda make, steps, gamma: program(make, min(steps, 300), gamma))
+    assert "passed" not in statuses(report).values()
+    assert not report.faults
+    assert "ended after 300 of" in evidence(report, "Bandit")
+
+
+# Faults, and what proves none.
+
+
+@pytest.mark.parametrize(
+    ("bug", "probe", "fault"),
+    [
+        ("no gamma", "Discount", "no-discounting"),
+        ("blind", "Cue", "observation-ignored"),
+        ("steps on", "Truncation", "step-after-end"),
+    ],
+)
+def test_a_bug_is_named(check_function, bug, probe, fault):
+    assert check_function(q_learning(bug=bug), f"--probe {probe}").faults == [fault]
+
+
+@pytest.mark.parametrize(("options", "reason"), [("", "is not known"), ("--gamma 1", "0.8 to")])
+def test_a_gamma_that_is_unknown_or_out_of_range_is_not_tested(check_function, options, reason):
+    report = check_function(q_learning(), options, gamma="1")
+    assert report.passed
+    assert report.skipped == ("Horizon", "Discount")
+    assert "Not run: Horizon, Discount." in str(report)
+    assert reason in report.notes[-1]
+    assert report.notes[-1].split(":")[0] in report.to_html()
+
+
+def test_a_gamma_that_makes_another_action_the_best_is_not_a_fault(check_function):
+    assert "takes a gamma from" in check_function(q_learning(), "--probe Delay --gamma 0.2")
+
+
+def test_an_unknown_gamma_is_not_blamed_for_another_probes_miss(check_function):
+    report = check_function(q_learning(), "--probe Terminal --budget 3", gamma="0.45")
+    assert "gamma is not known" in evidence(report, "Horizon")
+    assert not report.faults
+
+
+def test_a_program_that_counts_up_to_its_time_limit_is_not_accused(check_function):
+    def reads_the_limit(make):
+        env = make()
+        assert [env._max_episode_steps for _ in ("make", "program")] == [500, 500]
+
+    program = q_learning(bug="one flag", afterwards=reads_the_limit)
+    report = check_function(program, "--probe Truncation")
+    assert not report.faults
+    assert "by counting steps" in evidence(report, "Truncation")
+
+
+def test_old_gym_code_is_told_of_a_time_limit_in_its_info(check_function):
+    class NewApi(gym.Wrapper):
+        def reset(self):
+            return self.env.reset(), {}
+
+        def step(self, action):
+            observation, reward, done, info = self.env.step(action)
+            cut = info.get("TimeLimit.truncated", False)
+            return observation, reward, done and not cut, cut, info
+
+    def program(make, steps, gamma):
+        q_learning()(lambda: NewApi(make()), steps, gamma)
+
+    assert check_function(program, "--probe Truncation", old=True).passed
+
+
+def test_a_model_too_simple_for_many_cues_is_not_accused(check_function):
+    def program(make, steps, gamma):
+        def coarse():
+            env, seen = make(), {}
+            index = lambda o: min(seen.setdefault(o.tobytes(), len(seen)), 1)  # noqa: E731
+            return gym.wrappers.TransformObservation(env, index, None)
+
+        q_learning()(coarse, steps, gamma)
+
+    report = check_function(program, "--probe Cue")
+    assert not report.faults
+    assert "did learn two cues" in evidence(report, "Cue")
+
+
+# Spaces.
+
+ROOMY = {
+    "short vector": CARTPOLE.observation_space,
+    "long vector": spaces.Box(-np.inf, np.inf, (40,)),
+    "far from 0": spaces.Box(10.0, 11.0, (2, 3), np.float64),
+    "bytes": spaces.Box(0, 255, (128,), np.uint8),
+    "image": spaces.Box(0, 255, (84, 84, 3), np.uint8),
+    "channels first": spaces.Box(0.0, 1.0, (3, 36, 48)),
+    "number": spaces.Discrete(33, start=5),
+    "tuple": spaces.Tuple([spaces.Discrete(2), spaces.Discrete(40)]),
+    "dict": spaces.Dict(action_mask=spaces.MultiBinary(2), seen=spaces.Box(-1.0, 1.0, (3,))),
+}
+
+
+@pytest.mark.parametrize("space", ROOMY.values(), ids=ROOMY)
+def test_states_look_different_and_lie_within_the_space(space):
+    paint = painter(space, 33, 1, None, np.random.default_rng(0))
+    shown = [paint([state]) for state in range(33)]
+    assert all(map(space.contains, shown))
+    assert len({spaces.flatten(space, own).tobytes() for own in shown}) == 33
+
+
+@pytest.mark.parametrize(
+    ("real", "reason"),
+    [
+        (gym.make("MountainCar-v0"), "cannot show enough different states"),
+        (standing_in(actions=spaces.Tuple([spaces.Discrete(2)])), "neither a choice nor a Box"),
+    ],
+)
+def test_spaces_that_carry_no_probe_are_inconclusive(check_function, real, reason):
+    def program(make, steps, gamma):
+        env = make()
+        env.reset()
+        env.step(env.action_space.sample())
+
+    report = check_function(program, real=real)
+    assert (report.status, len(report.skipped)) == ("inconclusive", 9)
+    assert reason in report.notes[0]
+
+
+def test_a_table_of_16_states_without_a_time_limit_gets_what_fits(check_function):
+    report = check_function(q_learning(), real=standing_in(spaces.Discrete(16), limit=None))
+    assert report.passed
+    assert report.skipped == ("Discount", "Truncation", "Reset", "Autoreset")
+
+
+def test_a_chosen_probe_that_does_not_fit_is_refused(check_function):
+    refusal = check_function(q_learning(), "--probe Discount", gamma="0.99")
+    assert "The probe Discount cannot test this program" in refusal
+
+
+def test_only_the_three_placeholders_are_filled_in():
+    command = ["a={steps}", "{gamma}{seed}", '{"b": {other}}']
+    assert filled(command, steps=1, gamma=0.5, seed=2) == ["a=1", "0.52", '{"b": {other}}']
