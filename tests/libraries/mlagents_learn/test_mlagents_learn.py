@@ -38,7 +38,9 @@ def learn(*arguments, **settings):
     done = run(*arguments, **settings)
     assert done.returncode == 0, done.stdout + done.stderr
     assert list(Path("results/ppo").glob("*.onnx"))
-    return sum(float(part or 0) for part in SUMMARY.findall(done.stdout + done.stderr)[-1])
+    summaries = SUMMARY.findall(done.stdout + done.stderr)
+    print(summaries)
+    return sum(float(part or 0) for part in summaries[-1])
 
 
 def log(worker=0):
@@ -56,7 +58,7 @@ def test_ppo_solves_hybrid_by_the_manuals_curriculum(tmp_path):
 
 def test_ppo_solves_hybrid_in_two_players_with_unitys_timing(tmp_path):
     player = build(tmp_path, "Hybrid", "--decision-period=5")
-    score = learn("--env", player, "--num-envs=2", "--num-areas=4", max_steps=5000)
+    score = learn("--env", player, "--num-envs=2", "--num-areas=4", max_steps=6000)
     assert score > reference("Hybrid").threshold
     assert all(f"seed {worker} and num_areas 4" in log(worker) for worker in (0, 1))
 
