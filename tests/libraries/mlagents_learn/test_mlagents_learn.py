@@ -39,7 +39,7 @@ def learn(*arguments, **settings):
     assert done.returncode == 0, done.stdout + done.stderr
     assert list(Path("results/ppo").glob("*.onnx"))
     summaries = SUMMARY.findall(done.stdout + done.stderr)
-    print(summaries)
+    print(summaries)  # The learning curve, for when a test fails.
     return sum(float(part or 0) for part in summaries[-1])
 
 
@@ -47,20 +47,21 @@ def log(worker=0):
     return Path(f"results/ppo/run_logs/Player-{worker}.log").read_text()
 
 
-def test_ppo_solves_hybrid_by_the_manuals_curriculum(tmp_path):
+@pytest.mark.parametrize(
+    ("players", "timing"), [(1, []), (2, ["--decision-period=5"])], ids=["one", "two-timed"]
+)
+def test_ppo_solves_hybrid_by_the_manuals_curriculum(tmp_path, players, timing):
+    """Without the easy first lesson, PPO now and then settles on a wrong move for one goal."""
     (curriculum,) = map(yaml.safe_load, blocks(ROOT / "docs" / "unity.md", "yaml"))
-    score = learn("--env", build(tmp_path, "Hybrid"), sections=curriculum, max_steps=5000)
-    assert list(dict.fromkeys(re.findall(r"step_size is now (.*)\.", log()))) == ["0.5", "0.1"]
+    arguments = ["--env", build(tmp_path, "Hybrid", *timing), f"--num-envs={players}"]
+    score = learn(*arguments, sections=curriculum, max_steps=6000)
+    for worker in range(players):
+        assert f"seed {worker} and num_areas 8" in log(worker)
+        values = re.findall(r"step_size is now (.*)\.", log(worker))
+        assert list(dict.fromkeys(values)) == ["0.5", "0.1"]
     # The last lesson's episodes are longer, so that its best return is lower than the first's.
     known = reference("Hybrid", step_size=0.1)
     assert known.threshold < score <= round(known.optimal_return, 3)
-
-
-def test_ppo_solves_hybrid_in_two_players_with_unitys_timing(tmp_path):
-    player = build(tmp_path, "Hybrid", "--decision-period=5")
-    score = learn("--env", player, "--num-envs=2", "--num-areas=4", max_steps=6000)
-    assert score > reference("Hybrid").threshold
-    assert all(f"seed {worker} and num_areas 4" in log(worker) for worker in (0, 1))
 
 
 def test_poca_solves_group_in_two_players(tmp_path):
