@@ -10,7 +10,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from simple_rl_envs import __version__
 from simple_rl_envs.envs import (
     ActionTuple,
     BehaviorName,
@@ -199,7 +198,7 @@ def _greeting(seed: int, num_areas: int) -> Any:
         "seed": arguments.int32("seed", seed),
         "num_areas": arguments.int32("num_areas", num_areas, minimum=1),
         "communication_version": messages.COMMUNICATION_VERSION,
-        "package_version": __version__,
+        "package_version": messages.PACKAGE_VERSION,
         "capabilities": messages.CAPABILITIES,
     }
     return messages.UnityMessage(header={"status": messages.OK}, input={"initialization": settings})

@@ -6,6 +6,7 @@ tie us to one range of protobuf versions, and the default pool would clash with 
 
 from __future__ import annotations
 
+from importlib import metadata
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from simple_rl_envs.unity.errors import UnityError
 
 SERVICE, METHOD = "communicator_objects.UnityToExternalProto", "Exchange"
 COMMUNICATION_VERSION = "1.5.0"
+PACKAGE_VERSION = metadata.version("simple-rl-envs")
 EDITOR_PORT, BUILD_PORT = 5004, 5005
 LOOPBACK = "127.0.0.1"
 MAX_MESSAGE_BYTES = 2**30

@@ -7,7 +7,6 @@ import logging
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from simple_rl_envs import __version__
 from simple_rl_envs.envs import validation
 from simple_rl_envs.envs.errors import InvalidTypeError, InvalidValueError, import_extra
 from simple_rl_envs.envs.protocol.duck_typing import require_protocol
@@ -94,7 +93,7 @@ class _Trainer:
         introduction = {
             "name": "simple-rl-envs",
             "communication_version": messages.COMMUNICATION_VERSION,
-            "package_version": __version__,
+            "package_version": messages.PACKAGE_VERSION,
             "capabilities": messages.CAPABILITIES,
         }
         message = messages.UnityMessage(
