@@ -131,10 +131,7 @@ def test_a_numpy_script_with_one_done_flag_is_faulty(check):
 
 
 @pytest.mark.parametrize("options", ["", "--methods learn"])
-@pytest.mark.parametrize(
-    ("code", "cause"),
-    [("1 / 0", "ZeroDivisionError"), ("pass", "made no environment")],
-)
+@pytest.mark.parametrize(("code", "cause"), [("1 / 0", "ZeroDivision"), ("", "no environment")])
 def test_nothing_is_probed_after_a_crash_or_without_an_environment(check, options, code, cause):
     report = check(options, sys.executable, "-c", code)
     assert (report.status, report.results) == ("error", ())
@@ -165,9 +162,8 @@ def test_ctrl_c_keeps_the_probes_that_have_finished(check):
 # Exploration.
 
 
-@pytest.mark.parametrize("choices", [2, 3])
-def test_a_policy_is_read_through_much_exploration_and_a_warm_up(check_function, choices):
-    real = standing_in(actions=spaces.Discrete(choices))
+def test_a_policy_is_read_through_much_exploration_and_a_warm_up(check_function):
+    real = standing_in(actions=spaces.Discrete(3))  # Chance takes one option twice as often.
     program = q_learning(epsilon=0.75, warm_up=3000)
     report = check_function(program, "--probe Delay", real, steps="1000000")
     assert report.passed
@@ -206,6 +202,43 @@ def test_luck_passes_nothing(check_function, program):
 )
 def test_a_bug_is_named(check_function, bug, probe, fault):
     assert check_function(q_learning(bug=bug), f"--probe {probe}").faults == [fault]
+
+
+def test_a_vector_of_copies_is_read_as_one(check_function):
+    def program(make, steps, gamma):
+        envs, rng = gym.vector.SyncVectorEnv([make] * 8), np.random.default_rng(0)
+        table, restarting = defaultdict(lambda: [0.0, 0.0]), np.zeros(8, bool)
+        rows = [table[own.tobytes()] for own in envs.reset()[0]]
+        for _ in range(steps // 8):
+            actions = np.where(rng.random(8) < 0.4, rng.integers(2, size=8), np.argmax(rows, 1))
+            observations, rewards, terminated, truncated, _ = envs.step(actions)
+            following = [table[own.tobytes()] for own in observations]
+            for i in np.flatnonzero(~restarting):
+                target = rewards[i] + gamma * (not terminated[i]) * max(following[i])
+                rows[i][actions[i]] += 0.2 * (target - rows[i][actions[i]])
+            rows, restarting = following, terminated | truncated
+
+    report = check_function(program, "--probe Cue")
+    assert report.passed
+    assert report.results[0].trials[0].steps == 2048 * 3 // 4  # Every fourth step only resets.
+
+
+@pytest.mark.parametrize("faults", [[], ["action-part-untrained"]])
+def test_two_parts_of_an_action_get_a_cue_each(check_function, faults):
+    def program(make, steps, gamma):
+        env, rng, weights = make(), np.random.default_rng(0), np.zeros((3, 2, 40))
+        observation, _ = env.reset()
+        for _ in range(steps):
+            action = (weights @ observation + rng.gumbel(size=(3, 2))).argmax(1)
+            following, reward, terminated, *_ = env.step(action)
+            learning = range(2 if faults else 3)
+            weights[learning, action[learning]] += 0.1 * reward * observation
+            observation = env.reset()[0] if terminated else following
+
+    real = standing_in(ROOMY["long vector"], spaces.MultiDiscrete([2, 2, 2]))
+    report = check_function(program, "--probe Parts --budget 0.5", real)
+    assert (report.faults, report.passed) == (faults, not faults)
+    assert ("discrete branch 2" in evidence(report, "Parts")) == bool(faults)
 
 
 @pytest.mark.parametrize(("options", "reason"), [("", "is not known"), ("--gamma 1", "0.8 to")])

@@ -22,6 +22,8 @@ WARM_UP = 32_768
 # The probes that vouch for others use no more elements of a short vector than this. Then a model
 # that is too simple to tell states apart, such as a linear one, fails there first.
 _VOUCHER_ELEMENTS = 4
+# The part of its steps that makes a whole run. Up to a third go to a vector's autoreset steps.
+_ENOUGH = 0.6
 # The share of a question in which neither action was preferred stays clear of every threshold.
 _UNDECIDED = (0.3, 0.7)
 
@@ -80,8 +82,9 @@ class Program(NamedTuple):
         facts = (seen["steps"], task.seed, task.variant, time.perf_counter() - began)
         if outcome.timed_out and outcome.code is None and not outcome.reports["done"]:
             raise ProgramError(failure(outcome, self.timeout))
+        trained = seen["steps"] >= _ENOUGH * task.steps
         # What goes wrong once training is over, as in saving a video, takes nothing from it.
-        if not seen["steps"] or (outcome.code and seen["steps"] < task.steps):
+        if not seen["steps"] or (outcome.code and not trained):
             error = failure(outcome, self.timeout) or "the program never stepped its environment"
             return Run(Trial(*facts, traceback=error, error=error.splitlines()[0]), None)
         spaces = Spaces(*seen["spaces"])
@@ -97,9 +100,7 @@ class Program(NamedTuple):
         undecided = None if spaces.continuous else True
         uniform = False if any(map(is_decided, answers)) else undecided
         trial = Trial(*facts, answers, ended_uniform=uniform)
-        cut_short = ""
-        if trial.steps < 0.75 * task.steps:  # Programs round down to whole rollouts.
-            cut_short = self._why_short(outcome.timed_out, trial.steps, task.steps)
+        cut_short = "" if trained else self._why_short(outcome.timed_out, trial.steps, task.steps)
         return Run(trial, spaces, cut_short, spaces.four_results or seen["limit_was_read"])
 
     def _why_short(self, timed_out: bool, steps: int, due: int) -> str:

@@ -107,7 +107,7 @@ class _Probe:
 
     def _describe(self, limited: bool) -> Spaces:
         return Spaces(
-            self._real.spec.id,
+            self._real.unwrapped.spec.id,
             *room_in(self.observation_space),
             chances=[part.chance for part in self._parts],
             continuous=hasattr(self.action_space, "low"),

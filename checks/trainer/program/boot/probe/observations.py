@@ -6,6 +6,7 @@ Spaces are told apart by their attributes, since they may be Gymnasium's or `gym
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -72,11 +73,12 @@ def painter(
         return lambda shown: images[shown[0]].copy()
     rest, offsets = _vectors(space, count, lanes, most_elements, rng)
 
-    def paint(shown: Sequence[int]) -> Array:
-        vector = rest + sum(lane[sight] for lane, sight in zip(offsets, shown, strict=True))
-        return vector.reshape(space.shape).astype(space.dtype)
+    @cache
+    def vector(*shown: int) -> Array:
+        summed = rest + offsets[range(lanes), shown].sum(axis=0)
+        return summed.reshape(space.shape).astype(space.dtype)
 
-    return paint
+    return lambda shown: vector(*shown).copy()
 
 
 def _vectors(
