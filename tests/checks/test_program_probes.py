@@ -187,6 +187,7 @@ def test_luck_passes_nothing(check_function, program):
     assert "passed" not in statuses(report).values()
     assert not report.faults
     assert "ended after 300 of" in evidence(report, "Bandit")
+    assert "Nor did it learn" not in evidence(report, "Bandit")
 
 
 # Faults, and what proves none.

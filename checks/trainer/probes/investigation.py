@@ -224,11 +224,12 @@ class _Investigation:
         longest = last[0].steps
         for steps in PAST_WARM_UP[:1] if own_actions else PAST_WARM_UP:
             if steps > longest:
-                longest = steps
-                task = self._task(voucher, len(BUDGETS), 0, steps)
-                if _is_right(voucher, self._finished([task])):
+                attempt = self._finished([self._task(voucher, len(BUDGETS), 0, steps)])
+                longest = attempt[0].steps  # A program may take more or fewer than it is asked to.
+                if _is_right(voucher, attempt):
                     advice = f"Shorten the warm-up, or use a budget of {steps / voucher.steps:g}."
-                    return True, f"{seen} In {steps:,} steps it did learn {voucher.name}. {advice}"
+                    learned = f"In {longest:,} steps it did learn {voucher.name}."
+                    return True, f"{seen} {learned} {advice}"
         if longest > last[0].steps:
             seen += f" Nor did it learn {voucher.name} in {longest:,} steps."
         return False, seen

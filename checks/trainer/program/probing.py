@@ -110,7 +110,10 @@ class _Prober:
                 self._simplified[probe.name] = [self._run(own, table).trial for own in pair]
 
     def _run(self, task: TrainingTask, table: TabularMDP) -> Run:
-        run = self._program.run(task, table, elements_for(task, self._spaces))
+        try:
+            run = self._program.run(task, table, elements_for(task, self._spaces))
+        except ProgramError as hang:
+            raise ProgramError(f"in the probe {task.name}, {hang}") from None
         if run.spaces is not None and run.spaces[1:] != self._spaces[1:]:
             raise ProgramError(
                 f"the program first steps {self._spaces.name}, and then trains in an environment "

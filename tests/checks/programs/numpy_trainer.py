@@ -68,8 +68,8 @@ def act(observation, step):
 
 def update(rows):
     x, action, reward, following, live = (np.array(column) for column in zip(*rows, strict=True))
-    if args.bug == "shuffled-observations":
-        x = rng.permutation(x)
+    if args.bug == "next-observation":
+        x = following
     discount = live * (1.0 if args.bug == "no-gamma" else args.gamma)
     rate = {"wrong-sign": -0.01, "no-step": 0.0}.get(args.bug, 0.01)
     if args.method == "q":
