@@ -117,7 +117,9 @@ def another_steps_reward(run: Run) -> Wrong | None:
 @within.fault("no-delayed-credit")
 def no_future(run: Run) -> Wrong | None:
     for rule in () if run.shifted else run.rules:
-        forwards = rule.reward(-2).above(0.2) and rule.reward(1).near(0, 0.25)
+        earlier = rule.rewards[run.journal.previous[run.journal.previous[rule.samples.ids]]]
+        holds_earlier = slope(earlier, rule.targets / rule.reward_scale).above(0.2)
+        forwards = holds_earlier and rule.reward(1).near(0, 0.25)
         if rule.reward(0).above(0.5) and (
             forwards or (rule.misfit < CLOSE and rule.discount().below(0.05))
         ):
