@@ -114,7 +114,9 @@ def _training(
     def stop() -> None:
         raise _EvidenceIsIn
 
-    session = Session(stop, seed=settings.seed, gamma=settings.gamma, masks=_masks(settings))
+    session = Session(
+        stop, seed=settings.seed, gamma=settings.gamma, masks=_masks(settings), shares_process=True
+    )
     if not read:
         session.done, session.deadline = True, time.time() + PATIENCE
     task = TraceTask(

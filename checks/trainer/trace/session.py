@@ -50,7 +50,7 @@ class Session:
         seed: Decides the rewards and marks.
         gamma: The discount that the trainer was told to use, if it was.
         masks: Whether the trainer claims to respect action masks.
-        mid_update: Whether `on_done` may be called between two steps of an optimizer.
+        shares_process: Whether other trainers may have run in this process.
     """
 
     def __init__(
@@ -60,7 +60,7 @@ class Session:
         seed: int = 0,
         gamma: float | None = None,
         masks: bool = False,
-        mid_update: bool = False,
+        shares_process: bool = False,
     ) -> None:
         self.journal, self.evidence = Journal(seed), Evidence()
         self.observations = Observations(self.journal)
@@ -69,12 +69,7 @@ class Session:
         #: The time of day at which to stop in any case.
         self.deadline = float("inf")
         self.acting: Acting | None = None
-        self._on_done, self._gamma, self._masks, self._mid_update = (
-            on_done,
-            gamma,
-            masks,
-            mid_update,
-        )
+        self._on_done, self._gamma, self._masks = on_done, gamma, masks
         self._hooks = ExitStack()
         self._thread = threading.get_ident()
         self._action_sizes: set[int] = set()
@@ -87,7 +82,7 @@ class Session:
         self._repeat_round = 0
         self._exploration = Exploration()
         self._run: Run | None = None
-        self._earlier_optimizers = set() if mid_update else {id(each) for each in _optimizers()}
+        self._earlier_optimizers = set(map(id, _optimizers() if shares_process else ()))
 
     def add_action_space(self, space: Any) -> None:
         """Learn the sizes of a marked environment's actions."""
@@ -177,7 +172,7 @@ class Session:
     def _after_optimizer_step(self) -> None:
         """An on-policy trainer's later epochs say nothing new."""
         evidence, before = self.evidence, self._distinct
-        if not self._mid_update or self.done or self._repeat_from is not None:
+        if self.done or self._repeat_from is not None:
             return
         both = evidence.policy.readings and any(head.readings for head in evidence.heads)
         if both and self._count_trained() == before and self._seen_to_vary() and self._has_enough():

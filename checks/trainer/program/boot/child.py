@@ -96,7 +96,7 @@ class _Traced(_Child):
         from ...trace.session import Session
 
         options = {name: self._options[name] for name in ("seed", "gamma")}
-        session = Session(self._stop, **options, mid_update=True)
+        session = Session(self._stop, **options)
         session.deadline = self._options["deadline"]
         return session
 

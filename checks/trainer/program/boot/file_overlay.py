@@ -88,6 +88,11 @@ class Overlay:
         hides = os.path.lexists(shadow) and not (os.path.isdir(shadow) and os.path.isdir(real))
         return shadow if hides or self._hidden(real) else real
 
+    def _readable(self, path: Any, real: str) -> Any:
+        """The path as it was given if that will do, so that errors and `name` show it."""
+        plain = self._visible(real) == real and not os.getcwd().startswith(self._root)
+        return path if plain else self._visible(real)
+
     def _writable(self, real: str, *, copy: bool) -> str:
         shadow, source = self._shadow(real), self._visible(real)
         if not os.path.isdir(self._visible(os.path.dirname(real))):
@@ -129,16 +134,14 @@ class Overlay:
             writes = mode & _WRITING if isinstance(mode, int) else set(mode) & set("wax+")
             anew = mode & os.O_TRUNC if isinstance(mode, int) else "w" in mode
             if (real := self._real(path)) is not None:
-                target = self._writable(real, copy=not anew) if writes else self._visible(real)
-                path = path if target == real else target
+                path = self._writable(real, copy=not anew) if writes else self._readable(path, real)
             return original(path, *arguments, **options)
 
         return self._guarded(original, open_)
 
     def _read(self, original: Any, path: Any, *arguments: Any, **options: Any) -> Any:
         real = self._real(path)
-        target = real and self._visible(real)
-        return original(path if target == real else target, *arguments, **options)
+        return original(self._readable(path, real) if real else path, *arguments, **options)
 
     def _change(self, original: Any, path: Any, *arguments: Any, **options: Any) -> Any:
         real = self._real(path)
@@ -189,7 +192,8 @@ class Overlay:
         return list(found.values())
 
     def _untouched(self, real: str) -> bool:
-        return not self._removed and not os.path.isdir(self._shadow(real))
+        in_shadow = os.getcwd().startswith(self._root)
+        return not (self._removed or in_shadow or os.path.isdir(self._shadow(real)))
 
     def _listdir(self, original: Any, path: Any) -> Any:
         real = self._real(path)

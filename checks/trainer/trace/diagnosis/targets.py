@@ -10,7 +10,7 @@ from ..evidence import Head, Seen
 from ..fitting.regression import Estimate, slope
 from ..fitting.rule import CLOSE, FEWEST_SAMPLES, Rule
 from ..fitting.terms import LAST_REWARD, REWARD, VALUE
-from ..marking.journal import Ending
+from ..marking.journal import Array, Ending
 from .run import Run
 from .topic import NotSeen, Wrong, topic
 
@@ -87,6 +87,18 @@ def only_first_observations(run: Run) -> Wrong | None:
     where = next(iter(run.samples)).where
     found = "every sample has its episode's first observation"
     return Wrong(found, "each has its own", run.step(run.trained[-1]), where)
+
+
+@within.fault("observation-ignored")
+def anothers_observation(run: Run) -> Wrong | None:
+    for rule, found, source in _strangers(run):
+        # If the action goes with that reward, it is the observation that is out of place.
+        theirs = run.journal.action[source[found], 0] == rule.samples.actions[found]
+        own = run.journal.action[rule.samples.ids[found], 0] == rule.samples.actions[found]
+        if theirs.all() and (~own).sum() >= 5:
+            found_text = "a step's action and reward go with another step's observation"
+            return Wrong(found_text, "with its own", run.sample(rule, found), rule.head.where)
+    return None
 
 
 @within.fault("observation-ignored")
@@ -182,7 +194,11 @@ def another_copys_credit(run: Run) -> Wrong | None:
     copies = len(journal.current)
     grid = np.full((journal.tick.max() + 3, copies), -1)
     grid[journal.tick[taken], journal.copy[taken]] = taken
-    for rule in [*run.fits, *filter(None, [run.policy])] if copies > 1 else ():
+    for rule in (
+        [*run.fits, *filter(None, [run.policy])]
+        if copies > 1 and not anothers_observation(run)
+        else ()
+    ):
         tick, copy = journal.tick[rule.samples.ids], journal.copy[rule.samples.ids]
         for other in ((copy + 1) % copies, (copy - 1) % copies, copies - 1 - copy, 0 * copy):
             for later in (0, 1):
@@ -203,7 +219,21 @@ def far_reward(run: Run) -> Wrong | None:
 
 
 def _strangers_reward(run: Run, same_copy: bool) -> Wrong | None:
-    """A terminal step's target is a bare reward. Look it up, wherever it may come from."""
+    copy = run.journal.copy
+    for rule, found, source in _strangers(run):
+        others = copy[source[found]] != copy[rule.samples.ids[found]]
+        if (others.mean() < 0.25) == same_copy and not anothers_observation(run):
+            what = "another step's" if same_copy else "another copy's"
+            sample = run.sample(rule, found)
+            return Wrong(f"it holds {what} reward", "its own", sample, rule.head.where)
+    return None
+
+
+def _strangers(run: Run) -> Iterator[tuple[Rule, Array, Array]]:
+    """Rules with targets that are other steps' rewards: which samples, and from which steps.
+
+    A terminal step's target is a bare reward, so it can be looked up wherever it comes from.
+    """
     journal, taken = run.journal, run.journal.taken()
     ordered = taken[np.argsort(journal.reward[taken])]
     for rule in run.fits:
@@ -212,12 +242,8 @@ def _strangers_reward(run: Run, same_copy: bool) -> Wrong | None:
         source = ordered[np.minimum(places, len(ordered) - 1)]
         found = (np.abs(journal.reward[source] - targets) < 2e-7) & (source != ids)
         by_chance = len(ids) * len(taken) * 4e-7
-        others = journal.copy[source] != journal.copy[ids]
-        if found.sum() > 15 + 3 * by_chance and (others[found].mean() < 0.25) == same_copy:
-            what = "another step's" if same_copy else "another copy's"
-            sample = run.sample(rule, found)
-            return Wrong(f"it holds {what} reward", "its own", sample, rule.head.where)
-    return None
+        if found.sum() > 15 + 3 * by_chance:
+            yield rule, found, source
 
 
 @within.fault(

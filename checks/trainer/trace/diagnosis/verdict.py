@@ -77,7 +77,7 @@ def judge(run: Run) -> Verdict:
 def _measurements(run: Run) -> dict[str, Any]:
     if not run.rules or run.discounting[0].discount().error > 0.04:
         return {}
-    rule, gamma = run.discounting[-1], run.measured_gamma
+    rule, gamma = run.discounting[0], run.measured_gamma
     if not rule.reward(0).near(1, 0.3) or rule.reward(-1).above(0.3):
         return {}
     decay = float(np.clip(rule.reward(1).value / gamma, 0, 1)) if gamma > 0.05 else 0.0
@@ -95,7 +95,7 @@ def _measurements(run: Run) -> dict[str, Any]:
         notes.append(f"A gamma of {gamma:.3f} is low. If you set another, pass it with --gamma.")
     return {
         "method": method,
-        "exact": run.discounting[0].exact,
+        "exact": rule.exact,
         "gamma": round(gamma, 4),
         "gae_lambda": round(decay, 4) if bootstraps and not steps else None,
         "n_steps": steps,

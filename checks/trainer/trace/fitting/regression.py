@@ -12,6 +12,7 @@ from ..marking.journal import Array
 #: Float32 leaves this much noise in a target of deviation 1. No fit is believed to be closer.
 ROUNDING = 5e-5
 _SURE = 6.0  # Standard errors. A run tests about a hundred coefficients.
+_OWN_TERMS = 7  # How many terms concern one kind of ending alone.
 _PRIOR = 10.0  # A coefficient that no sample tells about gets this error.
 
 
@@ -48,13 +49,16 @@ def solve(design: Array, values: Array, weights: Array) -> tuple[Array, Array]:
 
 
 def deviations(residuals: Array, groups: Array) -> Array:
-    """For each sample, the typical size of the residuals in its group."""
-    sizes = 1.4826 * np.abs(residuals)
-    result = np.full(len(sizes), np.median(sizes))
+    """For each sample, the typical size of the residuals in its group.
+
+    A group's own terms can fit a few of its samples whatever they are, so those are set aside. A
+    group that has no more than that says nothing, and gets the deviation of the values themselves.
+    """
+    result = np.ones(len(residuals))
     for group in np.unique(groups):
-        own = groups == group
-        # A small group is fitted away by its own terms, and would look better than it is.
-        result[own] = np.median(sizes[own]) if own.sum() >= 20 else result[own]
+        sizes = np.sort(np.abs(residuals[groups == group]))
+        if len(sizes) > _OWN_TERMS + 2:
+            result[groups == group] = 1.4826 * np.median(sizes[_OWN_TERMS:])
     return np.maximum(result, ROUNDING)
 
 

@@ -146,7 +146,6 @@ def _fit(
     spread = samples.values.std()
     values = given = samples.values / spread
     groups = samples.ending * 2 + (samples.distance == 0)
-    groups[samples.distance > 0] *= samples.ending[samples.distance > 0] == Ending.ROLLOUT_END
     carry, weights = 0.9 ** np.arange(DEPTH), np.ones(len(values))
     noise = np.full(len(values), np.inf)
     by_distance = samples.distance[:, None] == np.arange(1, DEPTH)

@@ -121,7 +121,8 @@ def follow(
     elif name in _MOVES and tag.ids.numel() > 1:
         all_ids = _moved(name, function, args, kwargs, tag.ids, results)
     for place, each in enumerate(results):
-        if each.is_floating_point() or (stage is Stage.INPUT and each.dtype is torch.uint8):
+        carries = each.is_floating_point() or (stage is Stage.INPUT and each.dtype is torch.uint8)
+        if carries and each.numel():
             ids = _aligned(tag.ids, source, each) if all_ids is None else all_ids[place]
             if ids is not None:
                 attach(

@@ -1,0 +1,74 @@
+"""Unmodified PyTorch programs, through the command."""
+
+import shlex
+import sys
+
+import pytest
+
+from simple_rl_envs.checks import Report
+from simple_rl_envs.cli import main
+from support.manual import PAGES, ROOT, blocks
+
+SCRIPT = str(ROOT / "examples" / "ppo_script.py")
+SB3 = """
+import sys
+import sb3_contrib, stable_baselines3
+from stable_baselines3.common.callbacks import CheckpointCallback
+from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.vec_env import SubprocVecEnv, VecNormalize
+
+name, env_id, options = sys.argv[1:]
+envs = VecNormalize(make_vec_env(env_id, 4, vec_env_cls=SubprocVecEnv, monitor_dir="logs"))
+algorithm = getattr(stable_baselines3, name, None) or getattr(sb3_contrib, name)
+model = algorithm("MlpPolicy", envs, **eval(options))
+stable_baselines3.common.utils.th.save(model.policy.state_dict(), "best.pt")
+model.learn(10**6, callback=CheckpointCallback(50, "logs", save_vecnormalize=True))
+"""
+
+
+@pytest.fixture
+def check(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+
+    def run(*command, options=""):
+        code = main(["check", "--json", *shlex.split(options), "--", sys.executable, *command])
+        return code, Report.from_json(capsys.readouterr().out)
+
+    return run
+
+
+def test_the_readme_shows_what_its_command_prints(check):
+    code, report = check(SCRIPT)
+    assert (code, report.faults) == (1, ["truncation-as-terminal", "autoreset-step-stored"])
+    assert report.results == ()
+    printed = str(report).splitlines()
+    assert all(
+        line in printed for line in blocks(PAGES[0], "text")[0].splitlines() if line != "..."
+    )
+    assert 'class="missing"' in report.to_html()
+    assert Report.from_json(report.to_json()) == report
+
+
+def test_the_mended_script_passes_and_is_held_to_a_gamma_only_if_one_is_given(check):
+    assert check(SCRIPT, "--mended")[0] == 0
+    assert check(SCRIPT, "--mended", options="--gamma 0.999")[1].faults == ["over-discounting"]
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ("PPO", "Acrobot-v1", "dict(n_steps=128)"),
+        ("SAC", "Pendulum-v1", "dict(policy_kwargs=dict(net_arch=[32]))"),
+        ("QRDQN", "CartPole-v1", "dict(policy_kwargs=dict(n_quantiles=20))"),
+        ("TRPO", "Pendulum-v1", "dict(n_steps=128)"),
+    ],
+    ids=lambda arguments: arguments[0],
+)
+def test_stable_baselines3_passes_and_its_files_go_elsewhere(check, tmp_path, arguments):
+    (tmp_path / "train.py").write_text(SB3)
+    (tmp_path / "best.pt").write_text("precious")
+    code, report = check("train.py", *arguments, options="--methods trace")
+    assert (code, report.trace.copies) == (0, 4), report
+    assert report.trace.gamma == pytest.approx(0.99, abs=0.05)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["best.pt", "train.py"]
+    assert (tmp_path / "best.pt").read_text() == "precious"
