@@ -257,7 +257,7 @@ def test_a_gamma_that_makes_another_action_the_best_is_not_a_fault(check_functio
 
 
 def test_an_unknown_gamma_is_not_blamed_for_another_probes_miss(check_function):
-    report = check_function(q_learning(), "--probe Terminal --budget 3", gamma="0.45")
+    report = check_function(q_learning(), "--probe Terminal --budget 2", gamma="0.45")
     assert "gamma is not known" in evidence(report, "Horizon")
     assert not report.faults
 

@@ -81,6 +81,8 @@ class _Prober:
         results = [self._earned(result) for result in self._review().results]
         if error:
             results = [result for result in results if result.evidence != UNFINISHED]
+        for result in results:  # A rival may have been played after all.
+            self._skipped.pop(result.name, None)
         return Report(
             self._settings,
             tuple(results),
