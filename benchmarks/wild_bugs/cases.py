@@ -144,7 +144,7 @@ BUGS = (
         "ray-project/ray/pull/4108",
         "continuous.TwinNotOptimized",
         "continuous.TD3",
-        "TD3's second critic is never optimized.",
+        "TD3's loss takes the first critic twice, so the second never learns.",
         ("critic-untrained",),
     ),
     Bug(

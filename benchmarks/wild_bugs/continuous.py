@@ -46,10 +46,7 @@ class DDPG(OffPolicy):
         self.critics = Critics(self.obs_size + self.action_size, self.num_critics)
         self.target_actor, self.target_critics = deepcopy(self.actor), deepcopy(self.critics)
         self.actor_optimizer = torch.optim.Adam(self.actor.parameters(), self.actor_learning_rate)
-        self.critic_optimizer = torch.optim.Adam(self.trained().parameters(), self.learning_rate)
-
-    def trained(self) -> nn.Module:
-        return self.critics
+        self.critic_optimizer = torch.optim.Adam(self.critics.parameters(), self.learning_rate)
 
     def to_env(self, action: np.ndarray) -> np.ndarray:
         low, high = self.action_space.low, self.action_space.high
@@ -136,8 +133,9 @@ class BatchReused(TD3):
 
 
 class TwinNotOptimized(TD3):
-    def trained(self) -> nn.Module:
-        return self.critics.nets[0]
+    def critic_loss(self, batch: Batch, target: Tensor) -> Tensor:
+        q1, _ = self.critics(batch.obs, batch.action)
+        return mse_loss(q1, target) + mse_loss(q1, target)
 
 
 class SAC(DDPG):
