@@ -246,6 +246,7 @@ def test_no_process_outlives_the_check(project, tmp_path, ending):
         else:
             assert wait_until(lambda: len(running(token)) == 3)
             check.send_signal(getattr(signal, ending))
+            check.stdout.read()
     assert wait_until(lambda: not running(token))
     if ending != "SIGKILL":
         assert check.returncode == (3 if ending == "evidence" else 130)

@@ -145,7 +145,7 @@ def rollout_end(run: Run) -> str | NotSeen | None:
         return None
     sources = {_source(run, rule, Ending.ROLLOUT_END) for rule in rules}
     if "next" in sources:
-        return f"r + {run.measured_gamma:.4g} V(s')"
+        return f"r + {number(run.discounting[0].discount())} V(s')"
     if not rules[0].samples.at(Ending.ROLLOUT_END).any():
         whole = not (rules[0].samples.ending == Ending.ROLLOUT_END).any()
         soon = run.evidence.rounds < 3 or rules[0].n_steps is not None

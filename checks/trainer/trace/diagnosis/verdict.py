@@ -35,6 +35,8 @@ TOPICS = (
     loop.exploration,
 )
 
+_GAMMA_ERROR = 0.015  # Above this standard error, more samples are worth waiting for.
+
 
 class Verdict(NamedTuple):
     """A result, and whether a longer run may add to it."""
@@ -45,7 +47,8 @@ class Verdict(NamedTuple):
 
 def judge(run: Run) -> Verdict:
     """Hold the run against every fault."""
-    lines, findings, incomplete = [], [], False
+    lines, findings = [], []
+    incomplete = bool(run.rules) and run.discounting[0].discount().error > _GAMMA_ERROR
     for topic in TOPICS:
         found = {name: wrong for name, test in reversed(topic.tests) if (wrong := test(run))}
         for name, wrong in reversed(found.items()):
