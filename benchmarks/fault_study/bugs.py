@@ -362,41 +362,40 @@ _BUGS: dict[str, list[tuple[Setup, str, Edit]]] = {
             ),
         ),
     ],
+    # These only slow learning down. They leave the best policy as it is, so no probe sees them.
+    "loss-broadcast": [
+        (
+            Setup("A2C"),
+            "advantages are (N, 1) against (N,)",
+            Edit(A2C.train, "(advantages * log_prob)", "(advantages[:, None] * log_prob)"),
+        ),
+    ],
+    "rollout-end-wrong": [
+        (
+            Setup("PPO"),
+            "a rollout's last value is one step old",
+            Edit(_GAE, "next_values = last_values", "next_values = self.values[step]"),
+        ),
+    ],
+    "log-prob-mismatch": [
+        (
+            Setup("PPO", CONTINUOUS),
+            "the clipped action is used in the log-probability",
+            Edit(
+                _ROLLOUTS,
+                "new_obs, rewards, dones, infos = env.step(clipped_actions)",
+                "new_obs, rewards, dones, infos = env.step(actions := clipped_actions)",
+            ),
+        ),
+        (
+            Setup("MaskablePPO", features=("masks",)),
+            "the mask is left out of the loss",
+            Edit(MaskablePPO.train, "rollout_data.action_masks", "None"),
+        ),
+    ],
 }
 
 FAULTY = [Case(setup, bug, fault, edit) for fault in _BUGS for setup, bug, edit in _BUGS[fault]]
-
-# Real bugs that slow learning down, but leave the best policy as it is. No fault describes them.
-SUBTLE = [
-    Case(
-        Setup("A2C"),
-        "advantages are (N, 1) against (N,)",
-        None,
-        Edit(A2C.train, "(advantages * log_prob)", "(advantages[:, None] * log_prob)"),
-    ),
-    Case(
-        Setup("PPO"),
-        "a rollout's last value is one step old",
-        None,
-        Edit(_GAE, "next_values = last_values", "next_values = self.values[step]"),
-    ),
-    Case(
-        Setup("PPO", CONTINUOUS),
-        "the clipped action is used in the log-probability",
-        None,
-        Edit(
-            _ROLLOUTS,
-            "new_obs, rewards, dones, infos = env.step(clipped_actions)",
-            "new_obs, rewards, dones, infos = env.step(actions := clipped_actions)",
-        ),
-    ),
-    Case(
-        Setup("MaskablePPO", features=("masks",)),
-        "the mask is left out of the loss",
-        None,
-        Edit(MaskablePPO.train, "rollout_data.action_masks", "None"),
-    ),
-]
 
 _NO_STEPS = Edit(SB3.__call__, ".learn(task.steps)", "")
 _AT_RANDOM = Edit(

@@ -22,6 +22,8 @@ class Outcome(NamedTuple):
     seed: int
     status: str
     named: list[str]
+    trace_status: str
+    trace_named: list[str]
     evidence: dict[str, str]
     wall_seconds: float
     cpu_seconds: float
@@ -40,9 +42,11 @@ def load(path: Path) -> list[Outcome]:
 _MEASURES: list[tuple[str, str, Callable[[Outcome], bool]]] = [
     ("faulty", "a fault is named", lambda o: bool(o.named)),
     ("faulty", "the first fault named is the right one", lambda o: o.right),
+    ("faulty", "the trace alone names the right one", lambda o: o.fault in o.trace_named),
     ("faulty", "another fault is named, first or later", lambda o: bool({*o.named} - {o.fault})),
     ("faulty", "the trainer passes", lambda o: o.status == "passed"),
     ("healthy", "the trainer passes", lambda o: o.right),
+    ("healthy", "the trace reads its update rule", lambda o: o.trace_status == "passed"),
     ("healthy", "a fault is named", lambda o: bool(o.named)),
     ("untrained", "the trainer passes", lambda o: o.status == "passed"),
     ("untrained", "`no-learning` is named", lambda o: o.right),

@@ -12,13 +12,13 @@ from typing import NamedTuple
 
 from simple_rl_envs.checks import check_trainer
 
-from .bugs import FAULTY, SUBTLE, UNTRAINED
+from .bugs import FAULTY, UNTRAINED
 from .cases import HEALTHY, Case
 from .edits import applied
 from .outcomes import Outcome
 from .trainers import TRAINERS
 
-GROUPS = {"healthy": HEALTHY, "faulty": FAULTY, "untrained": UNTRAINED, "subtle": SUBTLE}
+GROUPS = {"healthy": HEALTHY, "faulty": FAULTY, "untrained": UNTRAINED}
 
 
 class Run(NamedTuple):
@@ -51,6 +51,7 @@ def perform(run: Run) -> Outcome:
     if report.interrupted:
         raise KeyboardInterrupt
     causes = [r for r in report.results if r.status != "passed" and r.blocked_by is None]
+    traced = {f"trace, {found.topic}": found.found for found in report.trace.findings}
     return Outcome(
         group=run.group,
         setup=str(run.case.setup),
@@ -59,7 +60,9 @@ def perform(run: Run) -> Outcome:
         seed=run.seed,
         status=report.status,
         named=report.faults,
-        evidence={result.name: result.evidence for result in causes},
+        trace_status=report.trace.status,
+        trace_named=list(report.trace.faults),
+        evidence={**traced, **{result.name: result.evidence for result in causes}},
         wall_seconds=round(time.perf_counter() - wall, 1),
         cpu_seconds=round(time.process_time() - cpu, 1),
     )

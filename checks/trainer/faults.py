@@ -85,7 +85,8 @@ _FAULTS = (
         "truncation-as-terminal",
         "The trainer treats a time limit as a terminal state.",
         "`done = terminated or truncated` masks the bootstrap, which only `terminated` may do: on "
-        "truncation, add gamma * V(final observation). A critic stuck at 0 looks the same.",
+        "truncation, add gamma * V(final observation). To a probe, a critic stuck at 0 looks the "
+        "same.",
     ),
     Fault(
         "bootstrap-from-reset",

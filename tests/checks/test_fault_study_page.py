@@ -11,7 +11,7 @@ def test_the_tables_are_those_of_the_results(monkeypatch):
     tables = importlib.import_module("benchmarks.fault_study.outcomes")
     outcomes = tables.load(ROOT / "benchmarks" / "fault_study" / "results.jsonl")
     page = (ROOT / "docs" / "fault-study.md").read_text(encoding="utf-8")
-    assert {outcome.group for outcome in outcomes} == {"healthy", "faulty", "untrained", "subtle"}
+    assert {outcome.group for outcome in outcomes} == {"healthy", "faulty", "untrained"}
     assert tables.totals(outcomes) in page
-    for group in ("healthy", "faulty", "subtle"):
+    for group in ("healthy", "faulty"):
         assert tables.by_case(outcomes, group) in page

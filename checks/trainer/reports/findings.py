@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import os
 from typing import Any, NamedTuple
 
 from ..faults import FAULTS
@@ -59,10 +60,9 @@ def trace_findings(report: Results) -> list[Finding]:
                     f"The probe {probe.name} passed all the same: there, this did not change the "
                     "action that was learned. The trace reads the update itself, so it counts."
                 )
-        paragraphs |= {
-            "Look for": FAULTS[fault].cause,
-            **({"Where": found.where} if found.where else {}),
-        }
+        paragraphs["Look for"] = FAULTS[fault].cause
+        if found.where:
+            paragraphs["Where"] = found.where.removeprefix(os.getcwd() + os.sep)
         result.append(Finding("failed", _title(report, fault), paragraphs, rerun, ""))
     if report.error:
         cause, _, output = report.error.partition("\n")

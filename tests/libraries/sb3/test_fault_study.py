@@ -22,6 +22,7 @@ SLICE = [
     "PPO (discrete): untrained",
     "PPO (discrete): the value loss is left out",
     "PPO (discrete): gamma is halved",
+    "PPO (discrete): a rollout's last value is one step old",
 ]
 
 
@@ -40,8 +41,8 @@ def test_the_verdict_is_right(study, case):
     assert len(outcome.named) <= 1, outcome
 
 
-def test_the_bugs_cover_every_fault(study):
-    assert {case.fault for case in study.FAULTY} == set(INJECTIONS)
+def test_the_bugs_cover_every_fault_of_the_probes(study):
+    assert {case.fault for case in study.FAULTY} >= set(INJECTIONS)
     assert len({case.edit[:3] for case in study.FAULTY}) >= 24
 
 
