@@ -172,6 +172,8 @@ _BUGS: dict[str, list[tuple[Setup, str, Edit]]] = {
             "the value loss is left out",
             Edit(PPO.train, " + self.vf_coef * value_loss", ""),
         ),
+    ],
+    "gradients-wrong": [
         (
             Setup(EXAMPLE),
             "the critic is in no optimizer",

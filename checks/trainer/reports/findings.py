@@ -126,7 +126,8 @@ def headline(report: Results) -> str:
     untested = sum(result.blocked_by is not None for result in report.results)
     count += f", and {untested} went untested." if untested else "."
     if not report.results:
-        count = "The check was interrupted." * report.interrupted
+        count = "No probe tested whether it learns." * report.passed
+        count = "The check was interrupted." if report.interrupted else count
     if report.skipped:
         count = f"{count} Not run: {', '.join(report.skipped)}.".lstrip()
     lines = report.trace.lines if report.trace and report.trace.method else ()

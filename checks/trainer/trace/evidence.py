@@ -105,6 +105,7 @@ class Evidence:
         examples: An observation to which it happened, with a number.
         forms: For each first layer, an observation for each time that their form changed.
         stranded: Parameters that get gradients but are in no optimizer.
+        unstepped: Heads whose gradients are cleared again and again, and whose weights never move.
         copies: How many layers are copies of trained ones.
         stale_copies: Layers of a target network that stay behind while others follow.
     """
@@ -122,5 +123,6 @@ class Evidence:
     examples: dict[Seen, tuple[int, float]] = field(default_factory=dict)
     forms: dict[Head, list[tuple[Form, int]]] = field(default_factory=dict)
     stranded: list[str] = field(default_factory=list)
+    unstepped: list[Head] = field(default_factory=list)
     copies: int = 0
     stale_copies: list[str] = field(default_factory=list)

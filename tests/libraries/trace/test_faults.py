@@ -8,7 +8,12 @@ from support.trainers.tracing import traced
 
 BUGS = {
     "step-after-end": ["reinforce: ignores-truncated"],
-    "no-learning": ["ppo: wrong-sign", "ppo continuous: a2c wrong-sign", "sac: td3 wrong-sign"],
+    "no-learning": [
+        "ppo: wrong-sign",
+        "ppo continuous: a2c wrong-sign",
+        "sac: td3 wrong-sign",
+        "ppo: no-step",
+    ],
     "observation-ignored": ["ppo: next-observation-stored"],
     "no-delayed-credit": ["ppo: sum-forwards"],
     "no-discounting": ["ppo: gamma-ignored", "dqn: 3-step discounted-once"],
@@ -69,6 +74,7 @@ BUGS = {
         "ppo: zero-grad-late",
         "ppo: critic-not-optimized",
         "ppo continuous: std-not-optimized",
+        "sac: td3 other-optimizer-stepped",
     ],
     "input-mismatch": [
         "ppo: normalise-observations final-not-normalised",
@@ -86,6 +92,20 @@ def test_a_bug_is_named(fault, line):
     report = traced(line)
     assert report.faults == [fault], report
     assert FAULTS[fault].summary in str(report)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "ppo: a2c log-probs-detached entropy-bonus",
+        "ppo continuous: log-probs-detached",
+        "sac: td3 action-detached",
+    ],
+)
+def test_a_policy_that_gets_no_gradient_does_not_pass(line):
+    report = traced(line)
+    assert (report.status, report.faults) == ("inconclusive", []), report
+    assert report.trace.reason == "no gradient was seen to reach the policy"
 
 
 def test_every_fault_of_the_trace_has_a_bug_here():

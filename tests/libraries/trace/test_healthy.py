@@ -26,6 +26,7 @@ EXACT = """
     dqn: c51 dueling
     dqn: quantiles
     dqn: normalise-observations target-not-detached
+    dqn: own-descent
     dqn images:
     discrete_sac:
     sac: layer-norm

@@ -81,10 +81,10 @@ def train(task, has, build):
     return lambda observation: act(replay.seen(observation[None]), False)[0].detach().numpy()
 
 
-def descend(optimizer, loss):
+def descend(optimizer, loss, stepped=None):
     optimizer.zero_grad()
     loss.backward()
-    optimizer.step()
+    (stepped or optimizer).step()
 
 
 def target_of(network, has):
@@ -155,7 +155,13 @@ def build_dqn(shape, space, has):
                 functional.huber_loss(gaps, 0 * gaps.detach(), "none") if has("huber") else gaps**2
             )
         weights = torch.rand(BATCH) + 0.1 if has("prioritised") else 1
-        descend(optimizer, (weights * errors).mean())
+        if has("own-descent"):
+            network.zero_grad()
+            errors.mean().backward()
+            for parameter in network.parameters():
+                parameter.data -= 0.01 * parameter.grad
+        else:
+            descend(optimizer, (weights * errors).mean())
         follow(target, network, has)
 
     return act, learn, network
@@ -224,9 +230,10 @@ def build_sac(shape, space, has):
             chosen, log_prob = choose(later)
             goal = rewards + discounts * pessimistic(worth(targets, later, chosen), has)
             goal -= (0.9 if has("entropy-past-end") else discounts) * ALPHA * log_prob
-        owns = worth(critics, seen, actions)
-        descend(optimizers[0], sum(functional.mse_loss(own, goal) for own in owns))
+        loss = sum(functional.mse_loss(own, goal) for own in worth(critics, seen, actions))
+        descend(optimizers[0], loss, optimizers[has("other-optimizer-stepped")])
         chosen, log_prob = choose(seen)
+        chosen = chosen.detach() if has("action-detached") else chosen
         gain = torch.min(*worth(critics, seen, chosen)) - ALPHA * log_prob
         descend(optimizers[1], gain.mean() if has("wrong-sign") else -gain.mean())
         for pair in list(zip(targets, critics, strict=True))[: 1 if has("twin-left-out") else 2]:

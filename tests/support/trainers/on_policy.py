@@ -155,7 +155,7 @@ def _update(model, optimizer, data, has):
                 optimizer.zero_grad()
             if has("clip-gradients"):
                 nn.utils.clip_grad_norm_(model.parameters(), 0.01)
-            if number % 2 or not has("accumulate"):
+            if (number % 2 or not has("accumulate")) and not has("no-step"):
                 optimizer.step()
 
 
@@ -165,6 +165,7 @@ def _policy_loss(model, batch, clipped, has):
         advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
     advantages = advantages[:, None] if has("advantages-broadcast") else advantages
     log_probs = model.log_prob(batch["seen"], batch["mask"], batch["action"])
+    log_probs = log_probs.detach() if has("log-probs-detached") else log_probs
     gain = advantages * log_probs
     if clipped:
         ratio = (log_probs - batch["log_prob"]).exp()

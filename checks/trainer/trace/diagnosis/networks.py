@@ -109,11 +109,20 @@ def gradients(run: Run) -> str | NotSeen | None:
     return NotSeen("too few steps of an optimizer", soon=True) if run.rules else None
 
 
+@gradients.fault("no-learning")
+def never_steps(run: Run) -> Wrong | None:
+    evidence = run.evidence
+    if not evidence.unstepped or evidence.optimizer_steps:
+        return None
+    found = "computed and cleared, but no optimizer steps"
+    return Wrong(found, "a step in between", None, evidence.places[Seen.BACKWARD])
+
+
 @gradients.fault(
     "gradients-wrong",
     "The gradients that an optimizer uses are not those of the latest loss.",
-    "`zero_grad()` is missing or comes between `backward()` and `step()`, or a parameter was left"
-    " out of the optimizer. If one is meant to stay fixed, set `requires_grad=False`.",
+    "`zero_grad()` is missing or comes between `backward()` and `step()`, the wrong optimizer is "
+    "stepped, or a parameter is in none. If one is meant to stay fixed, set `requires_grad=False`.",
 )
 def gradients_wrong(run: Run) -> Wrong | None:
     evidence = run.evidence
@@ -126,6 +135,10 @@ def gradients_wrong(run: Run) -> Wrong | None:
     if evidence.stranded and run.rules:
         found = f"in no optimizer: {', '.join(evidence.stranded)}"
         return Wrong(found, "optimized, or frozen", None, evidence.places[Seen.BACKWARD])
+    # An actor may be held still while its critic warms up, but not the reverse.
+    if evidence.optimizer_steps and any(rule.head in evidence.unstepped for rule in run.fits):
+        found = "the critic's are cleared, but its optimizer never steps"
+        return Wrong(found, "a step in between", None, evidence.places[Seen.BACKWARD])
     return None
 
 

@@ -18,7 +18,16 @@ def credit(run: Run) -> str | NotSeen | None:
         return "the one that was taken"
     if run.evidence.counts[Seen.ACTOR_CLIMBS] >= 3:
         return "the actor climbs the critic"
-    return NotSeen("the head does not show which action it is about") if run.rules else None
+    if not run.rules:
+        return None
+    critics, policy = [rule.head for rule in run.critics], run.evidence.policy
+    others = [head for head in run.evidence.heads if head.pulled and head not in critics]
+    # Where log-probabilities were scored and not used, what pulls is only an entropy bonus.
+    reached = policy.readings or (others and not policy.where)
+    # A critic with one output cannot choose an action. But it may be trained first, by itself.
+    if all(head.width == 1 for head in critics) and not reached:
+        return NotSeen("no gradient was seen to reach the policy", soon=True, vital=True)
+    return NotSeen("the head does not show which action it is about")
 
 
 @credit.fault(

@@ -11,10 +11,14 @@ from .run import Run
 
 
 class NotSeen(NamedTuple):
-    """Why a topic could not be read. If `soon`, a longer run may show it."""
+    """Why a topic could not be read.
+
+    If `soon`, a longer run may show it. If `vital`, the trace cannot pass without it.
+    """
 
     reason: str
     soon: bool = False
+    vital: bool = False
 
 
 class Wrong(NamedTuple):

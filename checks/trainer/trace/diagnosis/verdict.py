@@ -47,7 +47,7 @@ class Verdict(NamedTuple):
 
 def judge(run: Run) -> Verdict:
     """Hold the run against every fault."""
-    lines, findings = [], []
+    lines, findings, unread = [], [], []
     incomplete = bool(run.rules) and run.discounting[0].discount().error > _GAMMA_ERROR
     for topic in TOPICS:
         found = {name: wrong for name, test in reversed(topic.tests) if (wrong := test(run))}
@@ -57,16 +57,16 @@ def judge(run: Run) -> Verdict:
         seen = None if found else topic.describe(run)
         if isinstance(seen, NotSeen):
             incomplete |= seen.soon
+            # A pass must rest on the targets themselves, not on what the environment saw alone.
+            unread += [seen.reason] * (seen.vital or topic in TOPICS[:2])
             lines.append(Line(topic.title, "not seen", seen.reason))
         elif seen is not None:
             lines.append(Line(topic.title, "right", seen))
-    # A pass must rest on the targets themselves, not on what the environment saw alone.
-    unread = [line for line in lines[:2] if line.status == "not seen"]
     status: TraceStatus = "failed" if findings else "not seen" if unread else "passed"
     journal = run.journal
     trace = Trace(
         status,
-        unread[0].found if unread else "",
+        unread[0] if status == "not seen" else "",
         lines=tuple(lines),
         findings=tuple(findings),
         steps=journal.steps,

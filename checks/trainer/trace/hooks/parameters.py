@@ -36,6 +36,7 @@ class Parameters:
         self._first: dict[Tensor, Tensor] = {}  # Each reached parameter as it was at first.
         self._used: set[Tensor] = set()  # Those whose gradient a step has used, and is not cleared.
         self._fresh: set[Tensor] = set()  # Those that a loss has reached since their last step.
+        self._discarded: Counter[Tensor] = Counter()  # Cleared with no step since the last loss.
         self._originals: dict[Layer, Layer] = {}  # For each copy.
         self._latest: dict[Tensor, Tensor] = {}  # The copies' parameters, as last seen.
         self._moves: Counter[Tensor] = Counter()
@@ -44,6 +45,8 @@ class Parameters:
     def before_backward(self, reached: Sequence[Tensor]) -> None:
         """Note which parameters a loss is about to give gradients."""
         self._used = {p for p in self._used if p.grad is not None and bool(p.grad.any())}
+        waiting = (p for p in reached if p in self._fresh and p not in self._optimized)
+        self._discarded.update(p for p in waiting if p.grad is None or not bool(p.grad.any()))
         self._reached.update(reached)
         self._fresh.update(reached)
         for parameter in reached:
@@ -113,6 +116,7 @@ class Parameters:
         evidence, layers = self._evidence, self._layers()
         if evidence.optimizer_steps >= _ENOUGH:
             evidence.stranded = self._stranded(layers)
+        evidence.unstepped = [layer.head for layer in layers if self._is_unstepped(layer)]
         lagging = []
         for critic in self._critics():
             network = {critic, *critic.upstream}
@@ -121,6 +125,13 @@ class Parameters:
         if any(self._moves[parameter] >= _ENOUGH for _, parameter in lagging):
             still = [copy.head.name for copy, parameter in lagging if not self._moves[parameter]]
             evidence.stale_copies = list(dict.fromkeys(still))
+
+    def _is_unstepped(self, layer: Layer) -> bool:
+        if layer.inner or not layer.parameters or layer in self._originals:
+            return False
+        weights = layer.parameters[0]
+        wasted = self._discarded[weights] >= 3 * _ENOUGH and weights not in self._optimized
+        return wasted and torch.equal(weights, self._first[weights])
 
     def _stranded(self, layers: list[Layer]) -> list[str]:
         policies = [layer for layer in layers if layer.is_policy and self._evidence.policy.readings]
