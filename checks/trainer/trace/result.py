@@ -87,7 +87,7 @@ class Trace:
         findings: Each fault.
         notes: What is no fault, but worth knowing.
         steps, copies: How many steps were taken, and in how many environments.
-        seconds: The CPU time from the first reset on.
+        seconds: The CPU time from the first step on.
         timeline: A stretch of the first few copies, to be drawn.
     """
 

@@ -24,12 +24,12 @@ from .result import Trace
 if TYPE_CHECKING:
     from .hooks.watcher import Watcher
 
-#: After so many CPU seconds of updates, the trace makes do with what it has.
-PATIENCE = 20.0
+#: After so many CPU seconds of training, the trace makes do with what it has. It waits that long
+#: only for the targets and the endings, and for other lines until the second figure.
+PATIENCE, _HASTE = 45.0, 14.0
 
-_FIRST_LOOK = (
-    2 * FEWEST_SAMPLES
-)  # Different steps trained on. Each later look waits for twice that.
+# Different steps trained on. Each later look waits for twice that.
+_FIRST_LOOK = 2 * FEWEST_SAMPLES
 _LOOKS = 4
 _FEWEST_OPTIMIZER_STEPS, _FOR_TARGET_NETWORKS = 8, 32
 _FRUITLESS_UPDATES = 400
@@ -75,7 +75,7 @@ class Session:
         self._action_sizes: set[int] = set()
         self._continuous = False
         self._began = self._first_update_at = self._updates = self._looks = self._distinct = 0.0
-        self._wanted = _FIRST_LOOK
+        self._wanted, self._look_by = _FIRST_LOOK, _HASTE
         self._trained = np.zeros(CAPACITY + 1, bool)
         self._counted: dict[Any, int] = {}
         self._repeat_from: int | None = None
@@ -101,7 +101,8 @@ class Session:
     def before_step(self) -> None:
         """Called whenever the trainer steps or resets a marked environment."""
         journal, evidence = self.journal, self.evidence
-        self._began = self._began or time.process_time()
+        if not journal.steps:
+            self._began = time.process_time()
         if (
             self.watcher is None
             and "torch" in sys.modules
@@ -122,7 +123,7 @@ class Session:
             not evidence.updates and journal.steps == _STEPS_WITHOUT_TORCH and not self.uses_torch()
         ):
             self._begin_repeating()
-        elif journal.steps % 256 == 255 and (journal.stray > 0).sum() > _STEPS_WITHOUT_TORCH:
+        elif journal.steps % 256 == 255 and self._will_never_update():
             self._finish()
 
     def uses_torch(self) -> bool:
@@ -189,22 +190,38 @@ class Session:
     def _has_enough(self) -> bool:
         evidence, distinct = self.evidence, self._count_trained()
         self._first_update_at = self._first_update_at or time.process_time()
+        # A warm-up comes once, but every rollout takes as long as the first.
+        since = self._began if evidence.policy.readings else self._first_update_at
+        elapsed = time.process_time() - since
         if time.process_time() - self._first_update_at > PATIENCE:
             return True
         if distinct < _FIRST_LOOK / 8:
             return evidence.updates >= _FRUITLESS_UPDATES and evidence.rounds >= 3
         fewest = _FOR_TARGET_NETWORKS if evidence.copies else _FEWEST_OPTIMIZER_STEPS
-        if distinct < self._wanted or evidence.updates < fewest:
+        if (distinct < self._wanted and elapsed < self._look_by) or evidence.updates < fewest:
             return False
         run = self._new_run()
-        incomplete = judge(run).incomplete or self._awaits_rounds(run)
-        self._looks, self._wanted = self._looks + 1, distinct + min(distinct, 4 * _FIRST_LOOK)
+        verdict, self._look_by = judge(run), max(_HASTE, 1.3 * elapsed)
+        waits = verdict.incomplete if elapsed < _HASTE else verdict.undecided
+        if distinct >= self._wanted:
+            self._looks, self._wanted = self._looks + 1, distinct + min(distinct, 4 * _FIRST_LOOK)
         if needs_real_limit(run) and self.has_real_limit:
             self.long_episodes, self._looks = True, 0
-        if incomplete and self._looks < _LOOKS:
+        if (waits or self._awaits_rounds(run)) and self._looks < _LOOKS:
             return False
         self._run = run
         return True
+
+    def _will_never_update(self) -> bool:
+        """Whether the loop has lost track of its episodes, or learns without gradients."""
+        if (self.journal.stray > 0).sum() > _STEPS_WITHOUT_TORCH:
+            return True
+        if self.watcher is None or self.evidence.updates:
+            return False
+        from .hooks.installation import unwatched
+
+        with unwatched():
+            return self.watcher.parameters.keep_changing()
 
     def _awaits_rounds(self, run: Run) -> bool:
         """Some faults are named only if they last: a critic may be trained after the policy."""

@@ -1,4 +1,4 @@
-"""An actor-critic as tutorials write it. Its arguments: the library, and how it tells a time limit."""
+"""An actor-critic as tutorials write it. Its arguments: the library, and how it sees a limit."""
 
 import importlib
 import sys

@@ -54,6 +54,13 @@ def test_the_mended_script_passes_and_is_held_to_a_gamma_only_if_one_is_given(ch
     assert check(SCRIPT, "--mended", options="--gamma 0.999")[1].faults == ["over-discounting"]
 
 
+def test_a_trainer_without_gradients_is_soon_given_up(check):
+    source = "import sb3_contrib; sb3_contrib.ARS('MlpPolicy', 'CartPole-v1').learn(10**6)"
+    code, report = check("-c", source, options="--methods trace")
+    assert (code, report.trace.reason) == (3, "no PyTorch loss was differentiated")
+    assert report.trace.steps < 5000
+
+
 @pytest.mark.parametrize(
     "arguments",
     [

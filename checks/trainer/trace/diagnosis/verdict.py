@@ -39,16 +39,16 @@ _GAMMA_ERROR = 0.015  # Above this standard error, more samples are worth waitin
 
 
 class Verdict(NamedTuple):
-    """A result, and whether a longer run may add to it."""
+    """A result, whether a longer run may add to it, and whether to its targets or its endings."""
 
     trace: Trace
     incomplete: bool
+    undecided: bool
 
 
 def judge(run: Run) -> Verdict:
     """Hold the run against every fault."""
-    lines, findings, unread = [], [], []
-    incomplete = bool(run.rules) and run.discounting[0].discount().error > _GAMMA_ERROR
+    lines, findings, unread, awaited = [], [], [], []
     for topic in TOPICS:
         found = {name: wrong for name, test in reversed(topic.tests) if (wrong := test(run))}
         for name, wrong in reversed(found.items()):
@@ -56,9 +56,11 @@ def judge(run: Run) -> Verdict:
             lines.append(Line(topic.title, "wrong", wrong.found, wrong.due))
         seen = None if found else topic.describe(run)
         if isinstance(seen, NotSeen):
-            incomplete |= seen.soon
+            if seen.soon:
+                awaited.append(topic)
             # A pass must rest on the targets themselves, not on what the environment saw alone.
-            unread += [seen.reason] * (seen.vital or topic in TOPICS[:2])
+            if seen.vital or topic in TOPICS[:2]:
+                unread.append(seen.reason)
             lines.append(Line(topic.title, "not seen", seen.reason))
         elif seen is not None:
             lines.append(Line(topic.title, "right", seen))
@@ -74,7 +76,9 @@ def judge(run: Run) -> Verdict:
         timeline=timeline(run, [finding.fault for finding in findings]),
         **_measurements(run),
     )
-    return Verdict(trace, incomplete)
+    rough = bool(run.rules) and run.discounting[0].discount().error > _GAMMA_ERROR
+    undecided = bool(awaited) and (status == "not seen" or endings.truncation in awaited)
+    return Verdict(trace, rough or bool(awaited), undecided)
 
 
 def _measurements(run: Run) -> dict[str, Any]:

@@ -41,6 +41,7 @@ class Parameters:
         self._latest: dict[Tensor, Tensor] = {}  # The copies' parameters, as last seen.
         self._moves: Counter[Tensor] = Counter()
         self._nudged: set[Tensor] = set()
+        self._sums: set[float] = set()
 
     def before_backward(self, reached: Sequence[Tensor]) -> None:
         """Note which parameters a loss is about to give gradients."""
@@ -109,6 +110,12 @@ class Parameters:
                 if same or (name == "copy_" and torch.allclose(written, others[0].to(written))):
                     self._evidence.counts[Seen.TARGET_SHARED] += 1
                     self._evidence.places[Seen.TARGET_SHARED] = caller()
+
+    def keep_changing(self) -> bool:
+        """Whether the newest layer's weights have differed at many of the calls, as in evolution."""
+        for layer in self._layers()[-1:]:
+            self._sums.update(float(weights.sum()) for weights in layer.parameters[:1])
+        return len(self._sums) > _ENOUGH
 
     def conclude(self) -> None:
         """Note parameters that nothing updates, and copies that stay behind."""
