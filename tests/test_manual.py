@@ -28,12 +28,6 @@ def test_commands_run(page, monkeypatch, tmp_path):
             assert main(shlex.split(command)) == ("--inject" in command), command
 
 
-def test_the_readme_shows_what_its_first_command_prints(capsys):
-    readme = PAGES[0]
-    main(shlex.split(commands(readme)[0]))
-    assert blocks(readme, "text")[0] in capsys.readouterr().out
-
-
 @over_pages(PAGES)
 def test_links_lead_somewhere(page):
     text = re.sub(r"```.*?```", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)

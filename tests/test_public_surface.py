@@ -24,6 +24,9 @@ IDS = """
     ProbeBandit-v0 ProbeLeak-v0 ProbeCue-v0 ProbeParts-v0 ProbeBounds-v0 ProbeDelay-v0
     ProbeDiscount-v0 ProbeTerminal-v0 ProbeTruncation-v0 ProbeReset-v0 ProbeAutoreset-v0
     ProbeMask-v0 ProbeRecall-v0 ProbeImage-v0 ProbeAgents-v0 ProbeGift-v0
+    ProbeBandit-v1 ProbeCue-v1 ProbeParts-v1 ProbeBounds-v1 ProbeDelay-v1 ProbeTerminal-v1
+    ProbeCritic-v0 ProbeHorizon-v0 ProbeDiscount-v1 ProbeTruncation-v1 ProbeReset-v1
+    ProbeAutoreset-v1 ProbeMask-v1 ProbeRecall-v1 ProbeImage-v1
 """
 # These import a library that the quick tests do without, so their source is read instead.
 WITH_EXTRAS = {"sb3": ["ToVecEnv"], "mlagents": ["ToMLAgents"]}

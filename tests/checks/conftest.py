@@ -1,41 +1,20 @@
-"""Scripted trainers: they train nothing, and return a policy whose answers the test dictates."""
+"""The scripted trainers, as fixtures."""
 
 import pytest
 
-import simple_rl_envs
-from simple_rl_envs.checks.trainer.probes.game.mdp import CONTROL
-
-
-def _expert(task):
-    return simple_rl_envs.reference(task.env_id, **task.env_kwargs).expert()
-
-
-def _contrarian(task, controls=True):
-    """Wrong in every question, but right in control questions if `controls`."""
-    rules = task.make_base_env().task
-    sights = rules._slots[0]
-    spared = [
-        sights[i] for i, s in enumerate(rules.table.states) if s.topic == CONTROL and controls
-    ]
-    rights = {sights[i]: state.right or 0 for i, state in enumerate(rules.table.states)}
-
-    def policy(observation):
-        slot = int(observation.argmax())
-        return (rights[slot] + task.variant + (slot not in spared)) % 2
-
-    return policy
+from support import scripted
 
 
 @pytest.fixture
 def expert():
     """A trainer that is right everywhere."""
-    return _expert
+    return scripted.expert
 
 
 @pytest.fixture
 def contrarian():
     """A trainer for discrete actions that is wrong everywhere."""
-    return _contrarian
+    return scripted.contrarian
 
 
 @pytest.fixture
@@ -45,7 +24,7 @@ def wrong_in():
     def make(*names, up_to=float("inf"), controls=True):
         def train(task):
             wrong = task.name in names and task.steps <= up_to
-            return _contrarian(task, controls) if wrong else _expert(task)
+            return scripted.contrarian(task, controls) if wrong else scripted.expert(task)
 
         return train
 

@@ -25,7 +25,7 @@ def test_every_id_has_a_digest():
     assert sorted(DIGESTS) == sorted(ids.ALL)
 
 
-@pytest.mark.parametrize("name", ["report_v1.json", "report_v1_early.json"])
+@pytest.mark.parametrize("name", ["report_v1.json", "report_v1_early.json", "report_v2.json"])
 def test_a_report_opens_whole(name):
     text = (DATA / name).read_text(encoding="utf-8")
     report, stored = Report.from_json(text), json.loads(text)
