@@ -30,6 +30,9 @@ class Seen(Enum):
     CLIPPED = "a ratio far from 1 had no gradient"
     ACTOR_CLIMBS = "an actor's loss raised the critic's value of its action"
     ACTOR_DESCENDS = "an actor's loss lowered it"
+    CHOSEN_THERE = "an action was valued at the observation for which it was chosen"
+    CHOSEN_EARLIER = "an action was valued at a later observation of its episode"
+    BLANK_TRAINED = "a row of zeros was trained towards a target with no reward in it"
     CLEAN_STEP = "an optimizer stepped on fresh gradients"
     PILED_UP = "an optimizer stepped on gradients that it had used before"
     WIPED = "an optimizer stepped after the new gradients had been cleared"
@@ -69,6 +72,7 @@ class Head:
         own_marks: What it adds to the marks while twins are told apart.
         reached: How many losses have depended on it.
         pulled: How many of those had a gradient there.
+        judged: Of those, how many were an actor's.
         coupled: How many tied its samples to each other.
         pooled: Of those, in how many all samples had the same error.
         optimized: Whether an optimizer holds its weights.
@@ -82,6 +86,7 @@ class Head:
     own_marks: Array | None = None
     reached: int = 0
     pulled: int = 0
+    judged: int = 0
     coupled: int = 0
     pooled: int = 0
     optimized: bool = False
@@ -106,7 +111,7 @@ class Evidence:
         forms: For each first layer, an observation for each time that their form changed.
         stranded: Parameters that get gradients but are in no optimizer.
         unstepped: Heads whose gradients are cleared again and again, and whose weights never move.
-        copies: How many layers are copies of trained ones.
+        copied: Of each layer that an optimizer holds and that has a copy in use.
         stale_copies: Layers of a target network that stay behind while others follow.
     """
 
@@ -124,5 +129,5 @@ class Evidence:
     forms: dict[Head, list[tuple[Form, int]]] = field(default_factory=dict)
     stranded: list[str] = field(default_factory=list)
     unstepped: list[Head] = field(default_factory=list)
-    copies: int = 0
+    copied: set[Head] = field(default_factory=set)
     stale_copies: list[str] = field(default_factory=list)

@@ -73,7 +73,7 @@ class Session:
         self._hooks = ExitStack()
         self._thread = threading.get_ident()
         self._action_sizes: set[int] = set()
-        self._continuous = False
+        self._action_widths: set[int] = set()  # Of the continuous parts.
         self._began = self._first_update_at = self._updates = self._looks = self._distinct = 0.0
         self._wanted, self._look_by = _FIRST_LOOK, _HASTE
         self._trained = np.zeros(CAPACITY + 1, bool)
@@ -89,7 +89,8 @@ class Session:
         parts = getattr(space, "spaces", None)
         for part in parts.values() if hasattr(parts, "values") else parts or ():  # type: ignore[union-attr]
             self.add_action_space(part)
-        self._continuous |= hasattr(space, "low")
+        if hasattr(space, "low"):
+            self._action_widths.add(space.low.size)
         sizes = np.ravel(getattr(space, "nvec", getattr(space, "n", [])))
         self._action_sizes.update(sizes.tolist(), [int(sizes.prod())])
 
@@ -156,6 +157,7 @@ class Session:
 
         self.watcher = Watcher(self.journal, self.observations, self.evidence)
         self.watcher.action_sizes = self._action_sizes
+        self.watcher.choices.action_widths = self._action_widths
         self.watcher.networks.marking = not self.done
         self._hooks.enter_context(watching(self.watcher, self._after_optimizer_step))
 
@@ -197,7 +199,7 @@ class Session:
             return True
         if distinct < _FIRST_LOOK / 8:
             return evidence.updates >= _FRUITLESS_UPDATES and evidence.rounds >= 3
-        fewest = _FOR_TARGET_NETWORKS if evidence.copies else _FEWEST_OPTIMIZER_STEPS
+        fewest = _FOR_TARGET_NETWORKS if evidence.copied else _FEWEST_OPTIMIZER_STEPS
         if (distinct < self._wanted and elapsed < self._look_by) or evidence.updates < fewest:
             return False
         run = self._new_run()
@@ -240,7 +242,7 @@ class Session:
     def _seen_to_vary(self) -> bool:
         """Marks are the same for every action, so under them a greedy choice never changes."""
         journal, evidence = self.journal, self.evidence
-        if self._continuous:
+        if self._action_widths:
             return evidence.counts[Seen.SAMPLED] > 0
         since = 2 * len(journal.current) if evidence.policy.readings else evidence.first_update
         taken = journal.taken()
@@ -272,7 +274,8 @@ class Session:
             journal.copy[taken] * _REPEATED + taken % _REPEATED, True, return_inverse=True
         )
         repeats = len(taken) - len(first)
-        needed = _CONTINUOUS_REPEATS if self._continuous and self.evidence.updates else _REPEATS
+        quick = self._action_widths and self.evidence.updates
+        needed = _CONTINUOUS_REPEATS if quick else _REPEATS
         # Noise in the weights may be drawn only once for each rollout.
         lasted = self.evidence.rounds >= self._repeat_round + 2 or not self.evidence.updates
         if (np.abs(journal.action[taken] - journal.action[taken[first]][same]) > 1e-4).any():

@@ -49,8 +49,21 @@ BUGS = {
         "ppo: mean-value-first",
         "dqn: rewards-broadcast",
     ],
-    "critic-untrained": ["ppo: target-is-output", "ppo: values-detached"],
-    "critic-target-wrong": ["ppo: advantage-as-target"],
+    "critic-untrained": [
+        "ppo: target-is-output",
+        "ppo: values-detached",
+        "sac: twin-not-in-loss",
+        "sac: td3 twin-not-in-loss",
+    ],
+    "critic-target-wrong": [
+        "ppo: advantage-as-target",
+        "dqn: double chosen-too-early",
+        "dqn: c51 3-step chosen-too-early",
+        "sac: chosen-too-early",
+        "sac: td3 normalise-observations chosen-too-early",
+    ],
+    "empty-rows-trained": ["dqn: empty-rows", "dqn images: empty-rows", "sac: td3 empty-rows"],
+    "last-step-dropped": ["dqn: tail-dropped", "dqn: 3-step tail-dropped", "sac: tail-dropped"],
     "advantage-misaligned": [
         "ppo: advantages-transposed",
         "ppo continuous: a2c actions-transposed",

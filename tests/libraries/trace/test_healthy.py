@@ -27,11 +27,12 @@ EXACT = """
     dqn: quantiles
     dqn: normalise-observations target-not-detached
     dqn: own-descent
+    dqn: padded
     dqn images:
     discrete_sac:
     sac: layer-norm
     sac: 3-step
-    sac: td3
+    sac: td3 previous-action
 """
 NEARLY = """
     ppo: normalise-rewards normalise-observations normalise-advantages
@@ -42,6 +43,7 @@ NEARLY = """
 UNREADABLE = """
     ppo: own-reward
     ppo: frame-skip
+    dqn: prior
     reinforce: whole-return
     reinforce: discounted
 """
@@ -92,3 +94,10 @@ def test_the_hyperparameters_are_measured(line, method, gae_lambda, n_steps, rew
     measured = (trace.method, trace.gae_lambda, trace.n_steps, trace.reward_scale)
     assert measured == (method, gae_lambda, n_steps, reward_scale)
     assert ("cannot bootstrap" in "".join(trace.notes)) == line.startswith("reinforce")
+
+
+@pytest.mark.parametrize("line", ["dqn: double target-unused", "dqn: double", "dqn: c51", "ppo:"])
+def test_next_values_from_the_critic_itself_get_a_note(line):
+    trace = traced(line).trace
+    assert trace.status == "passed"
+    assert ("target network, it is not used" in "".join(trace.notes)) == ("unused" in line)

@@ -36,11 +36,16 @@ class Replay:
         rows = self.rng.integers(len(self.rows), size=BATCH)
         each = map(self._transition, rows, self.rng.integers(COPIES, size=BATCH))
         seen, actions, rewards, later, discounts = map(np.array, zip(*each, strict=True))
+        if self.has("empty-rows") or self.has("padded"):
+            seen[:8] = later[:8] = actions[:8] = rewards[:8] = 0
         parts = floats(rewards), self.seen(later), floats(discounts)
         return self.seen(seen), torch.as_tensor(actions), *parts
 
     def _transition(self, first, copy):
         has, total = self.has, 0.0
+        ahead = self.rows[first : first + max(self.steps - 1, 1)]
+        if has("tail-dropped") and any(row["terminated"][copy] for row in ahead):
+            return self._transition(self.rng.integers(len(self.rows)), copy)
         for taken in range(self.steps):
             place = (first + taken) % len(self.rows)
             row = {key: column[copy] for key, column in self.rows[place].items()}
@@ -109,10 +114,13 @@ class QNetwork(nn.Module):
         self.trunk = trunk(shape, has)
         self.value = nn.Linear(16, self.shape[1]) if has("dueling") else None
         self.head = nn.Linear(16, int(np.prod(self.shape)))
+        self.prior = nn.Linear(16, int(np.prod(self.shape))) if has("prior") else None
 
     def forward(self, observations):
         features = self.trunk(observations)
         output = self.head(features).view(-1, *self.shape)
+        if self.prior is not None:
+            output = output + self.prior(features).view_as(output).detach()
         if self.value is not None:
             output = self.value(features)[:, None] + output - output.mean(1, keepdim=True)
         return output.softmax(-1) if self.has("c51") else output
@@ -135,8 +143,9 @@ def build_dqn(shape, space, has):
 
     def learn(seen, actions, rewards, later, discounts):
         with torch.set_grad_enabled(has("target-not-detached")):
-            best = (network if has("double") else target).q(later).argmax(1)
-            future = target(later)[every, best]
+            chooser = network if has("double") else target
+            best = chooser.q(seen if has("chosen-too-early") else later).argmax(1)
+            future = (network if has("target-unused") else target)(later)[every, best]
         actions = network.q(seen).argmax(1) if has("trains-greedy-action") else actions
         own = network(seen)[every, actions]
         if has("c51"):
@@ -155,6 +164,7 @@ def build_dqn(shape, space, has):
                 functional.huber_loss(gaps, 0 * gaps.detach(), "none") if has("huber") else gaps**2
             )
         weights = torch.rand(BATCH) + 0.1 if has("prioritised") else 1
+        weights = weights * (every >= 8) if has("padded") else weights
         if has("own-descent"):
             network.zero_grad()
             errors.mean().backward()
@@ -205,6 +215,8 @@ def build_sac(shape, space, has):
     targets = target_of(critics, has)
     optimizers = [torch.optim.Adam(module.parameters()) for module in (critics, actor)]
 
+    memory, previous = nn.Linear(shape[0] + 1, 1), []
+
     def choose(observations):
         mean, log_std = actor(observations).chunk(2, -1)
         if has("td3"):
@@ -222,15 +234,19 @@ def build_sac(shape, space, has):
 
     def act(observations, explore):
         actions = choose(observations)[0]
+        if has("previous-action") and len(previous) and len(previous[0]) == len(actions):
+            actions = actions + 0 * memory(torch.cat([observations, previous[0]], 1))
+        previous[:] = [actions]
         noise = 0.2 * (explore and has("td3") and not has("greedy"))
         return (actions + noise * torch.randn_like(actions)).clamp(-1, 1)
 
     def learn(seen, actions, rewards, later, discounts):
         with torch.no_grad():
-            chosen, log_prob = choose(later)
+            chosen, log_prob = choose(seen if has("chosen-too-early") else later)
             goal = rewards + discounts * pessimistic(worth(targets, later, chosen), has)
             goal -= (0.9 if has("entropy-past-end") else discounts) * ALPHA * log_prob
-        loss = sum(functional.mse_loss(own, goal) for own in worth(critics, seen, actions))
+        owns = worth(critics, seen, actions)[: 1 if has("twin-not-in-loss") else 2]
+        loss = sum(functional.mse_loss(own, goal) for own in owns)
         descend(optimizers[0], loss, optimizers[has("other-optimizer-stepped")])
         chosen, log_prob = choose(seen)
         chosen = chosen.detach() if has("action-detached") else chosen

@@ -48,6 +48,20 @@ def twin_unused(run: Run) -> Wrong | None:
     return None
 
 
+@twins.fault("critic-untrained")
+def twin_untrained(run: Run) -> Wrong | None:
+    copied = run.evidence.copied
+    for rule in run.critics:
+        # A fixed prior is not trained either, but it is added to the critic's own value.
+        if rule.head not in copied or rule.head.reached < 16 or not rule.own_weight.near(1, 0.1):
+            continue
+        for head in run.evidence.heads:
+            is_twin = head in copied and head.name == rule.head.name and head.where
+            if is_twin and head.pulled == head.judged:
+                return Wrong("one is in no loss of its own", "both are trained", None, head.where)
+    return None
+
+
 def _use(run: Run, rule: Rule) -> tuple[set[Head], float] | None:
     """The heads whose values the targets hold, and -0.5 for their minimum or 0.5 for the top."""
     samples, steps = run.samples[rule.head], rule.n_steps
@@ -78,7 +92,7 @@ def _use(run: Run, rule: Rule) -> tuple[set[Head], float] | None:
 @topic("target network")
 def target_network(run: Run) -> str | NotSeen | None:
     evidence = run.evidence
-    if not evidence.copies:
+    if not evidence.copied:
         return None
     if evidence.counts[Seen.TARGET_MOVED]:
         return "a copy that follows"

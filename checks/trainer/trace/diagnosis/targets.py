@@ -305,8 +305,9 @@ def critic_untrained(run: Run) -> Wrong | None:
 @within.fault(
     "critic-target-wrong",
     "The critic is trained towards something other than the return.",
-    "The advantages are used as the target, or are normalised before the values are added back. "
-    "The target is `advantages + values`, as they were first computed.",
+    "The advantages are used as the target, or are normalised before the values are added back; "
+    "it is `advantages + values`, as first computed. Or the network that chooses the next action "
+    "is given `obs` for `next_obs`.",
 )
 def critic_target(run: Run) -> Wrong | None:
     for rule in run.critics if run.policy else ():
@@ -315,3 +316,14 @@ def critic_target(run: Run) -> Wrong | None:
             found = f"the critic's target holds {1 - rule.own_weight.value:.2g} times its own value"
             return Wrong(found, "a return, not an advantage", None, rule.head.where)
     return None
+
+
+@within.fault("critic-target-wrong")
+def action_chosen_too_early(run: Run) -> Wrong | None:
+    evidence, counts = run.evidence, run.evidence.counts
+    if counts[Seen.CHOSEN_EARLIER] < FEWEST_SAMPLES or counts[Seen.CHOSEN_THERE]:
+        return None
+    if not run.critics or evidence.policy.readings or not run.critics[0].n_steps:
+        return None
+    found = "the next action is chosen at s, and valued at s'"
+    return Wrong(found, "chosen at s'", None, evidence.places[Seen.CHOSEN_EARLIER])

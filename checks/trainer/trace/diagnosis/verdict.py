@@ -8,7 +8,7 @@ import numpy as np
 
 from ..fitting.terms import REWARD
 from ..result import Line, Trace, TraceFinding, TraceStatus
-from . import endings, loop, networks, policy, targets
+from . import endings, loop, networks, policy, sampling, targets
 from .run import Run
 from .timeline import timeline
 from .topic import TEXTS, NotSeen
@@ -21,6 +21,7 @@ TOPICS = (
     endings.truncation,
     endings.rollout_end,
     endings.autoreset,
+    sampling.rows,
     policy.credit,
     policy.advantage,
     policy.ratio,
@@ -97,6 +98,11 @@ def _measurements(run: Run) -> dict[str, Any]:
         notes.append(
             "Monte-Carlo returns cannot bootstrap, so a time limit counts as an end. That is no "
             "fault, but it misleads where episodes often run into one."
+        )
+    if steps and not run.policy and all(head.optimized for head in run.evidence.heads):
+        notes.append(
+            "The next values come from the critic that is being trained. That is no fault, but "
+            "if there is a target network, it is not used."
         )
     if run.gamma is None and gamma < 0.8:
         notes.append(f"A gamma of {gamma:.3f} is low. If you set another, pass it with --gamma.")

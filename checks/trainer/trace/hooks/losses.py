@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 
 from ..evidence import Evidence, Head, Reading, Seen
-from ..marking.journal import Array, Journal
+from ..marking.journal import BLANK, Array, Journal
 from .taps import LogProbTap, RatioTap, ValueTap
 
 _Pull = tuple[Tensor, Any, Tensor]  # A tap's leaf, the tap, and the loss's gradient there.
@@ -68,6 +68,7 @@ def _read_values(head: Head, pulls: list[_Pull], journal: Journal, evidence: Evi
     curved = curvature > max(1e-4 * max(size, curvature.max()), 1e-7)
     if not curved.any():
         if all(tap.judges_actor for _, tap, _ in pulls) and slope.max() * slope.min() >= 0:
+            head.judged += bool(size)
             evidence.counts[Seen.ACTOR_CLIMBS if slope.sum() < 0 else Seen.ACTOR_DESCENDS] += 1
         return
     signs = np.where(np.arange(len(slope)) * 0.618 % 1 < 0.5, 1.0, -1.0)
@@ -82,7 +83,13 @@ def _read_values(head: Head, pulls: list[_Pull], journal: Journal, evidence: Evi
         [_credited(tap, each) for (_, tap, _), each in zip(pulls, slopes, strict=True)]
     )
     own = 0 if head.own_marks is None else head.own_marks[ids] * (journal.episode[ids] % 4 == 0)
-    _record(head, ids, journal.mark[ids] + own + errors, actions, curved, journal, evidence)
+    targets = journal.mark[ids] + own + errors
+    _record(head, ids, targets, actions, curved, journal, evidence)
+    # A first observation may be normalised to zeros, but it has a reward.
+    shares = targets[curved & (ids == BLANK)] / journal.mark[BLANK]
+    if unpaid := int(((shares > -1e-4) & (shares < 1 - 1e-4)).sum()):
+        evidence.counts[Seen.BLANK_TRAINED] += unpaid
+        evidence.places[Seen.BLANK_TRAINED] = head.where
 
 
 def _curvature(pulls: list[_Pull], slopes: list[Tensor], signs: Array) -> Array:

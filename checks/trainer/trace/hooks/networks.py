@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn import Parameter
 
 from ..evidence import Evidence, Head, Seen
-from ..marking.journal import AMPLITUDE, CAPACITY, Journal
+from ..marking.journal import AMPLITUDE, BLANK, CAPACITY, Journal
 from ..marking.observations import Observations
 from .frames import caller, calling_module
 from .tags import Stage, Tag, attach, tag_of
@@ -116,6 +116,9 @@ class Networks:
             layer.acted_on = any(source.acted_on for source in tag.sources)
         if tag and given.ndim == output.ndim:
             ids = tag.ids if tag.ids.numel() == 1 else tag.rows(given, features)
+            if tag.stage is Stage.INPUT and ids.numel() > 1 and ids.min() < 0:
+                largest = given.detach().abs().amax(tuple(range(-features, 0)), keepdim=True)
+                ids = torch.where(largest == 0, BLANK, ids)
         else:
             ids = torch.full([1] * output.ndim, -1, dtype=torch.int32, device=output.device)
         layer.calls += 1
@@ -183,11 +186,11 @@ class Networks:
             if head.own_marks is None:
                 head.own_marks = journal.rng.uniform(-0.2, 0.2, CAPACITY + 1).astype(np.float32)
             marks = marks + head.own_marks[index] * (journal.episode[index] % 4 == 0)
-        result, unplaced = torch.as_tensor(marks, device=given.device), int((index < 0).sum())
+        result, unplaced = torch.as_tensor(marks, device=given.device), int((index == -1).sum())
         self._evidence.counts[Seen.PLACED] += index.size - unplaced
         if unplaced:
             self._evidence.counts[Seen.UNPLACED] += unplaced
-            result = torch.where(ids < 0, _noise(given), result)
+            result = torch.where(ids == -1, _noise(given), result)
         return result
 
     def _layer(self, name: str, args: Sequence[Any], output: Tensor) -> Layer:

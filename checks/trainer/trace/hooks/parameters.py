@@ -112,7 +112,7 @@ class Parameters:
                     self._evidence.places[Seen.TARGET_SHARED] = caller()
 
     def keep_changing(self) -> bool:
-        """Whether the newest layer's weights have differed at many of the calls, as in evolution."""
+        """Whether the newest layer's weights have differed at many calls, as in evolution."""
         for layer in self._layers()[-1:]:
             self._sums.update(float(weights.sum()) for weights in layer.parameters[:1])
         return len(self._sums) > _ENOUGH
@@ -183,7 +183,7 @@ class Parameters:
                     self._evidence.counts[Seen.TARGET_SHARED] += _ENOUGH
                 elif own.data_ptr() != weights.data_ptr() and bool(own.any()):
                     self._originals[copy] = original
-                    self._evidence.copies = len(self._originals)
+                    self._evidence.copied.add(original.head)
                     for mine, theirs in zip(copy.parameters, original.parameters, strict=False):
                         if theirs in self._optimized:
                             self._latest[mine] = mine.detach().clone()

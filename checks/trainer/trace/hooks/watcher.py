@@ -13,6 +13,7 @@ from torch.overrides import TorchFunctionMode
 from ..evidence import Evidence, Seen
 from ..marking.journal import Journal
 from ..marking.observations import Observations
+from .choices import Choices
 from .frames import caller
 from .losses import read_loss
 from .networks import LAYERS, PRODUCTS, Networks
@@ -39,6 +40,7 @@ class Watcher(TorchFunctionMode):  # type: ignore[misc]
         self.networks = Networks(journal, observations, evidence)
         self.policies = Policies(journal, evidence)
         self.parameters = Parameters(self.networks, evidence)
+        self.choices = Choices(journal, observations, evidence)
         self.action_sizes: set[int] = set()
         self.evidence, self._journal = evidence, journal
         handlers: dict[tuple[str, ...], Callable[..., Any]] = {
@@ -48,6 +50,8 @@ class Watcher(TorchFunctionMode):  # type: ignore[misc]
             _ARITHMETIC: self._arithmetic,
             ("softmax", "log_softmax", "cross_entropy"): self._softmax,
             ("gather", "take_along_dim", "__getitem__"): self._index,
+            ("argmax", "max"): self._argmax,
+            ("cat", "concat", "concatenate", "hstack"): self._join,
             ("copy_", "add_", "lerp_"): self._write,
             ("dropout", "dropout1d", "dropout2d", "batch_norm"): self._noisy,
             ("backward", "grad"): self._differentiate,
@@ -109,9 +113,20 @@ class Watcher(TorchFunctionMode):  # type: ignore[misc]
         return restaged(result, Stage.PROBS if name == "softmax" else Stage.LOG_PROBS)
 
     def _index(self, name: str, func: Any, args: Any, kwargs: Any) -> Any:
-        tag = tag_of(args[0])
+        if tag := tag_of(args[0]):
+            self.choices.before_index(args[0], (*args[1:], *kwargs.values()))
         of_actions = tag and tag.stage in (Stage.PROBS, Stage.LOG_PROBS) and args[0].ndim
         return (self.policies.pick if of_actions else follow)(name, func, args, kwargs)
+
+    def _argmax(self, name: str, func: Any, args: Any, kwargs: Any) -> Any:
+        result = follow(name, func, args, kwargs)
+        self.choices.after_argmax(args[0], result)
+        return result
+
+    def _join(self, name: str, func: Any, args: Any, kwargs: Any) -> Any:
+        result = follow(name, func, args, kwargs)
+        self.choices.after_join(args[0], result)
+        return result
 
     def _log(self, name: str, func: Any, args: Any, kwargs: Any) -> Any:
         tag, result = tag_of(args[0]), follow(name, func, args, kwargs)

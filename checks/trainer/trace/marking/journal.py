@@ -16,6 +16,8 @@ CAPACITY = 2**17
 #: Marks and rewards lie within plus or minus this. Most errors then stay below 1, where a Huber
 #: loss is a squared one, and clipping rewards to [-1, 1] changes nothing.
 AMPLITUDE = 0.6
+#: The id of a row of zeros. Its mark is so small that any reward would show beside it.
+BLANK = -2
 #: How many of an action's numbers are kept.
 ACTION_WIDTH = 8
 
@@ -54,6 +56,7 @@ class Journal:
         size = CAPACITY + 1
         self.mark, self.entropy_mark = rng.uniform(-AMPLITUDE, AMPLITUDE, (2, size)).astype("f4")
         self.mark[-1] = self.entropy_mark[-1] = 0
+        self.mark[BLANK] = 1e-3
         self.reward = np.zeros(size)
         self.action = np.zeros((size, ACTION_WIDTH), np.float32)
         self.copy, self.episode, self.age, self.tick = np.full((4, size), -1, np.int32)
