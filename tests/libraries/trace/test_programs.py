@@ -54,6 +54,14 @@ def test_the_mended_script_passes_and_is_held_to_a_gamma_only_if_one_is_given(ch
     assert check(SCRIPT, "--mended", options="--gamma 0.999")[1].faults == ["over-discounting"]
 
 
+def test_a_layer_as_wide_as_the_batch_is_long_is_read_exactly(check):
+    small = "batch_size=32, policy_kwargs={'net_arch': {'pi': [32], 'qf': [32]}}"
+    source = f"import sb3_contrib as c; c.CrossQ('MlpPolicy', 'Pendulum-v1', {small}).learn(10**6)"
+    code, report = check("-c", source, options="--methods trace")
+    assert (code, report.trace.exact) == (0, True)
+    assert report.trace.gamma == pytest.approx(0.99, abs=1e-3)
+
+
 def test_a_trainer_without_gradients_is_soon_given_up(check):
     source = "import sb3_contrib; sb3_contrib.ARS('MlpPolicy', 'CartPole-v1').learn(10**6)"
     code, report = check("-c", source, options="--methods trace")

@@ -22,6 +22,7 @@ _REORDERS = """
     narrow split chunk unbind tensor_split flip roll repeat repeat_interleave tile expand
 """
 _JOINS = frozenset(["cat", "concat", "concatenate", "stack", "hstack", "vstack"])
+_REDUCTIONS = frozenset(["mean", "sum", "var", "std", "var_mean", "std_mean", "min", "max"])
 _MOVES = frozenset([*_RESHAPES, *_REORDERS.split()])
 
 
@@ -118,6 +119,8 @@ def follow(
             stage = Stage.INPUT if stage in (Stage.INPUT, Stage.HIDDEN) else stage
     elif name in _MOVES and source is not args[0]:
         return result
+    elif name in _REDUCTIONS and _spans_observations(tag.ids, args, kwargs):
+        return result  # Its shape cannot tell: a layer is often as wide as the batch is long.
     elif name in _MOVES and tag.ids.numel() > 1:
         all_ids = _moved(name, function, args, kwargs, tag.ids, results)
     for place, each in enumerate(results):
@@ -135,6 +138,14 @@ def follow(
 def _recency(pair: tuple[Tensor, Tag]) -> tuple[bool, bool, int]:
     tensor, tag = pair
     return tensor.requires_grad, tag.stage is not Stage.INPUT, tag.serial
+
+
+def _spans_observations(ids: Tensor, args: Sequence[Any], kwargs: dict[str, Any]) -> bool:
+    """Whether a reduction runs along an axis on which the observation changes."""
+    axes = kwargs.get("dim", kwargs.get("axis", args[1] if args[1:] else None))
+    axes = axes if isinstance(axes, tuple | list) else [axes]
+    varies = ids.numel() > 1 and ids.ndim == args[0].ndim
+    return varies and any(type(axis) is int and ids.shape[axis] > 1 for axis in axes)
 
 
 def _aligned(ids: Tensor, source: Tensor, result: Tensor) -> Tensor | None:
