@@ -28,9 +28,11 @@ EXACT = """
     dqn: normalise-observations target-not-detached
     dqn: own-descent
     dqn: padded
+    dqn: normalise-observations standardise-batches
     dqn images:
     discrete_sac:
     sac: layer-norm
+    sac: td3 batch-norm
     sac: 3-step
     sac: td3 previous-action
 """

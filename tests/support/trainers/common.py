@@ -44,7 +44,8 @@ def trunk(shape, has, extra=0):
         network = nn.Sequential(*layers, nn.Tanh())
         network(torch.zeros(1, *shape))
         return network
-    layers = [nn.Linear(int(np.prod(shape)) + extra, 16)]
+    width = int(np.prod(shape)) + extra
+    layers = [nn.BatchNorm1d(width)] * has("batch-norm") + [nn.Linear(width, 16)]
     layers += [nn.LayerNorm(16)] * has("layer-norm") + [nn.Dropout(0.2)] * has("dropout")
     return nn.Sequential(*layers, nn.Tanh())
 

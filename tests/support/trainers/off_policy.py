@@ -38,8 +38,12 @@ class Replay:
         seen, actions, rewards, later, discounts = map(np.array, zip(*each, strict=True))
         if self.has("empty-rows") or self.has("padded"):
             seen[:8] = later[:8] = actions[:8] = rewards[:8] = 0
-        parts = floats(rewards), self.seen(later), floats(discounts)
-        return self.seen(seen), torch.as_tensor(actions), *parts
+        if self.has("standardise-batches"):
+            seen, later = (np.array([seen, later]) - seen.mean(0)) / (seen.std(0) + 1e-8)
+        else:
+            seen, later = self.seen(seen), self.seen(later)
+        parts = floats(rewards), floats(later), floats(discounts)
+        return floats(seen), torch.as_tensor(actions), *parts
 
     def _transition(self, first, copy):
         has, total = self.has, 0.0

@@ -235,7 +235,9 @@ def dummy_step(run: Run) -> Wrong | None:
         dummies = np.unique(ids[journal.final[ids] & moved & (journal.stray[ids] == 0)])
         # To train a terminal state towards 0 is harmless. A truncated one is worth something.
         cut = journal.ending[journal.previous[dummies]] == Ending.TRUNCATED
-        if cut.sum() >= max(5, 0.02 * len(trained)):
+        # Noisy rescaling passes a row off as another now and then. Over many replays that adds up.
+        regular = np.isin(ids, dummies[cut]).mean() >= 0.02
+        if regular and cut.sum() >= max(5, 0.02 * len(trained)):
             found = f"trained on, {len(dummies):,} times"
             return Wrong(found, "left out", run.step(dummies[0]), head.where)
     return None

@@ -21,7 +21,7 @@ from torch.optim.optimizer import (
 )
 
 from .policies import DISTRIBUTIONS
-from .tags import has_been_tagged
+from .tags import may_be_unrecognised
 from .taps import leaves_of
 from .watcher import Watcher
 
@@ -79,7 +79,7 @@ def _before_module(module: Any, inputs: tuple[Any, ...]) -> None:
     """Observations are recognised on their way in, before a network changes them itself."""
     if (watcher := _watcher()) and inputs:
         for given in inputs[0].values() if isinstance(inputs[0], dict) else inputs[:1]:
-            if not has_been_tagged(given):
+            if may_be_unrecognised(given):
                 with unwatched():
                     watcher.networks.recognise(given)
 

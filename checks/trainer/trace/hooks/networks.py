@@ -88,9 +88,8 @@ class Networks:
         if ids is None:
             return None
         earlier = tag_of(tensor)
-        tag = Tag(
-            ids.to(tensor.device), Stage.INPUT, earlier.sources if earlier else frozenset(), forms
-        )
+        sources = earlier.sources if earlier else frozenset()
+        tag = Tag(ids.to(tensor.device), Stage.INPUT, sources, forms, recognised=True)
         attach(tensor, tag)
         return tag
 
@@ -107,7 +106,7 @@ class Networks:
         if tag is None or tag.stage is Stage.INPUT:
             layer.acted_on = bool(tag and tag.sources) and given.requires_grad
             # What a network does to its own input is its own affair, so a tag is not searched past.
-            known = tag is not None and not tag.forms and not tag.sources
+            known = tag is not None and not tag.forms and (tag.recognised or not tag.sources)
             tag = self.recognise(given, search=not known) or tag
             self._note_forms(layer, tag)
             self._evidence.counts[Seen.UNRECOGNISED] += tag is None

@@ -46,6 +46,7 @@ class Tag:
         sources: The layers that it came out of last.
         forms: For an input that was recognised as it is, an observation of each form in it.
         marked: Whether a head's marks are in it.
+        recognised: Whether the ids were read from its content, or from what it alone was made of.
     """
 
     ids: Tensor
@@ -53,6 +54,7 @@ class Tag:
     sources: frozenset[Any] = frozenset()
     forms: dict[Form, int] | None = None
     marked: bool = False
+    recognised: bool = False
     version: int = 0
     serial: int = field(default_factory=_SERIALS.__next__)
 
@@ -73,9 +75,15 @@ def tag_of(value: Any) -> Tag | None:
     return tag if type(tag) is Tag and tag.version == _version(value) else None
 
 
-def has_been_tagged(value: Any) -> bool:
-    """A quicker test, which does not ask whether the tag still holds."""
-    return type(getattr(value, _ATTRIBUTE, None)) is Tag
+def may_be_unrecognised(value: Any) -> bool:
+    """Whether it has never been tagged, or is an input joined to an actor's action.
+
+    The ids of such an input may be the action's, and its own are in its content.
+    """
+    tag = getattr(value, _ATTRIBUTE, None)
+    if type(tag) is not Tag:
+        return True
+    return tag.stage is Stage.INPUT and bool(tag.sources) and not tag.recognised
 
 
 def attach(tensor: Tensor, tag: Tag) -> Tensor:
@@ -128,10 +136,8 @@ def follow(
         if carries and each.numel():
             ids = _aligned(tag.ids, source, each) if all_ids is None else all_ids[place]
             if ids is not None:
-                attach(
-                    each,
-                    Tag(ids, stage, sources, tag.forms if each is source else None, tag.marked),
-                )
+                forms, alone = tag.forms if each is source else None, name not in _JOINS
+                attach(each, Tag(ids, stage, sources, forms, tag.marked, tag.recognised and alone))
     return result
 
 
