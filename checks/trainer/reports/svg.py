@@ -86,12 +86,11 @@ def draw_timeline(rows: Sequence[Sequence[Cell]]) -> str:
         ("missing", "it should, and does not"),
         ("wrong", "it should not"),
     )
-    for x, (kind, words) in zip((70, 260, 490), legend, strict=True):
+    for x, (kind, words) in zip((20, 195, 410), legend, strict=True):
         shapes += [_arc(x, y + 6, 1, kind), _text(x + _STRIDE + 8, y, words, "start")]
-    shapes += [
-        f'<circle class="final" cx="660" cy="{y - 4}" r="5"/>',
-        _text(672, y, "final observation", "start"),
-    ]
+    for x, kind, words in ((570, "wrong", "wrong target"), (700, "final", "final observation")):
+        shapes.append(f'<circle class="{kind}" cx="{x}" cy="{y - 4}" r="5"/>')
+        shapes.append(_text(x + 12, y, words, "start"))
     return _svg(y + 12, "Where credit flowed, for each copy over time", shapes)
 
 
