@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from importlib import import_module
 from typing import TYPE_CHECKING
+
+from ..envs.lazy import on_first_use
 
 if TYPE_CHECKING:
     from .protocol.check import check_protocol
@@ -32,30 +33,22 @@ __all__ = [
     "trainer_tests",
 ]
 
-# Names are imported on use, because registering the probes imports this package for everyone.
-_MODULES = {
-    "FAULTS": "trainer.faults",
-    "Breach": "protocol.report",
-    "Fault": "trainer.faults",
-    "ProbeResult": "trainer.reports.results",
-    "ProtocolReport": "protocol.report",
-    "RayExecutor": "trainer.ray_executor",
-    "Report": "trainer.reports.report",
-    "Trace": "trainer.trace.result",
-    "TrainingTask": "trainer.training_task",
-    "check_protocol": "protocol.check",
-    "check_trainer": "trainer.runner",
-    "trainer_tests": "trainer.pytest_helper",
-}
-
-
-def __dir__() -> list[str]:
-    return __all__
-
-
-if not TYPE_CHECKING:  # A type checker that saw this would accept any misspelt name.
-
-    def __getattr__(name: str) -> object:
-        if name not in _MODULES:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(f".{_MODULES[name]}", __name__), name)
+# Registering the probes imports this package for everyone.
+if not TYPE_CHECKING:
+    __getattr__, __dir__ = on_first_use(
+        __name__,
+        {
+            "FAULTS": "trainer.faults",
+            "Breach": "protocol.report",
+            "Fault": "trainer.faults",
+            "ProbeResult": "trainer.reports.results",
+            "ProtocolReport": "protocol.report",
+            "RayExecutor": "trainer.ray_executor",
+            "Report": "trainer.reports.report",
+            "Trace": "trainer.trace.result",
+            "TrainingTask": "trainer.training_task",
+            "check_protocol": "protocol.check",
+            "check_trainer": "trainer.runner",
+            "trainer_tests": "trainer.pytest_helper",
+        },
+    )

@@ -1,10 +1,12 @@
 """The step protocol, and the tasks that speak it. To write a task, see `envs.rules`."""
 
+from typing import TYPE_CHECKING
+
 from .environment import TaskEnvironment
 from .errors import SimpleRLError
+from .lazy import on_first_use
 from .protocol.actions import ActionSpec, ActionTuple
 from .protocol.base import BaseEnv
-from .protocol.mock import create_mock_steps
 from .protocol.specs import (
     AgentId,
     BehaviorMapping,
@@ -18,8 +20,6 @@ from .protocol.specs import (
     parse_behavior_name,
 )
 from .protocol.steps import DecisionStep, DecisionSteps, TerminalStep, TerminalSteps
-from .recording.episode import Episode
-from .recording.recorder import RecordEnvironment
 from .tasks.entities import Entities
 from .tasks.goal import Goal, SimpleEnvironment
 from .tasks.group import Group, MultiAgentEnvironment
@@ -29,7 +29,12 @@ from .tasks.sacrifice import Sacrifice
 from .tasks.staggered import Staggered
 from .tasks.versus import Versus
 from .tasks.visual import Visual
-from .unity_timing import UnityTiming
+
+if TYPE_CHECKING:
+    from .protocol.mock import create_mock_steps
+    from .recording.episode import Episode
+    from .recording.recorder import RecordEnvironment
+    from .unity_timing import UnityTiming
 
 __all__ = [
     "ActionSpec",
@@ -68,3 +73,14 @@ __all__ = [
     "create_observation_specs_with_shapes",
     "parse_behavior_name",
 ]
+
+if not TYPE_CHECKING:
+    __getattr__, __dir__ = on_first_use(
+        __name__,
+        {
+            "Episode": "recording.episode",
+            "RecordEnvironment": "recording.recorder",
+            "UnityTiming": "unity_timing",
+            "create_mock_steps": "protocol.mock",
+        },
+    )

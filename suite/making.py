@@ -5,16 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from simple_rl_envs import wrappers
 from simple_rl_envs.catalogue import Entry, find
 from simple_rl_envs.envs import TaskEnvironment, validation
 from simple_rl_envs.envs.environment import DEFAULT_MAX_STEPS
 from simple_rl_envs.envs.errors import InvalidValueError
-from simple_rl_envs.wrappers import (
-    ToGymnasium,
-    ToGymnasiumVector,
-    ToPettingZooAEC,
-    ToPettingZooParallel,
-)
 from simple_rl_envs.wrappers.common.gymnasium_version import require_autoreset_modes
 from simple_rl_envs.wrappers.common.options import SHARED_OPTIONS
 
@@ -40,39 +35,39 @@ def split_options(
     return env, {**entry.adapter, **{name: given[name] for name in given if name in adapters}}
 
 
-def make_gymnasium(env_id: str, **options: Any) -> ToGymnasium:
+def make_gymnasium(env_id: str, **options: Any) -> wrappers.ToGymnasium:
     """The entry point of `gym.make`, which adds the time limit itself."""
     _refuse_max_steps(options)
     if "autoreset_mode" in options:  # Before 1.1, `make_vec` hands its options to this function.
         require_autoreset_modes("autoreset_mode")
     env, adapter = split_options(find(env_id), {**options, "max_steps": None}, GYMNASIUM_OPTIONS)
-    return ToGymnasium(env, **adapter)
+    return wrappers.ToGymnasium(env, **adapter)
 
 
-make_gymnasium.metadata = ToGymnasium.metadata  # type: ignore[attr-defined]
+make_gymnasium.metadata = wrappers.ToGymnasium.metadata  # type: ignore[attr-defined]
 
 
 def make_vector(
     env_id: str, max_episode_steps: int | None = None, **options: Any
-) -> ToGymnasiumVector:
+) -> wrappers.ToGymnasiumVector:
     """The entry point of `gym.make_vec`. As in `gym.make`, a limit of -1 means none."""
     _refuse_max_steps(options)
     given = DEFAULT_MAX_STEPS if max_episode_steps is None else max_episode_steps
     limit = None if given == -1 else validation.integer("max_episode_steps", given, minimum=1)
     env, adapter = split_options(find(env_id), {**options, "max_steps": limit}, VECTOR_OPTIONS)
-    return ToGymnasiumVector(env, max_episode_steps=limit, **adapter)
+    return wrappers.ToGymnasiumVector(env, max_episode_steps=limit, **adapter)
 
 
-def make_parallel(env_id: str, **options: Any) -> ToPettingZooParallel:
+def make_parallel(env_id: str, **options: Any) -> wrappers.ToPettingZooParallel:
     """The entry point of `pettingzoo.make("parallel", ...)`."""
     env, adapter = _for_pettingzoo(env_id, **options)
-    return ToPettingZooParallel(env, **adapter)
+    return wrappers.ToPettingZooParallel(env, **adapter)
 
 
-def make_aec(env_id: str, **options: Any) -> ToPettingZooAEC:
+def make_aec(env_id: str, **options: Any) -> wrappers.ToPettingZooAEC:
     """The entry point of `pettingzoo.make("aec", ...)`."""
     env, adapter = _for_pettingzoo(env_id, **options)
-    return ToPettingZooAEC(env, **adapter)
+    return wrappers.ToPettingZooAEC(env, **adapter)
 
 
 def _for_pettingzoo(

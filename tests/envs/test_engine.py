@@ -66,6 +66,15 @@ def run(script, cache):
     return done.stdout.strip()
 
 
+def test_what_is_imported_on_first_use_is_found_without_an_import(tmp_path):
+    script = """if True:
+        import sys, simple_rl_envs as suite
+        print("simple_rl_envs.wrappers.curriculum" in sys.modules, "evaluate" in dir(suite))
+        print(suite.wrappers.curriculum.Curriculum is suite.Curriculum, hasattr(suite, "Curiculum"))
+    """
+    assert run(script, tmp_path).split() == ["False", "True", "True", "False"]
+
+
 def test_a_short_run_imports_nothing_heavy(tmp_path):
     script = """if True:
         import sys, gymnasium

@@ -114,7 +114,7 @@ class Parameters:
     def keep_changing(self) -> bool:
         """Whether the newest layer's weights have differed at many calls, as in evolution."""
         for layer in self._layers()[-1:]:
-            self._sums.update(float(weights.sum()) for weights in layer.parameters[:1])
+            self._sums.update(float(weights.detach().sum()) for weights in layer.parameters[:1])
         return len(self._sums) > _ENOUGH
 
     def conclude(self) -> None:
