@@ -22,6 +22,11 @@ def test_the_tables_are_those_of_the_first_try(tables):
     assert tables.by_bug(outcomes) in page
 
 
+def test_the_later_totals_are_those_that_are_stored(tables):
+    page = (ROOT / "docs" / "wild-bugs.md").read_text(encoding="utf-8")
+    assert tables.totals(tables.load(RESULTS / "after_mending.jsonl")) in page
+
+
 def test_the_headline_is_the_first_try(tables):
     outcomes = tables.load(RESULTS / "first_try.jsonl")
     caught = sum(bool(tables.caught_as(bug, outcomes)) for bug in tables.BUGS)
