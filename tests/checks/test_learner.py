@@ -21,6 +21,12 @@ def test_the_learner_passes(actions):
     assert report.passed, str(report)
 
 
+@pytest.mark.parametrize("seed", range(1, 6))
+def test_the_learner_recalls_on_any_seed(seed):
+    options = {"features": ["memory"], "probes": ["Recall"], "budget": BUDGET}
+    assert check_trainer(Learner(), seed=seed, **options)
+
+
 def test_every_fault_can_be_injected():
     assert INJECTIONS.keys() == {"step-after-end", *(probe.fault for probe in PROBES.values())}
     assert INJECTIONS.keys() <= FAULTS.keys()

@@ -172,10 +172,11 @@ class Features:
     def perceive(self, agent: str, observation: Array) -> Array:
         present = self._learner.encode(observation)
         latest, past = self._seen.get(agent, (0 * present, 0 * present))
-        if (present != latest).any():
+        if changed := (present != latest).any():
             past = self._learner.fading * (past + latest)
         self._seen[agent] = present, past
-        return np.concatenate([present, past])
+        # Q is linear, so each step of waiting that showed the past would dilute what it says later.
+        return np.concatenate([present, past * changed])
 
 
 class GreedyPolicy:
