@@ -197,7 +197,6 @@ def test_no_worker_outlives_the_command(check, sent, code):
         stdout=subprocess.DEVNULL,
         stderr=subprocess.PIPE,
         # A test run in the background would hand down that Ctrl-C is ignored.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
         assert process.stderr.readline() == b"training\n"
         process.send_signal(sent)

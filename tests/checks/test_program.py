@@ -239,7 +239,6 @@ def test_no_process_outlives_the_check(project, tmp_path, ending):
         [sys.executable, "-m", "simple_rl_envs", *command],
         env={**os.environ, "TMPDIR": str(tmp_path / "tmp")},
         stdout=subprocess.PIPE,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as check:
         if ending == "evidence":
             assert json.loads(check.stdout.read())["trace"]["steps"] > 0

@@ -162,12 +162,8 @@ def test_ctrl_c_is_not_lost_in_a_callback_of_h5py(root, monkeypatch):
         return create_dataset(*arguments, **options)
 
     monkeypatch.setattr(h5py.Group, "create_dataset", interrupted)
-    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)  # Workers may ignore it.
-    try:
-        assert main(["record", "Goal"]) == 130
-        assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
-    finally:
-        signal.signal(signal.SIGINT, earlier)
+    assert main(["record", "Goal"]) == 130
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
     assert not contents(root)
 
 

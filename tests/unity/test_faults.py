@@ -268,9 +268,8 @@ def test_a_trainer_that_raises_exits_and_takes_its_player_along(noted_build, tmp
 @linux_only
 @pytest.mark.parametrize("name", ["SIGINT", "SIGKILL"])
 def test_a_trainer_that_is_signalled_takes_even_a_stuck_player_along(tmp_path, name):
-    # A shell's background job inherits SIGINT as ignored.
-    source = f"import signal; signal.signal(signal.SIGINT, signal.default_int_handler){TRAINER}"
-    command = [sys.executable, "-c", source, shell_script(tmp_path, f"sleep 0.2; {NEVER_CONNECTS}")]
+    player = shell_script(tmp_path, f"sleep 0.2; {NEVER_CONNECTS}")
+    command = [sys.executable, "-c", TRAINER, player]
     with subprocess.Popen(command, stderr=subprocess.DEVNULL) as trainer:
         started = pids(tmp_path)
         assert all(map(runs, started))
