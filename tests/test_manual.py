@@ -1,4 +1,4 @@
-"""The README and the docs run, and say what is so. Blocks that need PyTorch run with it."""
+"""The README and the docs run, and say what is so."""
 
 import re
 import shlex
@@ -9,12 +9,26 @@ from simple_rl_envs import reference
 from simple_rl_envs.catalogue import find
 from simple_rl_envs.cli import main
 from support import ids
-from support.manual import NEEDS_TORCH, PAGES, ROOT, blocks, commands, over_pages, run_blocks
+from support.manual import (
+    NEEDS_JAX,
+    NEEDS_TORCH,
+    PAGES,
+    ROOT,
+    blocks,
+    commands,
+    over_pages,
+    run_blocks,
+)
+
+
+def needs_a_library(source):
+    """Such a block or command runs in that library's tests."""
+    return NEEDS_TORCH.search(source) or NEEDS_JAX.search(source) or "--ray" in source
 
 
 @over_pages([page for page in PAGES if blocks(page, "python")])
 def test_python_blocks_run(page, monkeypatch, tmp_path):
-    sources = [source for source in blocks(page, "python") if not NEEDS_TORCH.search(source)]
+    sources = [source for source in blocks(page, "python") if not needs_a_library(source)]
     run_blocks(page, sources, monkeypatch, tmp_path)
 
 
@@ -23,8 +37,7 @@ def test_commands_run(page, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
     for command in commands(page):
-        # These need a library of their own, and run in its tests.
-        if not (NEEDS_TORCH.search(command) or "--ray" in command):
+        if not needs_a_library(command):
             assert main(shlex.split(command)) == ("--inject" in command), command
 
 

@@ -9,7 +9,8 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-NEEDS_TORCH = re.compile(r"\b(jax|torch|stable_baselines3|sb3_contrib|\w+_sb3|ppo_script)\b")
+NEEDS_JAX = re.compile(r"\bjax\b")
+NEEDS_TORCH = re.compile(r"\b(torch|stable_baselines3|sb3_contrib|\w+_sb3|ppo_script)\b")
 
 
 def blocks(page, language):
