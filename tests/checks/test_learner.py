@@ -12,6 +12,7 @@ from simple_rl_envs.checks.trainer.probes.definitions import PROBES
 BUDGET = 0.1  # It needs far less than a neural network does.
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("actions", ["discrete", "continuous", "hybrid"])
 def test_the_learner_passes(actions):
     features = ["memory", "images", "groups"]
@@ -32,6 +33,7 @@ def test_every_fault_can_be_injected():
     assert INJECTIONS.keys() <= FAULTS.keys()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("probe", PROBES.values(), ids=lambda probe: probe.fault)
 def test_an_injected_fault_is_named(probe):
     features = [probe.feature] if probe.feature else []
@@ -69,6 +71,7 @@ def test_a_memory_of_a_few_steps_is_not_enough():
     assert report.faults == ["memory-unused"], str(report)
 
 
+@pytest.mark.slow
 def test_an_untrained_half_of_a_hybrid_action_is_not_no_learning():
     train = INJECTIONS["action-part-untrained"]()
     report = check_trainer(train, actions="hybrid", budget=0.5, probes=["Bandit", "Delay"])
