@@ -75,7 +75,7 @@ def trace_summary(report: Results) -> str:
     trace = report.trace
     assert trace is not None
     if trace.status == "not seen" and not trace.method:
-        return f"The trace saw nothing: {trace.reason}."
+        return f"The trace saw nothing: {trace.reason.removesuffix('.')}."
     numbers = {"gamma": trace.gamma, "lambda": trace.gae_lambda}
     shown = "{} {:.3f}" if trace.exact else "{} about {:.2f}"
     measured = [shown.format(name, value) for name, value in numbers.items() if value is not None]

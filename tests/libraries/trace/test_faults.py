@@ -73,6 +73,7 @@ BUGS = {
         "ppo continuous: clipped-action-stored",
         "ppo masks: mask-not-in-loss",
         "ppo continuous: log-prob-misplaced",
+        "ppo continuous: padded log-prob-misplaced",
     ],
     "clip-inverted": ["ppo: clip-inverted", "ppo continuous: clip-inverted normalise-advantages"],
     "twin-critic-unused": ["sac: one-twin", "sac: td3 larger-twin", "discrete_sac: one-twin"],

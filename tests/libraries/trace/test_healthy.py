@@ -18,6 +18,7 @@ EXACT = """
     ppo masks:
     ppo images: shared-trunk
     ppo continuous: normalise-advantages entropy-bonus
+    ppo continuous: padded
     reinforce:
     reinforce: baseline normalise-returns evaluates
     reinforce: lstm baseline

@@ -160,6 +160,11 @@ def _update(model, optimizer, data, has):
 
 
 def _policy_loss(model, batch, clipped, has):
+    if has("padded"):  # With rows that repeat an observation, hold another's record and weigh 0.
+        padding = {key: column[:4] for key, column in batch.items()}
+        padding |= {key: batch[key][-4:] for key in ("action", "log_prob")}
+        padding["advantage"] = torch.zeros(4)
+        batch = {key: torch.cat([padding[key], column]) for key, column in batch.items()}
     advantages = batch["advantage"]
     if has("normalise-advantages"):
         advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)

@@ -45,10 +45,15 @@ def read_loss(
 
 
 def _read_ratios(pulls: list[_Pull], evidence: Evidence) -> Array:
-    """Count where the clip let a gradient through. Return the samples whose ratio is not 1."""
+    """Count mismatches and what the clip let through. Return the samples whose ratio is not 1."""
     disturbed = [np.zeros(0, int)]
     for _, tap, gradient in pulls:
         offsets, pull = _joined([tap.offsets]), _joined([-gradient])
+        for row, (cause, ratio) in tap.mismatches.items():
+            if pull[row]:  # A row that is masked out of the loss, as padding is, may hold anything.
+                evidence.counts[cause] += 1
+                evidence.examples.setdefault(cause, (int(tap.ids[row]), ratio))
+                evidence.places.setdefault(cause, tap.where)
         outwards = (np.sign(offsets) * np.sign(pull))[offsets != 0]
         evidence.counts[Seen.PUSHED_AWAY] += int((outwards > 0).sum())
         evidence.counts[Seen.PUSHED_BACK] += int((outwards < 0).sum())

@@ -105,12 +105,14 @@ class Policies:
         """The exponential of a log-ratio. Every other time, some rows are moved far from 1."""
         ids = tag.ids.expand(log_ratio.shape)
         steady = log_ratio.detach().abs() < _RATIO_TOLERANCE
+        mismatches = {}
         if tag.marked:
-            self._judge_ratios(ids.flatten().tolist(), log_ratio.detach().flatten().tolist())
+            self._evidence.counts[Seen.RATIO_ONE] += int((steady & (ids >= 0)).sum())
+            mismatches = self._mismatches(*map(torch.flatten, (ids, log_ratio.detach(), steady)))
         self._ratios += 1
         sides = (ids % 8 == 0).to(log_ratio.dtype) - (ids % 8 == 1).to(log_ratio.dtype)
         offsets = _OFFSET * sides * steady * (self._ratios % 2 == 0)
-        tap = RatioTap(ids.flatten(), offsets.flatten(), steady.flatten())
+        tap = RatioTap(ids.flatten(), offsets.flatten(), steady.flatten(), mismatches, caller())
         return tapped((log_ratio + offsets).exp(), tap)
 
     def forget_training(self) -> None:
@@ -137,17 +139,16 @@ class Policies:
         shaped = ids.reshape(result.shape) if ids.numel() == result.numel() else ids
         return attach(result, Tag(shaped, Stage.LOG_PROB, tag.sources, None, tag.marked))
 
-    def _judge_ratios(self, ids: list[int], log_ratios: list[float]) -> None:
-        evidence = self._evidence
-        for index, log_ratio in zip(ids, log_ratios, strict=True):
-            seen: Seen | None = Seen.RATIO_ONE
-            if abs(log_ratio) >= _RATIO_TOLERANCE:
-                seen = _cause(self._acting.get(index, []), self._training.get(index, []))
-            if index >= 0 and seen is not None:
-                evidence.counts[seen] += 1
-                if seen not in evidence.examples:
-                    evidence.examples[seen] = index, float(np.exp(min(log_ratio, 50)))
-                    evidence.places[seen] = caller()
+    def _mismatches(
+        self, ids: Tensor, log_ratios: Tensor, steady: Tensor
+    ) -> dict[int, tuple[Seen, float]]:
+        """By row, why a ratio is not 1, and what it is."""
+        found = {}
+        for row in (~steady & (ids >= 0)).nonzero().flatten().tolist():
+            index = int(ids[row])
+            if cause := _cause(self._acting.get(index, []), self._training.get(index, [])):
+                found[row] = cause, float(log_ratios[row].clamp(max=50).exp())
+        return found
 
 
 def _sources(distribution: Distribution, tag: Tag) -> frozenset[Any]:

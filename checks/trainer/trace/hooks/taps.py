@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..evidence import Head
+from ..evidence import Head, Seen
 
 _ATTRIBUTE = "_simple_rl_tap"
 
@@ -48,10 +48,15 @@ class LogProbTap(Tap):
 
 @dataclass(eq=False)
 class RatioTap(Tap):
-    """At a probability ratio, whose logarithm was moved by `offsets`. Others are 1 if `steady`."""
+    """At a probability ratio, whose logarithm was moved by `offsets`. Others are 1 if `steady`.
+
+    `mismatches` has the cause and the ratio of each row that is not 1 for a known cause.
+    """
 
     offsets: Tensor
     steady: Tensor
+    mismatches: dict[int, tuple[Seen, float]]
+    where: str
 
 
 def tapped(tensor: Tensor, tap: Tap) -> Tensor:
