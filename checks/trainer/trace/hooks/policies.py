@@ -69,7 +69,8 @@ class Policies:
         if result.numel() not in (parameter.numel(), ids.numel()) or value.numel() < ids.numel():
             return result
         for layer in _sources(distribution, tag):
-            layer.is_policy, layer.is_continuous = True, kind is not Categorical
+            layer.is_policy = True
+            layer.is_continuous |= kind is not Categorical  # One head may give both kinds.
         if vars(distribution).get("_replayed") and bool(value.abs().max() < 1e-4):
             entropy = torch.as_tensor(self._journal.entropy_mark[ids.cpu().numpy()]).to(result)
             return result - result.detach() - entropy * ids.numel() / result.numel()
