@@ -104,9 +104,8 @@ class _Marked:
 
     def action_masks(self) -> Array:
         """1 for each allowed action."""
-        options = self._options or int(np.sum(getattr(self.action_space, "nvec", 0)))
         index = self._director.journal.current[self._copy]
-        return (np.arange(options) != self._forbidden(index)).astype(np.int8)
+        return (np.arange(_options(self.action_space)) != self._forbidden(index)).astype(np.int8)
 
     def seed(self, seed: int | None = None) -> list[int | None]:
         return [seed]
@@ -166,6 +165,13 @@ def _classes(library: ModuleType) -> tuple[type[Any], type[Any]]:
         type("MarkedEnv", (_Marked, library.Env), {}),
         type("TimeLimit", (_Limit, library.Wrapper), {}),
     )
+
+
+def _options(space: Any) -> int:
+    """How many discrete options an action space has, in all its parts."""
+    if parts := getattr(space, "spaces", None):
+        return sum(map(_options, parts.values() if isinstance(parts, Mapping) else parts))
+    return int(np.sum(getattr(space, "nvec" if space.shape else "n", 0)))
 
 
 def _numbers(action: Any) -> Array:
