@@ -19,6 +19,7 @@ def test_ppo_solves_group_as_a_multi_agent_environment():
     assert score.solved, score
 
 
+@pytest.mark.filterwarnings("ignore:.*Overriding environment rllib-single-agent-env")
 @pytest.mark.parametrize("actions", ["continuous", "hybrid"])
 def test_the_trace_passes_ppo_with_its_padded_episodes_and_its_one_head_for_all_parts(actions):
     report = check_trainer(check_rllib.train_ppo, actions=actions, methods=["trace"])

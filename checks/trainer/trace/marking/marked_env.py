@@ -141,8 +141,8 @@ class _Limit:
         super().__init__(env)  # type: ignore[call-arg]
         self._max_episode_steps, self._elapsed_steps = LIMIT, 0
 
-    def reset(self, **options: Any) -> Any:
-        self._elapsed_steps, first = 0, self.env.reset(**options)
+    def reset(self, *, seed: int | None = None, options: Any = None, **others: Any) -> Any:
+        self._elapsed_steps, first = 0, self.env.reset(seed=seed, options=options, **others)
         if self.env._long:
             self._max_episode_steps = self.env._real.spec.max_episode_steps
         return first
