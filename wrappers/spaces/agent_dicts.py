@@ -60,19 +60,17 @@ class AgentDicts:
         """The five dicts of a step, for those who are live or have just ended."""
         codec, names = self.codec, self.names
         obs, _, terminated, truncated, allowed, _, live, self.acting = time_step
-        infos = [{"acting": acting} for acting in self.acting]
+        each = obs[0] if codec.observations.plain else codec.observations.each(obs)
+        observations, rewards, infos = {}, {}, {}
+        for name, observation, reward, acting in zip(
+            names, each, codec.rewards(time_step), self.acting
+        ):
+            observations[name], rewards[name], infos[name] = observation, reward, {"acting": acting}
         if allowed is not None or codec.separate:
             codec.remember_masks(time_step)
-            codec.fill_infos(infos, time_step, self.illegal)
-        observations, rewards = codec.observations.each(obs), codec.rewards(time_step)
+            codec.fill_infos([*infos.values()], time_step, self.illegal)
         if False not in live:  # Then nobody has ended, and copying a dict beats filling one.
-            return (
-                dict(zip(names, observations)),
-                dict(zip(names, rewards)),
-                self._all_false.copy(),
-                self._all_false.copy(),
-                dict(zip(names, infos)),
-            )
+            return observations, rewards, self._all_false.copy(), self._all_false.copy(), infos
         shown = list(map(any, zip(live, terminated, truncated, strict=True)))
-        columns = (observations, rewards, terminated, truncated, infos)
-        return tuple(dict(compress(zip(self.names, column), shown)) for column in columns)
+        columns = (observations.values(), rewards.values(), terminated, truncated, infos.values())
+        return tuple(dict(compress(zip(names, column), shown)) for column in columns)

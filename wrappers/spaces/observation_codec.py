@@ -115,8 +115,6 @@ class ObservationCodec:
 
     def each(self, obs: list[Array]) -> list[Any]:
         """The observation of each slot."""
-        if self.plain:
-            return list(obs[0])
         batch = self.batch(obs)
         if self._only:
             return list(batch)
