@@ -34,6 +34,8 @@ def install(extras: str) -> None:
     # of folders to packages. It has to be repeated when a file is added.
     editable = ["-e", f"{ROOT}{extras}", "--config-settings", "editable_mode=strict"]
     subprocess.run([PYTHON, "-m", "pip", "install", "-q", *editable], check=True, stdout=sys.stderr)
+    # pip compiles only what it copies, and a checked program may not write bytecode for itself.
+    subprocess.run([PYTHON, "-m", "compileall", "-q", ROOT / "build"], stdout=sys.stderr)
     stamp.write_text(state.hexdigest())
 
 

@@ -26,13 +26,17 @@ def needs_a_library(source):
     return NEEDS_TORCH.search(source) or NEEDS_JAX.search(source) or "--ray" in source
 
 
-@over_pages([page for page in PAGES if blocks(page, "python")])
+def slow_if_it_trains(page):
+    return pytest.param(page, marks=[pytest.mark.slow] if page.stem == "trainer-checks" else [])
+
+
+@over_pages([slow_if_it_trains(page) for page in PAGES if blocks(page, "python")])
 def test_python_blocks_run(page, monkeypatch, tmp_path):
     sources = [source for source in blocks(page, "python") if not needs_a_library(source)]
     run_blocks(page, sources, monkeypatch, tmp_path)
 
 
-@over_pages([page for page in PAGES if commands(page)])
+@over_pages([slow_if_it_trains(page) for page in PAGES if commands(page)])
 def test_commands_run(page, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))

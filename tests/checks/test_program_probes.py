@@ -124,6 +124,7 @@ def test_a_numpy_script_gets_the_probes_since_the_trace_reads_nothing(check):
     assert "took the spaces of CartPole-v1" in str(report)
 
 
+@pytest.mark.slow
 def test_a_numpy_script_with_one_done_flag_is_faulty(check):
     report = check("--budget 1 --probe Truncation", *SCRIPT, *TOLD, "--bug", "done-masks")
     assert report.faults == ["truncation-as-terminal"]
@@ -225,6 +226,7 @@ def test_a_vector_of_copies_is_read_as_one(check_function):
 
 
 @pytest.mark.parametrize("faults", [[], ["action-part-untrained"]])
+@pytest.mark.slow
 def test_two_parts_of_an_action_get_a_cue_each(check_function, faults):
     def program(make, steps, gamma):
         env, rng, weights = make(), np.random.default_rng(0), np.zeros((3, 2, 40))
@@ -256,6 +258,7 @@ def test_a_gamma_that_makes_another_action_the_best_is_not_a_fault(check_functio
     assert "takes a gamma from" in check_function(q_learning(), "--probe Delay --gamma 0.2")
 
 
+@pytest.mark.slow
 def test_an_unknown_gamma_is_not_blamed_for_another_probes_miss(check_function):
     report = check_function(q_learning(), "--probe Terminal --budget 2", gamma="0.45")
     assert "gamma is not known" in evidence(report, "Horizon")
@@ -289,6 +292,7 @@ def test_old_gym_code_is_told_of_a_time_limit_in_its_info(check_function):
     assert check_function(program, "--probe Truncation", old=True).passed
 
 
+@pytest.mark.slow
 def test_a_model_too_simple_for_many_cues_is_not_accused(check_function):
     def program(make, steps, gamma):
         def coarse():

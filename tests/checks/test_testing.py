@@ -30,6 +30,7 @@ def run_pytest(folder, *options):
     }
 
 
+@pytest.mark.slow
 def test_each_probe_is_a_test_whose_failure_is_the_diagnosis(tmp_path):
     cases = run_pytest(tmp_path, "-n2")
     assert len(cases) == 20
