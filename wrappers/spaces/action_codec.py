@@ -91,7 +91,10 @@ class ActionCodec:
                 choices = list(map(index, actions))
             except TypeError:
                 choices = [-1]
-            if min(choices) >= 0 and max(choices) < self._combinations:
+            for choice in choices:
+                if not 0 <= choice < self._combinations:
+                    break
+            else:
                 return None, choices
         continuous: list[float] = []
         discrete: list[int] = []

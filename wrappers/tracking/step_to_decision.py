@@ -44,7 +44,9 @@ class StepToDecision(Slots):
         time_steps: list[Any] = []
         for _ in range(self._patience):
             # After the first round nobody is acting, so the actions are not used again.
-            latest: list[Any] = [*map(_listed, self.slots.step(actions))]
+            latest: list[Any] = []
+            for time_step in self.slots.step(actions):
+                latest.append(_listed(time_step))
             if self._holding:
                 self._holding.apply(latest)
             if self.limit:
