@@ -74,7 +74,7 @@ class VectorAdapter(Adapter):
         ended = np.logical_or(time_step.terminated, time_step.truncated).nonzero()[0]
         restart = None
         if len(ended) or self._slots.has_arrivals():
-            final = self._codec.observations.each([obs[ended] for obs in time_step.obs])
+            final = list(self._codec.observations.each([obs[ended] for obs in time_step.obs]))
             live = time_step.live
             rows = ended if live is None else np.logical_not(live).nonzero()[0]
             restart = Restart(ended.tolist(), final, rows, self._slots.restart(rows))

@@ -91,7 +91,7 @@ class ActionCodec:
                 choices = list(map(index, actions))
             except TypeError:
                 choices = [-1]
-            for choice in choices:
+            for choice in choices:  # For a few agents, quicker than min and max.
                 if not 0 <= choice < self._combinations:
                     break
             else:

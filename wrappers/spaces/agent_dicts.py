@@ -60,10 +60,9 @@ class AgentDicts:
         """The five dicts of a step, for those who are live or have just ended."""
         codec, names = self.codec, self.names
         obs, _, terminated, truncated, allowed, _, live, self.acting = time_step
-        each = obs[0] if codec.observations.plain else codec.observations.each(obs)
         observations, rewards, infos = {}, {}, {}
         for name, observation, reward, acting in zip(
-            names, each, codec.rewards(time_step), self.acting
+            names, codec.observations.each(obs), codec.rewards(time_step), self.acting
         ):
             observations[name], rewards[name], infos[name] = observation, reward, {"acting": acting}
         if allowed is not None or codec.separate:

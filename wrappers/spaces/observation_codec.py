@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -113,8 +113,10 @@ class ObservationCodec:
         parts = zip(self._parts.items(), obs, strict=True)
         return {name: part.encode(array) for (name, part), array in parts}
 
-    def each(self, obs: list[Array]) -> list[Any]:
+    def each(self, obs: list[Array]) -> Iterable[Any]:
         """The observation of each slot."""
+        if self.plain:
+            return obs[0]
         batch = self.batch(obs)
         if self._only:
             return list(batch)

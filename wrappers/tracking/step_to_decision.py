@@ -45,7 +45,7 @@ class StepToDecision(Slots):
         for _ in range(self._patience):
             # After the first round nobody is acting, so the actions are not used again.
             latest: list[Any] = []
-            for time_step in self.slots.step(actions):
+            for time_step in self.slots.step(actions):  # For a few blocks, quicker than map.
                 latest.append(_listed(time_step))
             if self._holding:
                 self._holding.apply(latest)
