@@ -131,7 +131,7 @@ class ArrayWriter(Writer):
             if rare.op == "float32" and rare.inline and usual.uniform:  # A reward at the end.
                 arguments = f"{self.column(test, line)}, {self.refer(usual, line)}"
                 self._sparse = True
-                paid = f"{self.refer(rare.args[0], rare)}.astype(np.float32)"
+                paid = self.expression(rare)
                 self._sparse = False
                 return f"mostly({arguments}, lambda rows: {paid})"
         return None
