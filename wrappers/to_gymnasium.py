@@ -14,7 +14,7 @@ from ..envs.protocol.slots import TimeStep
 from ..envs.protocol.validated_env import CLOSED
 from .common.adapter import ENDED, FAILED, METADATA, Adapter
 from .spaces.behavior_codec import BehaviorCodec, with_source_infos
-from .tracking.fixed_rows import Rows
+from .tracking.rows import Rows
 
 _MORE_AGENTS = (
     "ToGymnasium takes one agent, and behavior {!r} has {}. Use ToGymnasiumVector for independent "

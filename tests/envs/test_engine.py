@@ -82,7 +82,8 @@ def test_a_short_run_imports_nothing_heavy(tmp_path):
         env.reset()
         for _ in range(100):
             env.step(env.action_space.sample())
-        print(sorted({"numba", "torch", "pygame", "PIL", "tqdm", "minari"} & set(sys.modules)))
+        heavy = {"numba", "torch", "pygame", "PIL", "tqdm", "minari"}
+        print(sorted({*heavy, "simple_rl_envs.wrappers.tracking.tracker"} & set(sys.modules)))
     """
     assert run(script, tmp_path) == "[]"
 

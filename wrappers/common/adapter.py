@@ -17,8 +17,7 @@ from ...envs.protocol.abilities import SlotSource, TimeLimit, innermost
 from ...envs.protocol.duck_typing import require_protocol
 from ...envs.protocol.slots import Seeds, Slots, TimeStep
 from ...envs.protocol.validated_env import CLOSED, NOT_RESET
-from ..tracking.fixed_rows import FixedRowsTracker, Rows, only_behavior
-from ..tracking.step_to_decision import StepToDecision
+from ..tracking.rows import Rows, only_behavior
 from .options import RENDER_MODES, AdapterOptions
 from .window import FRAMES_PER_SECOND, Window
 
@@ -64,7 +63,7 @@ class Adapter:
 
     def _connect_rows(self, rows: Rows) -> None:
         """Take some behaviors as a fixed number of rows."""
-        slots, patience = None, self._settings.max_empty_steps
+        slots = None
         if self._suite:
             specs = self.base_env.behavior_specs
             self._behaviors = list(rows.behaviors) or [only_behavior(specs)]
@@ -76,10 +75,18 @@ class Adapter:
             if rows.allow_idle and not rows.count:  # Those who enter late need rows too.
                 count = sum(len(self._suite._copies(name)) for name in self._behaviors)
                 rows = dataclasses.replace(rows, count=count)
+        self._slots = slots if slots and slots.independent else self._track(slots, rows)
+
+    def _track(self, slots: Slots | None, rows: Rows) -> Slots:
+        """Follow agents that come, go or fall silent. `gym.make` need not import what does that."""
+        from ..tracking.fixed_rows import FixedRowsTracker
+        from ..tracking.step_to_decision import StepToDecision
+
+        patience = self._settings.max_empty_steps
         if slots is None:
             slots = FixedRowsTracker(self.base_env, rows, patience)
             self._behaviors = slots.behaviors
-        self._slots = slots if slots.independent else StepToDecision(slots, patience, rows.hold)
+        return StepToDecision(slots, patience, rows.hold)
 
     def _set_limit(self, limit: TimeLimit | None) -> None:
         """Have this limit replace a suite environment's own, while this adapter drives it."""

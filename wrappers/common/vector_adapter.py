@@ -14,7 +14,7 @@ from ...envs.protocol.abilities import TimeLimit
 from ...envs.protocol.arrays import Array
 from ...envs.protocol.slots import Column, TimeStep
 from ..spaces.behavior_codec import BehaviorCodec
-from ..tracking.fixed_rows import Rows
+from ..tracking.rows import Rows
 from .adapter import FAILED, Adapter
 
 #: The arguments that both vector adapters have beside `AdapterOptions`.

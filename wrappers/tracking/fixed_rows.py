@@ -5,7 +5,6 @@ from __future__ import annotations
 import warnings
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,25 +14,9 @@ from ...envs.protocol.abilities import agent_names
 from ...envs.protocol.arrays import Array
 from ...envs.protocol.slots import WHOLE_GAME, TimeStep
 from ...envs.protocol.specs import BehaviorSpec
+from .rows import Rows, only_behavior
 from .slot_table import SlotTable
 from .tracker import SlotTracker, gave_up
-
-
-@dataclass(frozen=True)
-class Rows:
-    """Which agents an adapter wants rows for, and what it can show.
-
-    Attributes:
-        behaviors: Their behaviors. None at all stands for the only one there is.
-        count: How many rows there are. By default, as many as there are agents at the start.
-        hold: Whether a finished agent keeps its row until its group ends, and rows may be silent.
-        allow_idle: Whether any row may be silent or empty.
-    """
-
-    behaviors: tuple[str, ...] = ()
-    count: int | None = None
-    hold: bool = False
-    allow_idle: bool = False
 
 
 class FixedRowsTracker(SlotTracker):
@@ -145,17 +128,6 @@ class FixedRowsTracker(SlotTracker):
                     "ToPettingZooParallel reports it.",
                     stacklevel=2,
                 )
-
-
-def only_behavior(specs: Mapping[str, Any]) -> str:
-    """The name of the only behavior, or an error that says how to choose."""
-    if len(specs) > 1:
-        raise InvalidValueError(
-            f"The environment has several behaviors, {list(specs)}. Choose one with behavior=, and "
-            "the others get empty actions. If their spaces are equal, a vector adapter takes a "
-            "list of them. ToPettingZooParallel drives them all."
-        )
-    return next(iter(specs))
 
 
 def _same_spaces(first: BehaviorSpec, second: BehaviorSpec) -> bool:
