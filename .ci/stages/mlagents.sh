@@ -1,5 +1,4 @@
-environment 3.11
-install "$TORCH"
+environment_with_torch
 install_project --no-deps
 # ML-Agents declares Python 3.10.12 at most, and pins more than its trainers need.
 install simple-rl-envs numpy==1.23.5 protobuf==3.20.3 tensorboard==2.20.0 "cattrs<1.7" \

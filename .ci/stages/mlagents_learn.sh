@@ -1,5 +1,4 @@
-environment 3.11
-install "$TORCH"
+environment_with_torch
 install_project --no-deps
 # As in the stage mlagents, with what the command needs to export its models.
 install "simple-rl-envs[unity]" numpy==1.23.5 protobuf==3.20.3 tensorboard==2.20.0 "cattrs<1.7" \

@@ -1,5 +1,4 @@
-environment 3.11
-install "$TORCH"
+environment_with_torch
 install_project --no-deps
 install simple-rl-envs "torchrl==0.15.*" "supersuit==3.11.*" "pettingzoo>=1.27" pytest
 # Real games share this environment, since Stable-Baselines3 needs PyTorch too.

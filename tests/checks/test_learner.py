@@ -45,6 +45,7 @@ def test_an_injected_fault_is_named(probe):
 
 
 @pytest.mark.parametrize("fault", ["critic-untrained", "over-discounting", "step-after-end"])
+@pytest.mark.slow
 def test_a_whole_check_names_this_fault_and_no_other(fault):
     report = check_trainer(INJECTIONS[fault](), budget=0.1)
     assert report.faults == [fault], str(report)

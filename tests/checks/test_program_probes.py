@@ -117,6 +117,7 @@ def evidence(report, name):
 # Real processes.
 
 
+@pytest.mark.slow
 def test_a_numpy_script_gets_the_probes_since_the_trace_reads_nothing(check):
     report = check("--budget 2", *SCRIPT, *TOLD)
     assert report.trace.status == "not seen"

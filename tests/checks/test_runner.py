@@ -115,6 +115,7 @@ def test_ctrl_c_keeps_what_has_finished(expert, threads):
 
 
 @pytest.mark.parametrize("make_pool", [ThreadPoolExecutor, spawned])
+@pytest.mark.slow
 def test_an_executor_gives_the_same_report(make_pool):
     train = INJECTIONS["truncation-as-terminal"]()
     options = {"budget": 0.1, "probes": ["Reset"]}

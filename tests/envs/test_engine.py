@@ -53,7 +53,12 @@ def test_numbers_and_arrays_agree(env_id, monkeypatch):
     assert_same(history(env_id, "numpy"), expected)
 
 
-@ids.over(ids.TASKS)
+ONE_OF_EACH_KIND = ("SimpleRL/Goal-v0", "SimpleRL/Group-v0", "SimpleRL/Masked-v0")
+
+
+@ids.over(
+    [i if i in ONE_OF_EACH_KIND else pytest.param(i, marks=pytest.mark.slow) for i in ids.TASKS]
+)
 def test_numba_agrees(env_id):
     pytest.importorskip("numba")
     assert_same(history(env_id, "numba"), history(env_id, "numpy"))

@@ -73,6 +73,7 @@ def test_auto_turns_to_numba_without_compiling_and_without_a_trace(monkeypatch):
     assert not compilations.buffer
 
 
+@pytest.mark.slow
 def test_a_damaged_cache_is_rebuilt(tmp_path):
     assert run(FIRST_STEP, tmp_path) == 0
     (source,) = tmp_path.rglob("*.py")

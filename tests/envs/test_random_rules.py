@@ -36,7 +36,9 @@ def test_loops_and_plain_python_agree(recipe):
     assert_plays_as_plain_python(Arbitrary(recipe=recipe), "numpy", steps=16)
 
 
-@pytest.mark.parametrize(("sizes", "silent"), [((1,), False), ((1, 2), True)])
+@pytest.mark.parametrize(
+    ("sizes", "silent"), [((1,), False), pytest.param((1, 2), True, marks=pytest.mark.slow)]
+)
 def test_numba_agrees(sizes, silent):
     """Each recipe takes seconds to compile. For more of them, set SIMPLE_RL_RECIPES."""
     pytest.importorskip("numba")

@@ -155,6 +155,7 @@ def test_when_one_of_three_leaves_the_others_keep_their_actions_and_masks():
 
 @pytest.mark.filterwarnings("ignore:An agent of .* began an episode after all")
 @pytest.mark.parametrize("adapter", [ToGymnasiumVector, ToPettingZooParallel])
+@pytest.mark.slow
 def test_ids_that_grow_for_ever_take_no_memory(adapter):
     """Whatever is kept after 3,000 respawns is no larger than after 300, so it cannot grow."""
 

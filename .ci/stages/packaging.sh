@@ -1,0 +1,3 @@
+environment 3.11
+install_project pytest
+run_tests tests/libraries/packaging
