@@ -17,7 +17,9 @@ class LoopWriter(Writer):
     def parts(self) -> tuple[list[str], list[str], list[str]]:
         outputs = [self.allocate(output) for output in self.program.outputs.values()]
         room = [f"{name} = [0] * {self.program.members}" for name in self.kept()]
-        return [], [*self.setup(), *room], [*outputs, *self.prologue(), *self.loops()]
+        # Python copies a list faster than it builds one, and loops faster over tuples than ranges.
+        ready = ["zeros = [0] * n", "slots, members = tuple(slots), tuple(members)"]
+        return [], [*self.setup(), *room, *ready], [*outputs, *self.prologue(), *self.loops()]
 
     def setup(self) -> list[str]:
         """Name the rows of state, and the ranges to loop over."""
@@ -33,7 +35,8 @@ class LoopWriter(Writer):
         return f"if type({part}) is not list: {part} = {part}.ravel().tolist()"
 
     def allocate(self, output: Output) -> str:
-        return f"{output.name} = [0] * n" if output.width is None else super().allocate(output)
+        listed = output.width is None
+        return f"{output.name} = zeros.copy()" if listed else super().allocate(output)
 
     def table(self, line: Line) -> str:
         return self.constant(self.entries(line))
