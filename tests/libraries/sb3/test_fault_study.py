@@ -13,16 +13,18 @@ from simple_rl_envs.checks.trainer.baseline.injections import INJECTIONS
 SEED = 101
 SLICE = [
     "A2C (continuous): healthy",
-    "MaskablePPO (discrete, masks): predict gets no mask",
+    "PPO (discrete): untrained",
     "PPO (discrete): nothing is bootstrapped at a time limit",
+    "PPO (discrete): a rollout's last value is one step old",
+    "PyTorch example (discrete): the dummy step is not masked",
+]
+LONGER = [
+    "MaskablePPO (discrete, masks): predict gets no mask",
     "PPO (discrete): advantages run on into the next episode",
     "DQN (discrete): the terminal observation is not stored",
-    "PyTorch example (discrete): the dummy step is not masked",
     "PyTorch example (hybrid): the continuous half is left out of the log-probability",
-    "PPO (discrete): untrained",
     "PPO (discrete): the value loss is left out",
     "PPO (discrete): gamma is halved",
-    "PPO (discrete): a rollout's last value is one step old",
 ]
 
 
@@ -33,7 +35,9 @@ def study(monkeypatch):
     return importlib.import_module("benchmarks.fault_study.study")
 
 
-@pytest.mark.parametrize("case", SLICE)
+@pytest.mark.parametrize(
+    "case", [*SLICE, *(pytest.param(case, marks=pytest.mark.thorough) for case in LONGER)]
+)
 def test_the_verdict_is_right(study, case):
     (run,) = (run for run in study.plan([SEED], []) if str(run.case) == case)
     outcome = study.perform(run)

@@ -53,13 +53,15 @@ UNREADABLE = """
 
 
 def lines(text):
-    return pytest.mark.parametrize("line", [line.strip() for line in text.strip().splitlines()])
+    """Each line on three seeds, which take turns to be the one that is always run."""
+    cases = [
+        pytest.param(line.strip(), seed, marks=() if seed == place % 3 else pytest.mark.thorough)
+        for place, line in enumerate(text.strip().splitlines())
+        for seed in range(3)
+    ]
+    return pytest.mark.parametrize(("line", "seed"), cases)
 
 
-seeds = pytest.mark.parametrize("seed", [0, 1, 2])
-
-
-@seeds
 @lines(EXACT)
 def test_the_rule_is_read_exactly(line, seed):
     report = traced(line, seed)
@@ -67,7 +69,6 @@ def test_the_rule_is_read_exactly(line, seed):
     assert report.trace.gamma == pytest.approx(0.9, abs=1e-3)
 
 
-@seeds
 @lines(NEARLY)
 def test_a_rule_that_is_not_linear_is_read_nearly(line, seed):
     report = traced(line, seed)
@@ -75,7 +76,6 @@ def test_a_rule_that_is_not_linear_is_read_nearly(line, seed):
     assert report.trace.gamma == pytest.approx(0.9, abs=0.05)
 
 
-@seeds
 @lines(UNREADABLE)
 def test_what_cannot_be_read_is_no_fault(line, seed):
     report = traced(line, seed)
