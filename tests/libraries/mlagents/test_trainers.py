@@ -20,7 +20,7 @@ def test_each_run_of_the_example_solves_its_task(run):
     ("env_id", "options", "encoder", "steps"),
     [
         ("Visual-v0", {"image_size": (20, 24), "channels": 1}, SimpleVisualEncoder, 14000),
-        pytest.param("Entities-v0", {}, ResidualSelfAttention, 8000, marks=pytest.mark.thorough),
+        ("Entities-v0", {}, ResidualSelfAttention, 8000),
         ("GoalDiscrete-v0", {"num_vector": 2, "goal_indices": [0]}, ConditionalEncoder, 8000),
     ],
     ids=["visual", "variable-length", "goal-signal"],
@@ -41,7 +41,6 @@ def test_several_discrete_branches_are_learned_without_masks_from_the_task():
     assert score.solved, score
 
 
-@pytest.mark.thorough
 def test_unequal_teams_each_train_a_model_in_self_play():
     options = {"team_sizes": (1, 2)}
     names = ["One?team=0", "Two?team=1"]

@@ -49,7 +49,7 @@ def log(worker=0):
 
 @pytest.mark.parametrize(
     ("players", "timing"),
-    [pytest.param(1, [], marks=pytest.mark.thorough), (2, ["--decision-period=5"])],
+    [(1, []), (2, ["--decision-period=5"])],
     ids=["one", "two-timed"],
 )
 def test_ppo_solves_hybrid_by_the_manuals_curriculum(tmp_path, players, timing):

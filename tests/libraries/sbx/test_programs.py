@@ -39,7 +39,6 @@ def test_sbx_handles_a_time_limit(compiled, probe):
     assert report.passed, str(report)
 
 
-@pytest.mark.thorough
 def test_sbx_behind_a_wrapper_with_one_done_flag_does_not(compiled, probe):
     report = probe("Truncation", *SBX_PPO, *TOLD, "--bug", "one-done-flag")
     assert report.faults == ["truncation-as-terminal"], str(report)

@@ -53,12 +53,8 @@ UNREADABLE = """
 
 
 def lines(text):
-    """Each line on three seeds, which take turns to be the one that is always run."""
-    cases = [
-        pytest.param(line.strip(), seed, marks=() if seed == place % 3 else pytest.mark.thorough)
-        for place, line in enumerate(text.strip().splitlines())
-        for seed in range(3)
-    ]
+    """Each line on three seeds."""
+    cases = [(line.strip(), seed) for line in text.strip().splitlines() for seed in range(3)]
     return pytest.mark.parametrize(("line", "seed"), cases)
 
 
