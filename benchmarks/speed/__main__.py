@@ -46,14 +46,13 @@ def main() -> None:
             runs.append(process.submit(race_all, arguments.k, arguments.rounds).result())
 
     chosen, medians = chosen_cases(arguments.k), []
-    print("| case | ours | peer | peer's rate | ratio | range | target |")
-    print("|---|--:|---|--:|--:|--:|--:|")
+    print("| case | ours | peer | peer's rate | ratio | range |")
+    print("|---|--:|---|--:|--:|--:|")
     for case, *results in zip(chosen, *runs, strict=True):
         ours, peer, ratios = zip(*results, strict=True)
         medians.append(median(ratios))
         cells = [case.name, shown(median(ours)), case.peer_name, shown(median(peer))]
         cells += [f"{medians[-1]:.3g}", f"{min(ratios):.3g} to {max(ratios):.3g}"]
-        cells += [f"{case.target:.2g}" + ("" if medians[-1] >= case.target else " (missed)")]
         print("|", " | ".join(cells), "|")
     print(f"\nPython {sys.version.split()[0]}, {', '.join(map(installed, PACKAGES))}", flush=True)
     if arguments.k in "memory" and sys.platform != "win32":

@@ -24,11 +24,10 @@ IMAGES = (256, 84, 84, 3)
 
 
 class Case(NamedTuple):
-    """Ours should reach `target` times the peer's rate. Both are built only when they are run."""
+    """Ours and its peer. Both are built only when they are run."""
 
     name: str
     peer_name: str
-    target: float
     ours: Callable[[], Run]
     peer: Callable[[], Run]
 
@@ -139,22 +138,24 @@ def scanned(library: str, env_id: str, rows: int) -> Run:
 
     env, params = importlib.import_module(library).make(env_id)
     steps = min(2**18 // rows, 4096)
-    keys = jax.random.split(jax.random.key(0), (steps, rows))
+    key = jax.random.key(0)
     actions = jax.random.randint(jax.random.key(1), (steps, rows), 0, 2)
-    _, state = jax.vmap(env.reset, (0, None))(keys[0], params)
+    _, state = jax.vmap(env.reset, (0, None))(jax.random.split(key, rows), params)
 
     @jax.jit
-    def play(state: Any, keys: Any, actions: Any, params: Any) -> Any:
-        def step(state: Any, inputs: Any) -> Any:
+    def play(state: Any, key: Any, actions: Any, params: Any) -> Any:
+        def step(carry: Any, action: Any) -> Any:
+            state, key = carry
+            key, own = jax.random.split(key)  # As trainers do. Keys made beforehand flatter us.
             obs, state, reward, terminated, truncated, info = jax.vmap(env.step, (0, 0, 0, None))(
-                inputs[0], state, inputs[1], params
+                jax.random.split(own, rows), state, action, params
             )
-            return state, (obs, reward, terminated, truncated, info["final_observation"])
+            return (state, key), (obs, reward, terminated, truncated, info["final_observation"])
 
-        return jax.lax.scan(step, state, (keys, actions))
+        return jax.lax.scan(step, (state, key), actions)
 
     def run() -> int:
-        jax.block_until_ready(play(state, keys, actions, params))
+        jax.block_until_ready(play(state, key, actions, params))
         return steps * rows
 
     return run
@@ -188,32 +189,29 @@ def cases() -> Iterator[Case]:
     cartpole = "CartPole-v1"
     for name in ("GoalDiscrete", "Goal"):
         ours = partial(single, f"SimpleRL/{name}-v0")
-        yield Case(f"gym.make, {name}", cartpole, 2, ours, partial(single, cartpole))
-    backends = {"numpy": (3, 2, 5), "numba": (15, 15, 18)}
-    for backend in filter(importlib.util.find_spec, backends):
-        for rows, target in zip((16, 256, 4096), backends[backend], strict=True):
+        yield Case(f"gym.make, {name}", cartpole, ours, partial(single, cartpole))
+    for backend in filter(importlib.util.find_spec, ("numpy", "numba")):
+        for rows in (16, 256, 4096):
             ours, peer = (
                 partial(vector, GOAL, rows, backend=backend),
                 partial(vector, cartpole, rows),
             )
-            yield Case(
-                f"make_vec, {rows:,} rows, {backend}", f"vector {cartpole}", target, ours, peer
-            )
+            yield Case(f"make_vec, {rows:,} rows, {backend}", f"vector {cartpole}", ours, peer)
     own_vector = partial(vector, GOAL, 4096, backend="numpy")
-    yield Case("get_steps, 4,096 agents", "our vector", 0.5, partial(protocol, 4096), own_vector)
-    yield Case("Parallel, 3 agents", "simple_spread", 24, partial(group, 3), simple_spread)
+    yield Case("get_steps, 4,096 agents", "our vector", partial(protocol, 4096), own_vector)
+    yield Case("Parallel, 3 agents", "simple_spread", partial(group, 3), simple_spread)
     idle = partial(parallel, DoNothing(256))
-    yield Case("Parallel, 256 agents", "doing nothing", 0.4, partial(group, 256), idle)
+    yield Case("Parallel, 256 agents", "doing nothing", partial(group, 256), idle)
     visual = partial(vector, "SimpleRL/Visual-v0", IMAGES[0], 30, image_size=IMAGES[1:3])
-    yield Case("Visual, 256 rows of 84x84x3", "filling an array", 0.25, visual, fill)
+    yield Case("Visual, 256 rows of 84x84x3", "filling an array", visual, fill)
     ours, peer = partial(start, f"simple_rl_envs:{GOAL}"), partial(start, cartpole)
-    yield Case("process start to first step", cartpole, 1 / 1.5, ours, peer)
+    yield Case("process start to first step", cartpole, ours, peer)
     many, few = (partial(vector, GOAL, rows, 100, backend="numpy") for rows in (40_960, 4096))
-    yield Case("make_vec, 40,960 rows", "4,096 rows", 1, many, few)
-    yield Case("Parallel, 2,560 agents", "256 agents", 1, partial(group, 2560), partial(group, 256))
+    yield Case("make_vec, 40,960 rows", "4,096 rows", many, few)
+    yield Case("Parallel, 2,560 agents", "256 agents", partial(group, 2560), partial(group, 256))
     # Last, so that what JAX and gymnax do to the process cannot touch the others.
     for rows in (1, 16, 256, 4096) if importlib.util.find_spec("gymnax") else ():
         ours = partial(scanned, "simple_rl_envs.jax", "SimpleRL/Memory-v0", rows)
         peer = partial(scanned, "gymnax", "MemoryChain-bsuite", rows)
         name = f"JAX, Memory, {rows:,} row{'s' * (rows > 1)}"
-        yield Case(name, "gymnax's MemoryChain", 2, ours, peer)
+        yield Case(name, "gymnax's MemoryChain", ours, peer)

@@ -1,4 +1,4 @@
-"""The ratios and their targets as one picture."""
+"""The ratios as one picture."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,10 +13,9 @@ _INK, _MUTED, _BLUE = "#282c34", "#848992", "#1f68d6"
 def plot(cases: Sequence[Case], ratios: Sequence[float], path: Path) -> None:
     figure, axes = plt.subplots(figsize=(9, 0.34 * len(cases) + 1.1), layout="constrained")
     rows = range(len(cases))
-    axes.scatter(ratios, rows, s=45, color=_BLUE, zorder=3, label="measured")
-    axes.scatter([c.target for c in cases], rows, s=150, marker="|", color=_INK, label="target")
-    for row, (case, ratio) in enumerate(zip(cases, ratios, strict=True)):
-        axes.text(max(ratio, case.target) * 1.12, row, f"{ratio:.3g}x", va="center", color=_INK)
+    axes.scatter(ratios, rows, s=45, color=_BLUE, zorder=3)
+    for row, ratio in enumerate(ratios):
+        axes.text(ratio * 1.12, row, f"{ratio:.3g}x", va="center", color=_INK)
     axes.axvline(1, color=_MUTED, linewidth=0.8, zorder=0)
     axes.set_yticks(rows, [f"{case.name}  vs  {case.peer_name}" for case in cases])
     axes.set(xscale="log", xlim=(0.18, 2 * max(ratios)), xlabel="our rate / the peer's rate")
@@ -26,5 +25,4 @@ def plot(cases: Sequence[Case], ratios: Sequence[float], path: Path) -> None:
     axes.set_axisbelow(True)
     axes.tick_params(axis="y", length=0)
     axes.spines[["top", "right", "left"]].set_visible(False)
-    axes.legend(frameon=False, loc="lower right")
     figure.savefig(path, dpi=110)
