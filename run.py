@@ -2,7 +2,7 @@
 
 python run.py test [PYTEST ARGUMENTS]   the tests
 python run.py lint                      ruff, mypy and the rule of who may import whom
-python run.py COMMAND [ARGUMENTS]       simple-rl COMMAND, such as check, smoke or show Goal
+python run.py COMMAND [ARGUMENTS]       simple-rl COMMAND, such as smoke, list or show Goal
 """
 
 from __future__ import annotations
@@ -22,8 +22,7 @@ SOURCE_FOLDERS = ("envs", "wrappers", "checks", "suite")
 def install(extras: str) -> None:
     """Install the project with these extras, unless that has been done for the same files."""
     files = sorted(str(path) for name in SOURCE_FOLDERS for path in (ROOT / name).rglob("*.py"))
-    packaging = (ROOT / "pyproject.toml").read_bytes() + (ROOT / "setup.py").read_bytes()
-    state = hashlib.sha256(packaging + repr(files).encode())
+    state = hashlib.sha256((ROOT / "pyproject.toml").read_bytes() + repr(files).encode())
     stamp = VENV / f"installed{extras}.txt"
     if stamp.exists() and stamp.read_text() == state.hexdigest() and (ROOT / "build").exists():
         return

@@ -33,7 +33,7 @@ __all__ = [
     "trainer_tests",
 ]
 
-# Registering the probes imports this package for everyone.
+# Making a probe's id imports this package, and needs none of these.
 if not TYPE_CHECKING:
     __getattr__, __dir__ = on_first_use(
         __name__,

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from simple_rl_envs.evaluation import Score, evaluate
     from simple_rl_envs.wrappers import Curriculum
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Curriculum",

@@ -4,11 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import partial
-from typing import Any, Literal
+from functools import cache, partial
+from typing import Any, Literal, TypeAlias
 
-from simple_rl_envs.checks.trainer.probes.probe import Probe
-from simple_rl_envs.checks.trainer.probes.retired import VERSIONS
 from simple_rl_envs.envs import (
     Entities,
     Masked,
@@ -26,6 +24,8 @@ from simple_rl_envs.envs.task import Task
 
 NAMESPACE = "SimpleRL"
 
+Api: TypeAlias = Literal["gymnasium", "pettingzoo"]
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -42,7 +42,7 @@ class Entry:
     """
 
     name: str
-    api: Literal["gymnasium", "pettingzoo"]
+    api: Api
     skill: str
     environment: Callable[..., TaskEnvironment]
     options: Mapping[str, Any] = field(default_factory=dict)
@@ -64,29 +64,9 @@ def _of(task: Callable[[], Task]) -> Callable[..., TaskEnvironment]:
     return partial(TaskEnvironment, task())
 
 
-def _probe_environment(name: str, version: int, /, **options: Any) -> TaskEnvironment:
-    # Most runs make no probe.
-    from simple_rl_envs.checks.trainer.probes.playing.environment import ProbeEnvironment
-
-    return ProbeEnvironment(name, version, **options)
-
-
-def _probe_entry(probe: Probe) -> Entry:
-    exemptions = {
-        "optimal_return": "A probe is judged by its actions. Its return depends on where an "
-        "episode starts, and only once discounted is the expert's the best."
-    }
-    if probe.game.agents > 1:
-        exemptions["max_cycles_test"] = "It wants episodes of more than four steps."
-    api: Literal["gymnasium", "pettingzoo"] = "pettingzoo" if probe.game.agents > 1 else "gymnasium"
-    name, skill = probe.env_id.removeprefix(f"{NAMESPACE}/"), f"the fault {probe.fault}"
-    environment = partial(_probe_environment, probe.name, probe.version)
-    return Entry(name, api, skill, environment, {}, probe.adapter_options, exemptions)
-
-
 _DISCRETE = {"action_sizes": (0, 1)}
 
-CATALOGUE: tuple[Entry, ...] = (
+TASKS: tuple[Entry, ...] = (
     Entry("Goal-v0", "gymnasium", "continuous actions", SimpleEnvironment),
     Entry("GoalDiscrete-v0", "gymnasium", "discrete actions", SimpleEnvironment, _DISCRETE),
     Entry("Hybrid-v0", "gymnasium", "hybrid actions", SimpleEnvironment, {"action_sizes": (1, 1)}),
@@ -117,8 +97,34 @@ CATALOGUE: tuple[Entry, ...] = (
         exemptions={"max_cycles_test": "It wants every agent to act in every cycle."},
     ),
     Entry("Versus-v0", "pettingzoo", "teams and self-play", _of(Versus)),
-    *map(_probe_entry, VERSIONS.values()),
 )
+
+#: The probes' ids are registered from here, so that only a run that makes one loads the checks.
+PROBE_APIS: Mapping[str, Api] = {
+    "ProbeBandit-v1": "gymnasium",
+    "ProbeLeak-v0": "gymnasium",
+    "ProbeCue-v1": "gymnasium",
+    "ProbeParts-v1": "gymnasium",
+    "ProbeBounds-v1": "gymnasium",
+    "ProbeDelay-v1": "gymnasium",
+    "ProbeTerminal-v1": "gymnasium",
+    "ProbeCritic-v0": "gymnasium",
+    "ProbeHorizon-v0": "gymnasium",
+    "ProbeDiscount-v1": "gymnasium",
+    "ProbeTruncation-v1": "gymnasium",
+    "ProbeReset-v1": "gymnasium",
+    "ProbeAutoreset-v1": "gymnasium",
+    "ProbeMask-v1": "gymnasium",
+    "ProbeRecall-v1": "gymnasium",
+    "ProbeImage-v1": "gymnasium",
+    "ProbeAgents-v0": "pettingzoo",
+    "ProbeGift-v0": "pettingzoo",
+}
+
+
+def entries() -> tuple[Entry, ...]:
+    """Every id: the tasks, and then the probes."""
+    return (*TASKS, *map(_probe_entry, PROBE_APIS))
 
 
 def find(env_id: str) -> Entry:
@@ -128,7 +134,34 @@ def find(env_id: str) -> Entry:
             f"The id must be a string such as 'SimpleRL/Goal-v0', got {env_id!r}."
         )
     name = env_id.removeprefix("simple_rl_envs:").removeprefix(f"{NAMESPACE}/")
-    for entry in reversed(CATALOGUE):  # Without a version, the newest.
-        if name in (entry.name, entry.name.rpartition("-v")[0]):
-            return entry
-    raise UnknownNameError(unknown("id", f"{NAMESPACE}/{name}", [e.id for e in CATALOGUE]))
+    tasks = {task.name: task for task in TASKS}
+    names = {_without_version(known): known for known in (*tasks, *PROBE_APIS)}
+    current = names.get(_without_version(name))
+    if current is None:
+        ids = [f"{NAMESPACE}/{known}" for known in names.values()]
+        raise UnknownNameError(unknown("id", f"{NAMESPACE}/{name}", ids))
+    if name not in (current, _without_version(current)):
+        raise UnknownNameError(
+            f"This release has no id {NAMESPACE}/{name}. Use {NAMESPACE}/{current} instead."
+        )
+    return tasks.get(current) or _probe_entry(current)
+
+
+def _without_version(name: str) -> str:
+    return name.partition("-v")[0]
+
+
+@cache
+def _probe_entry(name: str) -> Entry:
+    from simple_rl_envs.checks.trainer.probes.definitions import PROBES
+    from simple_rl_envs.checks.trainer.probes.playing.environment import ProbeEnvironment
+
+    probe = PROBES[_without_version(name).removeprefix("Probe")]
+    exemptions = {
+        "optimal_return": "A probe is judged by its actions. Its return depends on where an "
+        "episode starts, and only once discounted is the expert's the best."
+    }
+    if probe.game.agents > 1:
+        exemptions["max_cycles_test"] = "It wants episodes of more than four steps."
+    skill, environment = f"the fault {probe.fault}", partial(ProbeEnvironment, probe.name)
+    return Entry(name, PROBE_APIS[name], skill, environment, {}, probe.adapter_options, exemptions)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import gymnasium
 import pettingzoo
 
-from simple_rl_envs.catalogue import CATALOGUE
+from simple_rl_envs.catalogue import NAMESPACE, PROBE_APIS, TASKS, Api
 from simple_rl_envs.envs.environment import DEFAULT_MAX_STEPS
 from simple_rl_envs.known import reference
 from simple_rl_envs.wrappers.common.gymnasium_version import has_autoreset_modes
@@ -16,29 +16,33 @@ _MAKING = "simple_rl_envs.making"
 
 def register_all() -> None:
     """Register the ids that are not registered yet."""
-    for entry in CATALOGUE:
-        kwargs = {"env_id": entry.id}
-        if entry.api == "gymnasium" and entry.id not in gymnasium.registry:
-            gymnasium.register(
-                entry.id,
-                entry_point=f"{_MAKING}:make_gymnasium",
-                # Without one, `make_vec` falls back on Gymnasium's own vector environments.
-                vector_entry_point=f"{_MAKING}:make_vector" if has_autoreset_modes() else None,
-                reward_threshold=reference(entry.id).threshold if entry.scored_by_return else None,
-                max_episode_steps=DEFAULT_MAX_STEPS,
-                # The adapter enforces the order of calls itself, and every id passes the full
-                # checker in the tests, so those two wrappers would only cost time.
-                order_enforce=False,
-                disable_env_checker=True,
-                kwargs=kwargs,
-            )
-        elif (
-            entry.api == "pettingzoo"
-            and has_modern_pettingzoo()
-            and entry.id not in pettingzoo.parallel_registry
-        ):
-            for api in ("parallel", "aec"):
-                maker = f"{_MAKING}:make_{api}"
-                pettingzoo.register(
-                    api, entry.id, maker, max_cycles=DEFAULT_MAX_STEPS, kwargs=kwargs
-                )
+    for task in TASKS:
+        _register(task.id, task.api, has_threshold=True)
+    for name, api in PROBE_APIS.items():
+        _register(f"{NAMESPACE}/{name}", api, has_threshold=False)
+
+
+def _register(env_id: str, api: Api, *, has_threshold: bool) -> None:
+    kwargs = {"env_id": env_id}
+    if api == "gymnasium" and env_id not in gymnasium.registry:
+        gymnasium.register(
+            env_id,
+            entry_point=f"{_MAKING}:make_gymnasium",
+            # Without one, `make_vec` falls back on Gymnasium's own vector environments.
+            vector_entry_point=f"{_MAKING}:make_vector" if has_autoreset_modes() else None,
+            reward_threshold=reference(env_id).threshold if has_threshold else None,
+            max_episode_steps=DEFAULT_MAX_STEPS,
+            # The adapter enforces the order of calls itself, and every id passes the full
+            # checker in the tests, so those two wrappers would only cost time.
+            order_enforce=False,
+            disable_env_checker=True,
+            kwargs=kwargs,
+        )
+    if (
+        api == "pettingzoo"
+        and has_modern_pettingzoo()
+        and env_id not in pettingzoo.parallel_registry
+    ):
+        for kind in ("parallel", "aec"):
+            maker = f"{_MAKING}:make_{kind}"
+            pettingzoo.register(kind, env_id, maker, max_cycles=DEFAULT_MAX_STEPS, kwargs=kwargs)

@@ -1,6 +1,7 @@
 """The README and the docs run, and say what is so."""
 
 import re
+import runpy
 import shlex
 
 import pytest
@@ -42,7 +43,8 @@ def test_commands_run(page, monkeypatch, tmp_path):
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
     for command in commands(page):
         if not needs_a_library(command):
-            assert main(shlex.split(command)) == ("--inject" in command), command
+            is_broken = "--inject" in command and "--inject none" not in command
+            assert main(shlex.split(command)) == is_broken, command
 
 
 @over_pages(PAGES)
@@ -57,10 +59,14 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_readme_lists_every_page():
-    listed = set(
-        re.findall(r"^\| \[.*\]\((docs/.*\.md)\)", PAGES[0].read_text("utf-8"), re.MULTILINE)
-    )
-    assert listed == {f"docs/{page.name}" for page in PAGES[1:]}
+    manual = PAGES[0].read_text(encoding="utf-8").partition("## Manual")[2]
+    listed = set(re.findall(r"\]\((docs/[^)#]*\.md)\)", manual))
+    assert listed == {f"docs/{page.name}" for page in PAGES if page.parent.name == "docs"}
+
+
+def test_the_table_of_faults_is_their_records():
+    page = (ROOT / "docs" / "faults.md").read_text(encoding="utf-8")
+    assert runpy.run_path(ROOT / "docs" / "list_faults.py")["table"]() in page
 
 
 @pytest.mark.parametrize("env_id", ids.TASKS)

@@ -3,6 +3,8 @@
 import ast
 import importlib
 import inspect
+import subprocess
+import sys
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
@@ -21,9 +23,7 @@ PUBLIC = {
 IDS = """
     Goal-v0 GoalDiscrete-v0 Hybrid-v0 Memory-v0 Group-v0 Masked-v0 Visual-v0 Entities-v0
     Sacrifice-v0 Staggered-v0 Versus-v0
-    ProbeBandit-v0 ProbeLeak-v0 ProbeCue-v0 ProbeParts-v0 ProbeBounds-v0 ProbeDelay-v0
-    ProbeDiscount-v0 ProbeTerminal-v0 ProbeTruncation-v0 ProbeReset-v0 ProbeAutoreset-v0
-    ProbeMask-v0 ProbeRecall-v0 ProbeImage-v0 ProbeAgents-v0 ProbeGift-v0
+    ProbeLeak-v0 ProbeAgents-v0 ProbeGift-v0
     ProbeBandit-v1 ProbeCue-v1 ProbeParts-v1 ProbeBounds-v1 ProbeDelay-v1 ProbeTerminal-v1
     ProbeCritic-v0 ProbeHorizon-v0 ProbeDiscount-v1 ProbeTruncation-v1 ProbeReset-v1
     ProbeAutoreset-v1 ProbeMask-v1 ProbeRecall-v1 ProbeImage-v1
@@ -54,6 +54,13 @@ def test_the_command_can_be_called_from_python():
 
 def test_no_id_goes_away():
     assert {f"SimpleRL/{name}" for name in IDS.split()} <= set(ids.ALL)
+
+
+def test_importing_the_package_and_making_a_task_load_nothing_of_the_checks():
+    script = "import sys, simple_rl_envs; simple_rl_envs.make('Goal'); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert "simple_rl_envs.catalogue" in loaded
+    assert [name for name in loaded if name.startswith("simple_rl_envs.checks")] == []
 
 
 def test_the_version_is_the_distributions():

@@ -9,7 +9,10 @@ import sys
 import time
 from statistics import median
 
-CHECKS = {"the built-in learner": [], "a small SB3 PPO": ["examples/check_sb3.py:train_ppo"]}
+CHECKS = {
+    "the built-in learner": ["--inject", "none"],
+    "a small SB3 PPO": ["examples/check_sb3.py:train_ppo"],
+}
 REPEATS = 3
 
 

@@ -78,8 +78,7 @@ class TrainingTask:
 
     def make_base_env(self, **options: Any) -> TaskEnvironment:
         """A new environment of the step protocol, seeded with `seed`. It holds no agent back."""
-        name, version = self.name, PROBES[self.name].version
-        return ProbeEnvironment(name, version, **self.env_kwargs, **{"seed": self.seed, **options})
+        return ProbeEnvironment(self.name, **self.env_kwargs, **{"seed": self.seed, **options})
 
 
 #: Takes an observation and returns an action. See `check_trainer` for what else it may offer.

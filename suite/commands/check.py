@@ -17,8 +17,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from simple_rl_envs import checks
-from simple_rl_envs.checks.trainer.faults import STEP_AFTER_END
-from simple_rl_envs.checks.trainer.probes.definitions import FEATURES, PROBES
+from simple_rl_envs.checks.trainer.faults import FAULTS
+from simple_rl_envs.checks.trainer.probes.definitions import FEATURES
 from simple_rl_envs.checks.trainer.probes.game.rules import ACTIONS, GAMMA_RANGE
 from simple_rl_envs.checks.trainer.settings import Settings
 from simple_rl_envs.commands.common import Commands
@@ -32,7 +32,8 @@ if TYPE_CHECKING:
 _EXIT_CODES = {"passed": 0, "failed": 1, "error": 2, "inconclusive": 3}
 _SETTINGS = ("actions", "features", "gamma", "budget", "seed", "allow", "probes", "methods")
 _TIMEOUT = 300.0
-_PROBE_FOR_FAULT = {STEP_AFTER_END: PROBES["Truncation"], **{p.fault: p for p in PROBES.values()}}
+_NO_FAULT = "none"
+_INJECTABLE = [_NO_FAULT, *(fault.id for fault in FAULTS.values() if fault.learner)]
 
 
 def add_parser(commands: Commands) -> None:
@@ -41,7 +42,7 @@ def add_parser(commands: Commands) -> None:
         "check",
         help=summary,
         description=summary,
-        usage="%(prog)s [OPTIONS] [MODULE:FUNCTION]\n       %(prog)s [OPTIONS] -- COMMAND...",
+        usage="%(prog)s [OPTIONS] MODULE:FUNCTION\n       %(prog)s [OPTIONS] -- COMMAND...",
         epilog="{steps}, {gamma} and {seed} in a COMMAND are filled in. "
         "Exit codes: 0 passed, 1 faulty, 2 could not run, 3 inconclusive, 130 interrupted",
     )
@@ -51,10 +52,13 @@ def add_parser(commands: Commands) -> None:
         "trainer",
         metavar="MODULE:FUNCTION",
         nargs="?",
-        help="a module or file, and a function if not `train` (default: a built-in learner)",
+        help="a module or file, and a function if not `train`",
     )
     trainer(
-        "--inject", metavar="FAULT", choices=_PROBE_FOR_FAULT, help="break the learner: %(choices)s"
+        "--inject",
+        metavar="FAULT",
+        choices=_INJECTABLE,
+        help="check the built-in learner, with this fault: %(choices)s",
     )
 
     add, (low, high) = parser.add_argument, GAMMA_RANGE
@@ -90,6 +94,13 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _check(arguments: argparse.Namespace) -> int:
+    if arguments.program is None and arguments.trainer is None and arguments.inject is None:
+        raise InvalidValueError(
+            "Say what to check:\n"
+            "  simple-rl check -- python train.py    a program, with its arguments\n"
+            "  simple-rl check my_file.py:train      a function\n"
+            "  simple-rl check --inject none         the built-in learner, sound or with a fault"
+        )
     page, settings = _page(arguments.html), _settings(arguments)
     with ExitStack() as workers:
         if arguments.program is not None:
@@ -102,10 +113,11 @@ def _check(arguments: argparse.Namespace) -> int:
                 report = checks.check_trainer(
                     train, executor=executor, progress=sys.stderr.isatty(), **settings
                 )
-        if arguments.inject is not None and report.passed and arguments.inject not in report.faults:
+        injected = FAULTS.get(arguments.inject)
+        if injected and report.passed and injected.id not in report.faults:
+            hint = f" It takes the probe {injected.probe.name}." if injected.probe else ""
             raise InvalidValueError(
-                f"The fault {arguments.inject} does not show with these options. "
-                f"It takes the probe {_PROBE_FOR_FAULT[arguments.inject].name}."
+                f"The fault {injected.id} does not show with these options.{hint}"
             )
         report = dataclasses.replace(report, command=_command(arguments))
         print(report.to_json().rstrip() if arguments.json else report, flush=True)
@@ -144,9 +156,9 @@ def _page(path: Path | None) -> Path | None:
 def _settings(arguments: argparse.Namespace) -> dict[str, Any]:
     """The options that were given. An injected fault adds those under which it shows."""
     given = {n: getattr(arguments, n) for n in _SETTINGS if getattr(arguments, n) is not None}
-    if arguments.inject is None:
+    probe = FAULTS[arguments.inject].probe if arguments.inject in FAULTS else None
+    if probe is None:
         return given
-    probe = _PROBE_FOR_FAULT[arguments.inject]
     actions = given.setdefault("actions", probe.game.actions[0])
     if actions not in probe.game.actions:
         raise InvalidValueError(
@@ -161,7 +173,6 @@ def _settings(arguments: argparse.Namespace) -> dict[str, Any]:
 def _prepare(arguments: argparse.Namespace, workers: ExitStack) -> tuple[Trainer, Executor | None]:
     """The trainer, and the executor if any, which is shut down with `workers`."""
     # Imported here, so that other commands start quickly.
-    from simple_rl_envs.checks.trainer.baseline.injections import INJECTIONS
     from simple_rl_envs.checks.trainer.baseline.learner import Learner
     from simple_rl_envs.checks.trainer.named_trainer import NamedTrainer
     from simple_rl_envs.checks.trainer.worker_pool import worker_pool
@@ -170,7 +181,8 @@ def _prepare(arguments: argparse.Namespace, workers: ExitStack) -> tuple[Trainer
     named = None if arguments.trainer is None else NamedTrainer.parse(arguments.trainer)
     # Importing the trainer may change the directory, and workers must start where it did.
     folder = Path.cwd()
-    train = INJECTIONS.get(arguments.inject, Learner)() if named is None else named.load()
+    broken = FAULTS[arguments.inject].learner if arguments.inject in FAULTS else None
+    train = (broken or Learner)() if named is None else named.load()
     if arguments.ray is not None:
         cluster = checks.RayExecutor(arguments.ray)
         workers.callback(cluster.shutdown, cancel_futures=True)

@@ -4,23 +4,33 @@ from __future__ import annotations
 
 import argparse
 
-from simple_rl_envs.catalogue import CATALOGUE
+from simple_rl_envs.catalogue import TASKS, entries
 from simple_rl_envs.commands.common import Commands, table
 from simple_rl_envs.known import reference
 
 
 def add_parser(commands: Commands) -> None:
-    summary = "list the ids and their known returns"
-    commands.add_parser("list", help=summary, description=summary).set_defaults(run=run)
+    summary = "list the tasks and their known returns"
+    parser = commands.add_parser("list", help=summary, description=summary)
+    parser.add_argument("--probes", action="store_true", help="list the checker's probes instead")
+    parser.set_defaults(run=run)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    rows: list[list[str | float]] = []
-    for entry in CATALOGUE:
-        known = reference(entry.id)
-        returns: list[str | float] = [known.blind_return, known.threshold, known.optimal_return]
-        if not entry.scored_by_return:  # In a probe, the right policy may earn less.
-            returns = ["-"] * 3
-        rows.append([entry.id, entry.api, *returns, entry.skill])
-    print(table(["id", "api", "blind", "threshold", "optimal", "tests"], rows))
+    print(_probes() if arguments.probes else _tasks())
     return 0
+
+
+def _tasks() -> str:
+    rows: list[list[str | float]] = []
+    for task in TASKS:
+        known = reference(task.id)
+        returns = (known.blind_return, known.threshold, known.optimal_return)
+        rows.append([task.id, task.api, *returns, task.skill])
+    return table(["id", "api", "blind", "threshold", "optimal", "tests"], rows)
+
+
+def _probes() -> str:
+    """They have no returns to list: in several, the right policy earns less."""
+    rows = [[entry.id, entry.api, entry.skill] for entry in entries() if entry not in TASKS]
+    return table(["id", "api", "tests"], rows)

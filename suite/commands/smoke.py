@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import argparse
 import json
-import warnings
 from dataclasses import asdict, dataclass
 
-from simple_rl_envs.catalogue import CATALOGUE, Entry, find
+from simple_rl_envs.catalogue import Entry, entries, find
 from simple_rl_envs.commands.common import Commands, table
 from simple_rl_envs.envs.task import average
 from simple_rl_envs.evaluation import TOLERANCE
@@ -40,23 +39,26 @@ def add_parser(commands: Commands) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    entries = [find(env_id) for env_id in arguments.ids] or CATALOGUE
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".* is out of date")  # Old versions are played too.
-        rows = [_try(entry, api, arguments.seed) for entry in entries for api in apis(entry)]
+    chosen = [find(env_id) for env_id in arguments.ids] or entries()
+    by_id = [[_try(entry, api, arguments.seed) for api in apis(entry)] for entry in chosen]
+    rows = [row for own in by_id for row in own]
     failed = sum(row.problem is not None for row in rows)
     if arguments.json:
         results = [asdict(row) for row in rows]
         report = {"version": FORMAT_VERSION, "passed": not failed, "results": results}
         print(json.dumps(report, indent=2))
     else:
-        cells: list[list[str | float]] = [
-            [r.id, r.api, r.optimal_return, r.expert_return, r.random_return, r.problem or "ok"]
-            for r in rows
-        ]
-        print(table(["id", "api", "optimal", "expert", "random", "result"], cells))
+        print(table(["id", "through", "expert", "random", "result"], list(map(_cells, by_id))))
         print(f"\n{len(rows) - failed} of {len(rows)} runs are as they should be.")
     return 1 if failed else 0
+
+
+def _cells(rows: list[Row]) -> list[str | float]:
+    """One id's line: its mean returns over the APIs, and the problem of each API that has one."""
+    problems = "; ".join(f"{row.api}: {row.problem}" for row in rows if row.problem)
+    expert = average([row.expert_return for row in rows])
+    random = average([row.random_return for row in rows])
+    return [rows[0].id, ", ".join(row.api for row in rows), expert, random, problems or "ok"]
 
 
 def _try(entry: Entry, api: str, seed: int) -> Row:

@@ -74,7 +74,7 @@ def check(tmp_path, monkeypatch, capfd):
 
 
 def test_the_built_in_learner_passes(check):
-    code, out, _ = check("--budget", "0.1")
+    code, out, _ = check("--inject", "none", "--budget", "0.1")
     assert (code, out.splitlines()[-1]) == (0, "PASSED. 9 of 9 probes passed.")
 
 
@@ -107,6 +107,8 @@ def test_exit_codes(check, trainer, code, verdict):
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
+        ([], "simple-rl check -- python train.py"),
+        (["--budget", "0.1"], "Say what to check"),
         (["missing.py"], "There is no Python file missing.py"),
         (["missing.module:train"], "There is no module 'missing.module'"),
         (["mine.py:trian"], "Did you mean 'train'?"),
@@ -115,11 +117,11 @@ def test_exit_codes(check, trainer, code, verdict):
         (["cancelled.py"], "Importing cancelled.py failed"),
         (["--inject", "action-scaling", "--actions", "discrete"], "only with continuous or hybrid"),
         (["--inject", "no-discounting", "--probe", "Cue"], "takes the probe Discount"),
-        (["--jobs", "0"], "--jobs must be at least 1"),
-        (["--gamma", "1"], "from 0.8 to 0.99"),
-        (["--features", "memory,mask"], "Did you mean 'masks'?"),
-        (["--html", "no/such/folder.html"], "existing folder"),
-        (["--html", "mine.py"], "--html needs"),
+        (["mine.py", "--jobs", "0"], "--jobs must be at least 1"),
+        (["mine.py", "--gamma", "1"], "from 0.8 to 0.99"),
+        (["mine.py", "--features", "memory,mask"], "Did you mean 'masks'?"),
+        (["mine.py", "--html", "no/such/folder.html"], "existing folder"),
+        (["mine.py", "--html", "mine.py"], "--html needs"),
     ],
 )
 def test_what_cannot_run_says_why(check, arguments, words):

@@ -5,7 +5,6 @@ import collections
 import pytest
 
 from simple_rl_envs.checks import FAULTS, check_trainer
-from simple_rl_envs.checks.trainer.baseline.injections import INJECTIONS
 from simple_rl_envs.checks.trainer.baseline.learner import Learner
 from simple_rl_envs.checks.trainer.probes.definitions import PROBES
 
@@ -29,15 +28,15 @@ def test_the_learner_recalls_on_any_seed(seed):
 
 
 def test_every_fault_can_be_injected():
-    assert INJECTIONS.keys() == {"step-after-end", *(probe.fault for probe in PROBES.values())}
-    assert INJECTIONS.keys() <= FAULTS.keys()
+    injectable = {fault.id for fault in FAULTS.values() if fault.learner}
+    assert injectable == {"step-after-end", *(probe.fault for probe in PROBES.values())}
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("probe", PROBES.values(), ids=lambda probe: probe.fault)
 def test_an_injected_fault_is_named(probe):
     features = [probe.feature] if probe.feature else []
-    train = INJECTIONS[probe.fault]()
+    train = FAULTS[probe.fault].learner()
     options = {"actions": probe.game.actions[0], "features": features, "probes": [probe.name]}
     budget = BUDGET if options["actions"] == "discrete" else 0.5
     report = check_trainer(train, budget=budget, **options)
@@ -47,7 +46,7 @@ def test_an_injected_fault_is_named(probe):
 @pytest.mark.parametrize("fault", ["critic-untrained", "over-discounting", "step-after-end"])
 @pytest.mark.slow
 def test_a_whole_check_names_this_fault_and_no_other(fault):
-    report = check_trainer(INJECTIONS[fault](), budget=0.1)
+    report = check_trainer(FAULTS[fault].learner(), budget=0.1)
     assert report.faults == [fault], str(report)
     assert {result.status for result in report.results} <= {"passed", "failed", "blocked"}
 
@@ -74,14 +73,14 @@ def test_a_memory_of_a_few_steps_is_not_enough():
 
 @pytest.mark.slow
 def test_an_untrained_half_of_a_hybrid_action_is_not_no_learning():
-    train = INJECTIONS["action-part-untrained"]()
+    train = FAULTS["action-part-untrained"].learner()
     report = check_trainer(train, actions="hybrid", budget=0.5, probes=["Bandit", "Delay"])
     assert report.faults == ["action-part-untrained"], str(report)
 
 
 def test_a_leak_is_found_in_a_trainer_that_is_slow_to_learn_to_remember():
     def train(task):
-        return INJECTIONS["memory-unused" if task.steps < 300 else "memory-leak"]()(task)
+        return FAULTS["memory-unused" if task.steps < 300 else "memory-leak"].learner()(task)
 
     report = check_trainer(train, features=["memory"], budget=BUDGET, probes=["Leak"])
     assert report.faults == ["memory-leak"], str(report)

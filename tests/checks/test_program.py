@@ -127,7 +127,7 @@ def test_a_hang_is_stopped_and_located(check):
         ("--jobs 2 -- python", "takes no"),
         ("--timeout 0 -- python", "--timeout must be"),
         ("--gamma 1.5 -- python", "--gamma must be"),
-        ("--timeout 5", "is for a program"),
+        ("--inject none --timeout 5", "is for a program"),
     ],
 )
 def test_a_bad_command_line(project, capsys, line, words):

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import simple_rl_envs
-from simple_rl_envs.catalogue import CATALOGUE
+from simple_rl_envs.catalogue import entries
 from simple_rl_envs.checks import check_protocol
 from simple_rl_envs.envs import (
     ActionSpec,
@@ -345,7 +345,7 @@ def test_what_the_protocol_leaves_open_is_no_breach(sound):
     assert report.episodes >= 2 * LIMITS["episodes"]
 
 
-@pytest.mark.parametrize("entry", CATALOGUE, ids=lambda entry: entry.name)
+@pytest.mark.parametrize("entry", entries(), ids=lambda entry: entry.name)
 def test_every_id_passes(entry):
     report = check_protocol(simple_rl_envs.make(entry.id, strict_masks=True), episodes=1)
     assert report.passed, str(report)

@@ -62,7 +62,8 @@ def test_a_version_1_file_still_opens():
     assert (report.status, report.faults) == ("failed", ["no-delayed-credit"])
     assert report.results[-1].trials[-1].answers[0].share == 0
     assert "simple-rl check --inject no-delayed-credit --probe Delay" in str(report)
-    assert "chosen 100%" in report.to_html()
+    page = report.to_html()  # Its game is not today's, so it has the answers and no drawing.
+    assert ("Right answers, run by run" in page, "<svg" in page) == (True, False)
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,6 @@
 """The probes as environments, and the task that hands them to a trainer."""
 
 import pickle
-import subprocess
-import sys
 
 import gymnasium as gym
 import numpy as np
@@ -140,14 +138,6 @@ def test_images_are_uint8_and_not_square():
 def test_bad_options_are_refused(make, words):
     with pytest.raises(SimpleRLError, match=words):
         make()
-
-
-def test_registering_the_probes_imports_only_their_declarations():
-    code = "import sys, simple_rl_envs; print(*sorted(m for m in sys.modules if 'checks.' in m))"
-    imported = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    leaves = {name.rpartition(".")[2] for name in imported}
-    assert "definitions" in leaves
-    assert not leaves & {"investigation", "evidence", "policy_reader", "runner", "reports"}
 
 
 def test_no_two_agents_ever_see_the_same_cue():

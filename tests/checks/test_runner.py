@@ -9,8 +9,7 @@ import numpy as np
 import pytest
 
 from simple_rl_envs import SimpleRLError
-from simple_rl_envs.checks import check_trainer
-from simple_rl_envs.checks.trainer.baseline.injections import INJECTIONS
+from simple_rl_envs.checks import FAULTS, check_trainer
 from simple_rl_envs.checks.trainer.named_trainer import NamedTrainer
 
 
@@ -117,7 +116,7 @@ def test_ctrl_c_keeps_what_has_finished(expert, threads):
 @pytest.mark.parametrize("make_pool", [ThreadPoolExecutor, spawned])
 @pytest.mark.slow
 def test_an_executor_gives_the_same_report(make_pool):
-    train = INJECTIONS["truncation-as-terminal"]()
+    train = FAULTS["truncation-as-terminal"].learner()
     options = {"budget": 0.1, "probes": ["Reset"]}
     with make_pool(2) as pool:
         report = check_trainer(train, executor=pool, **options)

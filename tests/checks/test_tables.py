@@ -2,9 +2,12 @@
 
 from collections import deque
 
+import gymnasium as gym
 import numpy as np
 import pytest
 
+import simple_rl_envs
+from simple_rl_envs.catalogue import PROBE_APIS
 from simple_rl_envs.checks import FAULTS
 from simple_rl_envs.checks.trainer.probes.definitions import PROBES
 from simple_rl_envs.checks.trainer.probes.game.mdp import CONTROL, ECHO, Ending
@@ -92,6 +95,18 @@ def leads(table, q, controls=False):
 
 def ancestors(name):
     return {far for near in PROBES[name].needs for far in {near, *ancestors(near)}}
+
+
+def test_the_table_of_ids_has_every_probe():
+    apis = {p.env_id: "pettingzoo" if p.game.agents > 1 else "gymnasium" for p in PROBES.values()}
+    assert {f"SimpleRL/{name}": api for name, api in PROBE_APIS.items()} == apis
+
+
+@pytest.mark.parametrize("make", [gym.make, simple_rl_envs.make, simple_rl_envs.reference])
+@pytest.mark.filterwarnings("ignore:.*is out of date")
+def test_an_earlier_id_names_the_current_one(make):
+    with pytest.raises((gym.error.Error, simple_rl_envs.SimpleRLError), match="ProbeCue-v1"):
+        make("SimpleRL/ProbeCue-v0")
 
 
 def test_no_two_probes_share_a_fault():

@@ -10,9 +10,9 @@ from simple_rl_envs.checks import trainer_tests
 
 USER_FILE = """
 from simple_rl_envs.checks import trainer_tests
-from simple_rl_envs.checks.trainer.baseline.injections import INJECTIONS
+from simple_rl_envs.checks import FAULTS
 
-train = INJECTIONS["truncation-as-terminal"]()
+train = FAULTS["truncation-as-terminal"].learner()
 test_strict = trainer_tests(train, budget=0.1)
 test_lenient = trainer_tests(train, budget=0.1, allow=["truncation-as-terminal"])
 """

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from simple_rl_envs.checks import Report
+from simple_rl_envs.cli import main
 from support import ids
 from support.digest import episode_digest
 
@@ -16,23 +17,32 @@ DATA = Path(__file__).parent / "data"
 DIGESTS = json.loads((DATA / "episodes.json").read_text(encoding="utf-8"))
 
 
-@ids.over(DIGESTS)
+@ids.over(ids.ALL)
 def test_a_seed_gives_the_episodes_that_it_always_gave(env_id):
     assert episode_digest(env_id) == DIGESTS[env_id]
 
 
-def test_every_id_has_a_digest():
-    assert sorted(DIGESTS) == sorted(ids.ALL)
-
-
-@pytest.mark.parametrize("name", ["report_v1.json", "report_v1_early.json", "report_v2.json"])
+@pytest.mark.parametrize("name", sorted(path.name for path in DATA.glob("report_*.json")))
 def test_a_report_opens_whole(name):
     text = (DATA / name).read_text(encoding="utf-8")
     report, stored = Report.from_json(text), json.loads(text)
     again = json.loads(report.to_json())
     assert_contains(again, {key: value for key, value in stored.items() if key != "version"})
-    assert stored["faults"][0] in str(report)
-    assert stored["faults"][0] in report.to_html()
+    text, page = " ".join(str(report).split()), report.to_html()
+    assert all(fault in text and fault in page for fault in stored["faults"])
+    assert f"Trainer check: {stored['status']}" in page
+
+
+def test_the_output_of_smoke_keeps_its_form(capsys):
+    assert main(["smoke", "Goal", "Group", "--json"]) == 0
+    stored = json.loads((DATA / "smoke_v1.json").read_text(encoding="utf-8"))
+    now = json.loads(capsys.readouterr().out)
+    assert (now["version"], now["passed"]) == (stored["version"], stored["passed"])
+    rows = {(row["id"], row["api"]): row for row in now["results"]}
+    for row in stored["results"]:
+        own = rows[row["id"], row["api"]]
+        assert own.keys() == row.keys()
+        assert own["expert_return"] == pytest.approx(row["expert_return"])
 
 
 def assert_contains(new, old):

@@ -9,9 +9,18 @@ from simple_rl_envs.envs.tasks.walk import Walk
 from support import ids
 
 
-def test_list_names_every_id():
+def test_list_names_the_tasks_and_on_request_the_probes(capsys):
     done = subprocess.run([sys.executable, "-m", "simple_rl_envs", "list"], capture_output=True)
-    assert [line.split()[0] for line in done.stdout.decode().splitlines()[1:]] == ids.ALL
+    assert [line.split()[0] for line in done.stdout.decode().splitlines()[1:]] == ids.TASKS
+    assert main(["list", "--probes"]) == 0
+    listed = [line.split()[0] for line in capsys.readouterr().out.splitlines()[1:]]
+    assert [*ids.TASKS, *listed] == ids.ALL
+
+
+def test_smoke_prints_a_row_for_each_id(capsys):
+    assert main(["smoke", "Goal", "Group"]) == 0
+    rows = capsys.readouterr().out.splitlines()[1:-2]
+    assert [row.split()[0] for row in rows] == ["SimpleRL/Goal-v0", "SimpleRL/Group-v0"]
 
 
 def test_smoke_covers_every_id_through_every_api(capsys):

@@ -2,11 +2,11 @@
 
 import pytest
 
-from simple_rl_envs.catalogue import CATALOGUE
+from simple_rl_envs.catalogue import entries
 
-ALL = [entry.id for entry in CATALOGUE]
-GYMNASIUM = [entry.id for entry in CATALOGUE if entry.api == "gymnasium"]
-PETTINGZOO = [entry.id for entry in CATALOGUE if entry.api == "pettingzoo"]
+ALL = [entry.id for entry in entries()]
+GYMNASIUM = [entry.id for entry in entries() if entry.api == "gymnasium"]
+PETTINGZOO = [entry.id for entry in entries() if entry.api == "pettingzoo"]
 TASKS = [env_id for env_id in ALL if "/Probe" not in env_id]
 
 

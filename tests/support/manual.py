@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 NEEDS_JAX = re.compile(r"\bjax\b")
 NEEDS_TORCH = re.compile(r"\b(torch|stable_baselines3|sb3_contrib|\w+_sb3|ppo_script)\b")
 

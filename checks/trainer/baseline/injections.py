@@ -150,27 +150,3 @@ class RewardsPassedAlong(_Corrupting):
 class OwnRewardOnly(Learner):
     def make_env(self, task: TrainingTask) -> Any:
         return task.make_env(group_reward="separate") if task.multi_agent else task.make_env()
-
-
-#: The broken learner for each fault's id.
-INJECTIONS: dict[str, type[Learner]] = {
-    "step-after-end": TruncatedIgnored,
-    "no-learning": WrongSign,
-    "observation-ignored": StaleObservation,
-    "action-part-untrained": LastPartFrozen,
-    "action-scaling": BoundsAssumed,
-    "no-delayed-credit": NoBootstrap,
-    "critic-untrained": RandomCritic,
-    "over-discounting": GammaHalved,
-    "no-discounting": GammaIgnored,
-    "bootstrap-past-terminal": TerminalIgnored,
-    "truncation-as-terminal": FlagsMerged,
-    "bootstrap-from-reset": FinalObservationLost,
-    "autoreset-step-stored": DummyStepStored,
-    "mask-ignored": UnmaskedTargets,
-    "memory-leak": NeverReset,
-    "memory-unused": NoTrace,
-    "image-unused": PixelsRoundedAway,
-    "agents-mixed": RewardsPassedAlong,
-    "group-reward-ignored": OwnRewardOnly,
-}

@@ -17,7 +17,7 @@ class Probe(NamedTuple):
         fault: The id of the fault that it exposes.
         expected: What a correct trainer learns here.
         game: The table, and who plays it.
-        version: Goes up when the game changes. `retired.py` keeps the earlier ones.
+        version: Goes up when the game changes.
         rules: Plays the game. A subclass can show or pay in a way of its own.
         symptom: How the fault shows in the answers.
         needs: Probes whose faults could fail this one too. After a miss they are judged first.

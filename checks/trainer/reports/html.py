@@ -7,9 +7,9 @@ import re
 from collections.abc import Iterator, Sequence
 from html import escape
 
+from ..probes.definitions import PROBES
 from ..probes.game.mdp import CONTROL, ECHO, State
 from ..probes.probe import Probe
-from ..probes.retired import VERSIONS
 from ..probes.symptoms import CLEAR_SHARE, mean_share
 from ..probes.trial import Answer, Trial
 from .findings import Finding, cells, findings, headline, trace_summary
@@ -102,9 +102,9 @@ def _trace(report: Results) -> str:
 def _probe(result: ProbeResult, gamma: float) -> str:
     status = _tag("span", result.status, result.status)
     played = [trial for trial in result.trials if trial.answers]
-    drawings = _drawings(
-        VERSIONS[result.name, result.version], gamma, played[-1].answers if played else ()
-    )
+    probe, answers = PROBES[result.name], played[-1].answers if played else ()
+    # A stored report may be of an earlier game, which a drawing of today's would misstate.
+    drawings = _drawings(probe, gamma, answers) if result.version == probe.version else ()
     shares = _shares(played) if played else ""
     return (
         f'<section id="{escape(result.name)}"><h2>{escape(result.name)}: {status}</h2>'

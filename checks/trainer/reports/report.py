@@ -9,7 +9,7 @@ from typing import Any, get_args
 
 from ....envs.errors import InvalidValueError
 from ..faults import FAULTS
-from ..probes.retired import VERSIONS
+from ..probes.definitions import PROBES
 from ..probes.trial import Answer, Estimate, Trial
 from ..settings import Settings
 from ..trace.result import read_trace
@@ -77,7 +77,9 @@ def _require_consistent(report: Report, stored_status: object) -> None:
     for result in report.results:
         if result.status not in get_args(Status):
             raise ValueError(f"{result.name} has the unknown status {result.status!r}")
-        if (result.name, result.version) not in VERSIONS:
+        if result.name not in PROBES or result.version not in range(
+            PROBES[result.name].version + 1
+        ):
             raise ValueError(f"the probe {result.name!r}, version {result.version!r}, is unknown")
         if result.fault is not None and result.fault not in FAULTS:
             raise ValueError(f"{result.name} has the unknown fault {result.fault!r}")

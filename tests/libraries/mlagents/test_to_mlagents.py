@@ -9,7 +9,7 @@ from mlagents_envs import base_env as unity
 
 import simple_rl_envs
 from simple_rl_envs import SimpleRLError
-from simple_rl_envs.catalogue import CATALOGUE
+from simple_rl_envs.catalogue import entries
 from simple_rl_envs.wrappers import FromGymnasium
 from simple_rl_envs.wrappers.mlagents import ToMLAgents
 
@@ -20,7 +20,7 @@ def adapted(env_id, **options):
     return env, next(iter(env.behavior_specs))
 
 
-@pytest.mark.parametrize("env_id", [entry.id for entry in CATALOGUE])
+@pytest.mark.parametrize("env_id", [entry.id for entry in entries()])
 def test_every_id_gives_the_same_steps_in_the_real_classes(env_id):
     env, _ = adapted(env_id, num_envs=2, max_steps=6)
     twin = simple_rl_envs.make(env_id, seed=0, num_envs=2, max_steps=6)

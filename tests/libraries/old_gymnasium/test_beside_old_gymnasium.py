@@ -9,7 +9,7 @@ from gymnasium.utils.env_checker import check_env
 
 import simple_rl_envs
 from simple_rl_envs import Curriculum, SimpleRLError
-from simple_rl_envs.catalogue import CATALOGUE
+from simple_rl_envs.catalogue import entries
 from simple_rl_envs.checks import check_trainer
 from simple_rl_envs.checks.trainer.baseline.learner import Learner
 from simple_rl_envs.cli import main
@@ -20,7 +20,7 @@ from simple_rl_envs.wrappers import (
     ToPettingZooParallel,
 )
 
-GYMNASIUM_IDS = [e.id for e in CATALOGUE if e.api == "gymnasium" and e.scored_by_return]
+GYMNASIUM_IDS = [e.id for e in entries() if e.api == "gymnasium" and e.scored_by_return]
 GOAL = "SimpleRL/Goal-v0"
 PLAN = {"step_size": 0.5}
 

@@ -9,10 +9,10 @@ from gymnasium.utils.env_checker import check_env
 
 import simple_rl_envs
 from simple_rl_envs import SimpleRLError
-from simple_rl_envs.catalogue import CATALOGUE
+from simple_rl_envs.catalogue import entries
 from simple_rl_envs.wrappers import ToGymnasium, ToPettingZooAEC, ToPettingZooParallel
 
-GYMNASIUM_IDS = [e.id for e in CATALOGUE if e.api == "gymnasium" and e.scored_by_return]
+GYMNASIUM_IDS = [e.id for e in entries() if e.api == "gymnasium" and e.scored_by_return]
 
 
 def test_pip_chose_the_current_ml_agents_with_its_pins():

@@ -1,17 +1,31 @@
-"""A wheel and a git URL each install into a fresh environment, and work outside the checkout."""
+"""A fresh clone, a wheel and a git URL each work on their own, outside the checkout."""
 
 import os
+import shlex
 import subprocess
 import sys
 
 import pytest
 
-from support.manual import ROOT
+from support.manual import PAGES, ROOT, blocks
 
 
 def run(*command, folder):
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
     return done.returncode, done.stdout + done.stderr
+
+
+def test_the_readmes_first_block_runs_in_a_fresh_clone(tmp_path, monkeypatch):
+    assert run("git", "clone", ROOT, "clone", folder=tmp_path)[0] == 0
+    assert run(sys.executable, "-m", "venv", "--without-pip", "bare", folder=tmp_path)[0] == 0
+    python = tmp_path / "bare" / ("Scripts" if os.name == "nt" else "bin") / "python"
+    monkeypatch.setenv("PYTEST_ADDOPTS", "tests/stored")  # CI runs all of them in the checkout.
+    block = blocks(PAGES[0], "sh")[0]
+    smoke, tests = (shlex.split(line, comments=True) for line in block.splitlines())
+    for command, words in ((smoke, "runs are as they should be"), (tests, " passed")):
+        assert command[0] == "python"
+        code, output = run(python, *command[1:], folder=tmp_path / "clone")
+        assert (code, words in output) == (0, True), output
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
@@ -30,7 +44,9 @@ def test_installation(source, tmp_path):
     succeed(python, "-m", "pip", "install", requirement)
 
     assert "runs are as they should be" in succeed(scripts / "simple-rl", "smoke")
-    assert "PASSED" in succeed(scripts / "simple-rl", "check", "--html", "report.html")
+    assert "PASSED" in succeed(
+        scripts / "simple-rl", "check", "--inject", "none", "--html", "report.html"
+    )
     assert next(tmp_path.glob("venv/**/simple_rl_envs/py.typed"), None)
     for name in ("envs", "wrappers", "checks", "suite"):
         assert "ModuleNotFoundError" in run(python, "-c", f"import {name}", folder=tmp_path)[1]

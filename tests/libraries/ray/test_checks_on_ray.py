@@ -9,8 +9,7 @@ from concurrent.futures import wait
 import pytest
 
 from simple_rl_envs import SimpleRLError
-from simple_rl_envs.checks import RayExecutor, Report, check_trainer
-from simple_rl_envs.checks.trainer.baseline.injections import INJECTIONS
+from simple_rl_envs.checks import FAULTS, RayExecutor, Report, check_trainer
 from simple_rl_envs.checks.trainer.baseline.learner import Learner
 
 BUDGET = 0.1
@@ -21,7 +20,7 @@ def verdicts(report):
 
 
 def test_the_report_is_that_of_a_local_run(ray_address):
-    train = INJECTIONS["bootstrap-from-reset"]()
+    train = FAULTS["bootstrap-from-reset"].learner()
     with RayExecutor() as cluster:
         report = check_trainer(train, budget=BUDGET, executor=cluster)
     assert report.faults == ["bootstrap-from-reset"]

@@ -7,8 +7,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from simple_rl_envs.checks import check_trainer
-from simple_rl_envs.checks.trainer.baseline.injections import INJECTIONS
+from simple_rl_envs.checks import FAULTS, check_trainer
 
 SEED = 101
 SLICE = [
@@ -17,8 +16,6 @@ SLICE = [
     "PPO (discrete): nothing is bootstrapped at a time limit",
     "PPO (discrete): a rollout's last value is one step old",
     "PyTorch example (discrete): the dummy step is not masked",
-]
-LONGER = [
     "MaskablePPO (discrete, masks): predict gets no mask",
     "PPO (discrete): advantages run on into the next episode",
     "DQN (discrete): the terminal observation is not stored",
@@ -35,9 +32,7 @@ def study(monkeypatch):
     return importlib.import_module("benchmarks.fault_study.study")
 
 
-@pytest.mark.parametrize(
-    "case", [*SLICE, *(pytest.param(case, marks=pytest.mark.thorough) for case in LONGER)]
-)
+@pytest.mark.parametrize("case", SLICE)
 def test_the_verdict_is_right(study, case):
     (run,) = (run for run in study.plan([SEED], []) if str(run.case) == case)
     outcome = study.perform(run)
@@ -46,7 +41,7 @@ def test_the_verdict_is_right(study, case):
 
 
 def test_the_bugs_cover_every_fault_of_the_probes(study):
-    assert {case.fault for case in study.FAULTY} >= set(INJECTIONS)
+    assert {case.fault for case in study.FAULTY} >= {f.id for f in FAULTS.values() if f.learner}
     assert len({case.edit[:3] for case in study.FAULTY}) >= 24
 
 

@@ -124,6 +124,7 @@ def test_a_policy_that_gets_no_gradient_does_not_pass(line):
 
 def test_every_fault_of_the_trace_has_a_bug_here():
     assert {name for topic in TOPICS for name, _ in topic.tests} == set(BUGS)
+    assert {fault.id for fault in FAULTS.values() if fault.traced} == set(BUGS)
 
 
 def test_all_faults_of_a_run_are_named_at_once():

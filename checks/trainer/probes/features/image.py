@@ -35,12 +35,9 @@ class ImageRules(ProbeRules):
         # 36 pixels is the least that the usual convolutional encoders take.
         images = np.zeros((len(self.table.sights), 3, 36, 48), np.uint8)
         for slot, image in enumerate(images):
-            top, left = self._corner(slot)
+            top, left = 6 + 6 * (slot // 5), 3 + 9 * (slot % 5)
             image[:, top : top + 6, left : left + 6] = 200  # Under 255: a cast to int loses it.
         return images
-
-    def _corner(self, slot: int) -> tuple[int, int]:
-        return 6 + 6 * (slot // 5), 3 + 9 * (slot % 5)
 
     def _slot_in(self, observation: Array, lane: int) -> int:
         return int((self._images * (observation > 0)).sum(axis=(1, 2, 3)).argmax())

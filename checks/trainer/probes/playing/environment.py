@@ -13,7 +13,7 @@ import numpy as np
 from .....envs.environment import TaskEnvironment
 from .....envs.errors import InvalidTypeError
 from .....envs.protocol.slots import Actions, Slots, TimeStep
-from ..retired import VERSIONS
+from ..definitions import PROBES
 from .training_log import TrainingLog
 
 _ACTIVE_LOG: ContextVar[TrainingLog | None] = ContextVar("training log", default=None)
@@ -32,10 +32,10 @@ def watching(log: TrainingLog | None) -> Iterator[None]:
 class ProbeEnvironment(TaskEnvironment):
     """A probe's environment. Further arguments are those of `ProbeRules` and `TaskEnvironment`."""
 
-    def __init__(self, name: str, version: int, /, **options: Any) -> None:
+    def __init__(self, name: str, /, **options: Any) -> None:
         if "game" in options:
             raise InvalidTypeError("game is not an option: each probe has an id of its own.")
-        super().__init__(VERSIONS[name, version].task(), **{"brain_names": [name], **options})
+        super().__init__(PROBES[name].task(), **{"brain_names": [name], **options})
         log = _ACTIVE_LOG.get()
         self._log = log if log is not None and log.rules == self.task else None
 

@@ -155,12 +155,7 @@ def rollout_end(run: Run) -> str | NotSeen | None:
     return NotSeen("its target fits no known formula", soon=True)
 
 
-@rollout_end.fault(
-    "rollout-end-wrong",
-    "Where a rollout ends in mid-episode, the value of the next state is missing or misplaced.",
-    "The return starts from 0, or from the last stored value. It needs one more call of the "
-    "critic, on the observation that the last step led to.",
-)
+@rollout_end.fault("rollout-end-wrong")
 def rollout_end_wrong(run: Run) -> Wrong | None:
     found = (
         {"nothing": "r", "last": f"r + {run.due_gamma:.4g} V(s), which is one step old"}

@@ -32,12 +32,7 @@ def exploration(run: Run) -> str | NotSeen:
     return NotSeen("training ended before an observation had been shown often enough")
 
 
-@exploration.fault(
-    "no-exploration",
-    "Training actions are a fixed function of the observation.",
-    "Exploration noise is missing, is 0 or is added only to a copy of the action; or the greedy "
-    "action is taken where one should be sampled.",
-)
+@exploration.fault("no-exploration")
 def no_exploration(run: Run) -> Wrong | None:
     if run.exploration.varied is not False:
         return None

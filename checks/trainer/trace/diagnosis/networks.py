@@ -27,12 +27,7 @@ def twins(run: Run) -> str | NotSeen | None:
     return "the smaller is taken" if all(use and use[1] < -0.3 for use in uses) else "both are used"
 
 
-@twins.fault(
-    "twin-critic-unused",
-    "Two critics are trained, but targets do not take the smaller of their values.",
-    "Both terms of the minimum come from the same network, the minimum is computed and not used, "
-    "or it is a maximum.",
-)
+@twins.fault("twin-critic-unused")
 def twin_unused(run: Run) -> Wrong | None:
     # With a separate value network, as in the first SAC, the minimum is taken in its target.
     if len(run.critics) < 2 or len(run.fits) > len(run.critics):
@@ -99,12 +94,7 @@ def target_network(run: Run) -> str | NotSeen | None:
     return NotSeen("a copy that was not updated while the trace ran")
 
 
-@target_network.fault(
-    "target-network-broken",
-    "The target network is the online network, or part of it is never updated.",
-    "It was assigned where it should be deep-copied, its parameters were set with `.data =`, or "
-    "the update loop skips one twin or some layers.",
-)
+@target_network.fault("target-network-broken")
 def target_broken(run: Run) -> Wrong | None:
     evidence = run.evidence
     if evidence.counts[Seen.TARGET_SHARED] >= _ENOUGH and run.critics:
@@ -132,12 +122,7 @@ def never_steps(run: Run) -> Wrong | None:
     return Wrong(found, "a step in between", None, evidence.places[Seen.BACKWARD])
 
 
-@gradients.fault(
-    "gradients-wrong",
-    "The gradients that an optimizer uses are not those of the latest loss.",
-    "`zero_grad()` is missing or comes between `backward()` and `step()`, the wrong optimizer is "
-    "stepped, or a parameter is in none. If one is meant to stay fixed, set `requires_grad=False`.",
-)
+@gradients.fault("gradients-wrong")
 def gradients_wrong(run: Run) -> Wrong | None:
     evidence = run.evidence
     for seen, found, due in (
@@ -162,12 +147,7 @@ def inputs(run: Run) -> str | None:
     return forms.pop().value if run.rules and len(forms) == 1 else None
 
 
-@inputs.fault(
-    "input-mismatch",
-    "One observation reaches the networks in two different forms.",
-    "A normaliser is skipped for the final observation, for one of the networks, or in the "
-    "returned policy; or evaluation starts with new statistics in place of training's.",
-)
+@inputs.fault("input-mismatch")
 def two_forms(run: Run) -> Wrong | None:
     evidence, journal = run.evidence, run.journal
     histories = [changes for changes in evidence.forms.values() if changes]
@@ -193,11 +173,7 @@ def returned_policy(run: Run) -> str | NotSeen | None:
     return NotSeen("its inputs could not be compared with training's")
 
 
-@returned_policy.fault(
-    "train-mode-acting",
-    "The returned policy runs with dropout or batch statistics switched on.",
-    "`eval()` is not called before acting.",
-)
+@returned_policy.fault("train-mode-acting")
 def train_mode(run: Run) -> Wrong | None:
     if run.acting is None or not run.acting.train_mode_at:
         return None

@@ -30,12 +30,7 @@ def credit(run: Run) -> str | NotSeen | None:
     return NotSeen("the head does not show which action it is about")
 
 
-@credit.fault(
-    "advantage-misaligned",
-    "An action is weighted by another sample's advantage, or another action is credited.",
-    "Actions or advantages are shuffled, flattened or sliced differently from the observations, "
-    "or training samples a new action where it should score the stored one.",
-)
+@credit.fault("advantage-misaligned")
 def another_action(run: Run) -> Wrong | None:
     agreement = run.agreement()
     if run.credited is None or agreement is None or agreement > 0.1 or run.shifted:
@@ -103,12 +98,7 @@ def ratio(run: Run) -> str | NotSeen | None:
     return "1 while nothing has learned" if counts[Seen.RATIO_ONE] >= _ENOUGH else None
 
 
-@ratio.fault(
-    "log-prob-mismatch",
-    "The probability ratio is not 1, although nothing has been learned since acting.",
-    "The stored action was clipped or rescaled after it was scored, the mask is left out of the "
-    "loss, or the stored log-probability is summed or indexed differently.",
-)
+@ratio.fault("log-prob-mismatch")
 def ratio_not_one(run: Run) -> Wrong | None:
     evidence = run.evidence
     causes = {
@@ -136,12 +126,7 @@ def clip(run: Run) -> str | NotSeen | None:
     return NotSeen("too few ratios were far from 1", soon=back + away + clipped < 4 * _ENOUGH)
 
 
-@clip.fault(
-    "clip-inverted",
-    "PPO's clip stops the gradient on the wrong side.",
-    "The objective is the smaller of the two terms, so the loss is `-min(a, b)` or `max(-a, -b)`."
-    " `min(-a, -b)` is the reverse.",
-)
+@clip.fault("clip-inverted")
 def clip_inverted(run: Run) -> Wrong | None:
     counts = run.evidence.counts
     if min(counts[Seen.PUSHED_AWAY], counts[Seen.CLIPPED]) < _ENOUGH or counts[Seen.PUSHED_BACK]:

@@ -16,12 +16,7 @@ def rows(run: Run) -> None:
     """It has a line only if it is wrong: a buffer may go wrong long after the trace."""
 
 
-@rows.fault(
-    "empty-rows-trained",
-    "The critic is trained on rows of zeros that no step has filled.",
-    "Indices are drawn up to the buffer's capacity, the buffer counts as full too early, or "
-    "padding is not masked in the loss.",
-)
+@rows.fault("empty-rows-trained")
 def empty_rows(run: Run) -> Wrong | None:
     count = run.evidence.counts[Seen.BLANK_TRAINED]
     if count < _ENOUGH:
@@ -30,12 +25,7 @@ def empty_rows(run: Run) -> Wrong | None:
     return Wrong(found, "stored steps only", None, run.evidence.places[Seen.BLANK_TRAINED])
 
 
-@rows.fault(
-    "last-step-dropped",
-    "The step on which an episode terminates is never trained on.",
-    "An n-step queue is cleared at an episode's end where it should be drained, or the loop "
-    "breaks on `done` before it has stored the step.",
-)
+@rows.fault("last-step-dropped")
 def last_step_dropped(run: Run) -> Wrong | None:
     for rule in () if run.shifted else run.critics:
         samples = run.samples[rule.head].distinct(average=False)

@@ -109,12 +109,7 @@ def next_observation_stored(run: Run) -> Wrong | None:
     return Wrong(found, "with the one before it", None, next(iter(run.samples)).where)
 
 
-@within.fault(
-    "reward-misaligned",
-    "A target holds another step's reward, or lacks its own.",
-    "The reward is stored before `step` has returned it, the return loop reads index t + 1 or t -"
-    " 1, or an n-step sum applies the done mask to the very step that ends the episode.",
-)
+@within.fault("reward-misaligned")
 def another_steps_reward(run: Run) -> Wrong | None:
     for rule in () if run.shifted else run.rules:
         # To weigh every action by its episode's whole return is sound, if noisy.
@@ -183,12 +178,7 @@ def cut_short(run: Run) -> Wrong | None:
     return None
 
 
-@within.fault(
-    "copies-mixed",
-    "Credit crosses between copies of the environment, or across a buffer's write position.",
-    "Arrays of (steps, copies) are flattened before the return is summed, or in two different "
-    "orders, or an n-step sample is drawn from among the newest rows of a ring buffer.",
-)
+@within.fault("copies-mixed")
 def another_copys_credit(run: Run) -> Wrong | None:
     journal, taken = run.journal, run.journal.taken()
     copies = len(journal.current)
@@ -246,12 +236,7 @@ def _strangers(run: Run) -> Iterator[tuple[Rule, Array, Array]]:
             yield rule, found, source
 
 
-@within.fault(
-    "loss-broadcast",
-    "The samples of a batch are mixed in a loss.",
-    "A tensor of shape (N, 1) meets one of shape (N,) and makes an (N, N) matrix, or a mean over "
-    "the batch is taken before the error and not after.",
-)
+@within.fault("loss-broadcast")
 def samples_mixed(run: Run) -> Wrong | None:
     evidence = run.evidence
     where = evidence.places.get(Seen.SQUARE, "")
@@ -302,13 +287,7 @@ def critic_untrained(run: Run) -> Wrong | None:
     return None
 
 
-@within.fault(
-    "critic-target-wrong",
-    "The critic is trained towards something other than the return.",
-    "The advantages are used as the target, or are normalised before the values are added back; "
-    "it is `advantages + values`, as first computed. Or the network that chooses the next action "
-    "is given `obs` for `next_obs`.",
-)
+@within.fault("critic-target-wrong")
 def critic_target(run: Run) -> Wrong | None:
     for rule in run.critics if run.policy else ():
         scalar = rule.head.width == 1 and len(run.evidence.heads) <= 3

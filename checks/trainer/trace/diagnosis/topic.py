@@ -32,9 +32,6 @@ class Wrong(NamedTuple):
 
 Test: TypeAlias = Callable[[Run], Wrong | None]
 
-#: What the trainer does and where to look, for each fault that only the trace can find.
-TEXTS: dict[str, tuple[str, str]] = {}
-
 
 @dataclass
 class Topic:
@@ -51,10 +48,8 @@ class Topic:
     describe: Callable[[Run], str | NotSeen | None]
     tests: list[tuple[str, Test]] = field(default_factory=list)
 
-    def fault(self, name: str, summary: str = "", cause: str = "") -> Callable[[Test], Test]:
-        """Decorates a function that finds the fault with this id. A new one brings its text."""
-        if summary:
-            TEXTS[name] = summary, cause
+    def fault(self, name: str) -> Callable[[Test], Test]:
+        """Decorates a function that finds the fault with this id."""
 
         def add(test: Test) -> Test:
             self.tests.append((name, test))

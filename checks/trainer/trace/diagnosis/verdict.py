@@ -11,9 +11,7 @@ from ..result import Line, Trace, TraceFinding, TraceStatus
 from . import endings, loop, networks, policy, sampling, targets
 from .run import Run
 from .timeline import timeline
-from .topic import TEXTS, NotSeen
-
-__all__ = ["TEXTS", "TOPICS", "judge"]  # The texts are complete once every topic has been imported.
+from .topic import NotSeen
 
 TOPICS = (
     targets.within,
