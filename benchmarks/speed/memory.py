@@ -34,6 +34,6 @@ def report() -> list[str]:
     (million,) = peaks(f"make_vec({_ID}, 1_000_000, backend='numpy')", 3, [120])
     early, late = peaks(f"make({_ID})", 1000, [100_000, 9_900_000])
     return [
-        f"A million rows of Goal peak at {million:.0f} MB (target: under 250).",
+        f"A million rows of Goal peak at {million:.0f} MB.",
         f"One agent: {early:.1f} MB after 100,000 steps, and {late:.1f} MB after ten million.",
     ]
