@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import copy
 import dataclasses
 import os
-import time
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import count
 from typing import Any
 
@@ -22,14 +20,12 @@ from ...wrappers import FromGymnasium
 from ...wrappers.common.actor import Actor
 from ...wrappers.common.options import SHARED_OPTIONS, AdapterOptions
 from ...wrappers.spaces.action_codec import ActionCodec
+from .driver import Traced, trace_runs
 from .probes.playing.run_trial import is_for_the_caller, summary
 from .settings import Settings
-from .trace.diagnosis.run import Acting
-from .trace.evidence import Seen
-from .trace.marking.marked_env import make_marked_env
-from .trace.marking.observations import Form
-from .trace.result import Trace
-from .trace.session import PATIENCE, Session
+from .trace.recording import NEVER, Options, Recording, Stop
+from .trace.session import Session
+from .trace.stand_in.marked_env import make_marked_env
 from .training_task import Policy, Trainer, TrainingTask
 
 #: The `name` of the task that a trainer is traced on.
@@ -38,6 +34,8 @@ NAME = "Trace"
 _ID = "SimpleRLTrace/Marked-v0"
 # The first budget is enough unless the trainer warms up for longer. The last only gets a policy.
 _STEPS, _STEPS_PAST_WARM_UP, _STEPS_FOR_A_POLICY = 4096, 65_536, 256
+# The returned policy is given so many of the observations that it was last trained on.
+_TRIED = 24
 _ACTIONS = {"discrete": (0, 1), "continuous": (1, 0), "hybrid": (1, 1)}
 
 _sessions: dict[tuple[int, int], Session] = {}  # By process, and by the task's number there.
@@ -84,63 +82,44 @@ class TraceTask(TrainingTask):
         raise StateError("The trace reads PyTorch trainers only.")
 
 
-def trace_function(train: Trainer, settings: Settings) -> Trace:
-    """Train on the marked environment until the evidence is in, and try the returned policy."""
-    began = time.process_time()
-    for steps in (_STEPS, _STEPS_PAST_WARM_UP):
-        with _training(train, settings, steps) as (session, policy, error):
-            if policy is not None:
-                session.acting = _acting(policy, settings, session, session)
-            trace = session.result()
-        if session.done or error or trace.status != "not seen" or not session.uses_torch():
-            break
-    if policy is None and not error and trace.method:
-        with _training(train, settings, _STEPS_FOR_A_POLICY, read=False) as (second, policy, _):
-            session.acting = policy and _acting(policy, settings, second, session)
-        trace = session.result()
-    if trace.status == "not seen" and (error or not session.journal.steps):
-        elsewhere = "no marked environment was stepped in this process"
-        reason = f"train raised {error}" if error else elsewhere
-        trace = dataclasses.replace(trace, reason=reason)
-    return dataclasses.replace(trace, seconds=round(time.process_time() - began, 2))
+def trace_function(train: Trainer, settings: Settings) -> Traced:
+    """Train on the stand-in until the evidence is in, and try the returned policy."""
+    options = Options(settings.seed, settings.gamma, _masks(settings))
+    return trace_runs(partial(_record, train, settings), options)
 
 
-@contextmanager
-def _training(
-    train: Trainer, settings: Settings, steps: int, read: bool = True
-) -> Iterator[tuple[Session, Policy | None, str]]:
-    """The session with its hooks still in, the policy if `train` returned, and any error."""
+def _record(train: Trainer, settings: Settings, options: Options, again: bool) -> Recording:
+    recording = _attempt(train, settings, options, _STEPS_PAST_WARM_UP if again else _STEPS)
+    has_updated = recording.networks is not None and len(recording.networks.updates.time) > 0
+    if recording.stop is not Stop.ENOUGH or not has_updated:
+        return recording
+    second = _attempt(train, settings, options, _STEPS_FOR_A_POLICY)
+    seconds = round(recording.seconds + second.seconds, 2)
+    return dataclasses.replace(recording, seconds=seconds, second_run=second if len(second.tried) else None)
 
+
+def _attempt(train: Trainer, settings: Settings, options: Options, steps: int) -> Recording:
     def stop() -> None:
         raise _EvidenceIsIn
 
-    session = Session(
-        stop, seed=settings.seed, gamma=settings.gamma, masks=_masks(settings), shares_process=True
-    )
-    if not read:
-        session.done, session.deadline = True, time.time() + PATIENCE
-    task = TraceTask(
-        NAME,
-        settings.actions,
-        settings.gamma,
-        steps,
-        settings.seed % 2**24,
-        next(_numbers),
-        tuple(settings.features),
-        os.getpid(),
-    )
+    session = Session(stop, options)
+    if steps == _STEPS_FOR_A_POLICY:
+        session.last_step = _STEPS  # A whole rollout may be longer than the budget.
+    seed, features = settings.seed % 2**24, tuple(settings.features)
+    task = TraceTask(NAME, settings.actions, settings.gamma, steps, seed, next(_numbers), features, os.getpid())
     _sessions[task._key] = session
-    policy, error = None, ""
     try:
         try:
             policy = train(task)
+            if callable(policy):
+                _try(policy, settings, session)
         except _EvidenceIsIn:
             pass
         except BaseException as raised:
             if is_for_the_caller(raised):
                 raise
-            error = summary(raised)
-        yield session, policy if callable(policy) else None, error
+            session.trouble = f"train raised {summary(raised)}"
+        return session.recording()
     finally:
         del _sessions[task._key]
         session.close()
@@ -154,13 +133,12 @@ def _make(actions: str, features: tuple[str, ...], key: tuple[int, int], **optio
     """The entry point of the marked environment. It has the kinds of space that the probes have."""
     session = _sessions.get((key[0], key[1])) if key[0] == os.getpid() else None
     if session is None:  # In a worker process, which the trace cannot see into.
-        session = Session(lambda: None)
-        session.done = True
+        session = Session(lambda: None, Options())
+        session.stop = Stop.ENOUGH
     masks, (continuous, discrete) = "masks" in features and actions == "discrete", _ACTIONS[actions]
     shared = AdapterOptions(**{name: options[name] for name in options if name in SHARED_OPTIONS})
     action_space = ActionCodec(ActionSpec(continuous, (2 + masks,) * discrete), shared).space
     observation_space = _observation_space("images" in features)
-    session.add_action_space(action_space)
     return make_marked_env(gym, session, observation_space, action_space, masks=masks)
 
 
@@ -170,33 +148,19 @@ def _observation_space(images: bool) -> gym.spaces.Box:
     return gym.spaces.Box(0.0, 1.0, (8,), np.float32)
 
 
-def _acting(policy: Policy, settings: Settings, session: Session, first: Session) -> Acting | None:
-    """Give the policy observations that training has seen, and watch what its networks get."""
-    if session.watcher is None or session.journal.steps < _STEPS_FOR_A_POLICY / 2:
-        return None
-    evidence, networks = session.evidence, session.watcher.networks
-    kept = {name: copy.copy(getattr(evidence, name)) for name in ("forms", "counts", "places")}
-    trained = {changes[-1][0] for changes in evidence.forms.values()}
-    # Statistics that are first updated at the very end have left training's own inputs raw.
-    ever = {form for changes in first.evidence.forms.values() for form, _ in changes}
-    comparable = len(trained) == 1 and (Form.RESCALED in trained or ever == trained)
-    comparable &= evidence.counts[Seen.UNRECOGNISED] < session.journal.steps / 4
-    networks.marking, actor, forms = False, Actor(policy), []
-    make = session.observations.maker(_observation_space("images" in settings.features))
-    evidence.places.pop(Seen.TRAIN_MODE, None)
+def _try(policy: Policy, settings: Settings, session: Session) -> None:
+    """Give the policy observations that training has seen, to record what its networks get."""
+    if session.recorder is None:
+        return
+    session.recorder.pause(False)
+    make, actor = session.observations.maker(_observation_space("images" in settings.features)), Actor(policy)
+    taken = [index for index, entry in enumerate(session.journal.entries) if entry.stepped_at < NEVER]
     with suppress(Exception), warnings.catch_warnings():  # A policy that raises fails the probes.
         warnings.simplefilter("ignore")
-        for index in session.journal.taken()[-24:]:
-            evidence.forms, before = {}, evidence.counts[Seen.UNRECOGNISED]
+        for index in taken[-_TRIED:]:
             actor.reset()
+            session.tried.append((session.journal.now(), index))
             actor.act(make(index), np.ones(3, np.int8) if _masks(settings) else None)
-            unknown = evidence.counts[Seen.UNRECOGNISED] > before
-            seen = [changes[-1][0].value for changes in evidence.forms.values()]
-            forms.append(seen[0] if seen else "in a form of its own" * unknown)
-    train_mode = evidence.places.get(Seen.TRAIN_MODE, "")
-    vars(evidence).update(kept)
-    form = next((form for form in set(forms) if forms.count(form) > 0.75 * len(forms)), "")
-    return Acting(train_mode, form, trained.pop().value if comparable else "")
 
 
 gym.register(_ID, f"{__name__}:_make", order_enforce=False, disable_env_checker=True)

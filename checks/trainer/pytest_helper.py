@@ -8,7 +8,7 @@ from typing import Any
 from ...envs import validation
 from ...envs.errors import import_extra
 from .function_trace import NAME as TRACE
-from .reports.findings import finding, trace_summary
+from .reports.findings import finding
 from .reports.text import render_finding
 from .runner import Runner
 from .settings import Settings
@@ -22,7 +22,7 @@ def trainer_tests(
 
     The options are those of `check_trainer`. Nothing is trained until a case runs. A case fails,
     with the diagnosis as its message, unless its probe passes; an allowed fault is an `xfail`. The
-    trace's case is skipped, with the reason, if it could read nothing and there are probes.
+    trace's case is skipped, with the reason, if it leaves the verdict to the probes.
     """
     pytest = import_extra("pytest", "test", "trainer_tests")
     validation.refuse_unknown_options(options, [*Settings.__dataclass_fields__, "methods"])
@@ -33,8 +33,9 @@ def trainer_tests(
         report = runner.check([], traced=True)
         if report.interrupted:
             raise KeyboardInterrupt
-        if report.status == "inconclusive" and names:
-            pytest.skip(trace_summary(report))
+        trace = report.trace
+        if report.status == "inconclusive" and names and trace and not trace.strays:
+            pytest.skip(f"The trace could not decide: {trace.reason}.")
         if not report.passed:
             pytest.fail(str(report), pytrace=False)
         if report.faults:

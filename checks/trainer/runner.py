@@ -16,6 +16,7 @@ from .probes.trial import Trial
 from .reports.agreement import reconciled
 from .reports.report import Report
 from .settings import Settings
+from .trace.recording import Recording
 from .trace.result import Trace
 from .training_task import Trainer, TrainingTask
 
@@ -84,9 +85,9 @@ class Runner:
 
     def check(self, names: Sequence[str], traced: bool = False, progress: bool = False) -> Report:
         """Trace if asked to, and train until the named probes are judged or the user interrupts."""
-        trace = None
+        trace, recording = None, None
         try:
-            trace = self._trace() if traced else None
+            trace, recording = self._trace() if traced else (None, None)
             with tqdm(unit="run", leave=False, disable=not progress) as bar:
                 while pending := review(self._settings, names, self._trials).pending:
                     bar.total = len(self._trials) + len(pending)
@@ -101,9 +102,9 @@ class Runner:
         results, unfinished = review(self._settings, names, self._trials)
         interrupted = bool(unfinished) or (traced and trace is None)
         judged = tuple(reconciled(result, trace) for result in results)
-        return Report(self._settings, judged, interrupted, trace=trace)
+        return Report(self._settings, judged, interrupted, trace=trace, recording=recording)
 
-    def _trace(self) -> Trace:
+    def _trace(self) -> tuple[Trace, Recording | None]:
         if self._executor is None:
             return trace_function(self._train, self._settings)
         future = None
@@ -113,7 +114,7 @@ class Runner:
                 wait([future], _WAKE_SECONDS)
             return future.result()
         except Exception as error:
-            return Trace("not seen", f"the executor raised {summary(error)}")
+            return Trace("not seen", f"the executor raised {summary(error)}"), None
         finally:
             if future is not None:
                 future.cancel()

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from ...envs import validation
 from ...envs.errors import InvalidTypeError, InvalidValueError
-from .faults import FAULTS
+from .faults import FAULTS, UNEXPLAINED
 from .probes.definitions import FEATURES, PROBES, applicable
 from .probes.game.rules import ACTIONS, checked_gamma
 from .probes.probe import Probe
@@ -33,7 +33,7 @@ class Settings:
             "gamma": checked_gamma(self.gamma),
             "budget": validation.number("budget", self.budget, above=0),
             "seed": validation.integer("seed", self.seed),
-            "allow": _names_among("allow", self.allow, FAULTS),
+            "allow": _names_among("allow", self.allow, [*FAULTS, UNEXPLAINED]),
         }
         for name, value in checked.items():
             object.__setattr__(self, name, value)

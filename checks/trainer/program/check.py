@@ -34,16 +34,16 @@ def check_program(
     traced, learned = settings.plan(methods, probes and settings.routine)
     if gamma is None and takes(command, "gamma"):
         gamma = settings.gamma
-    trace, error = None, ""
+    trace, recording, error = None, None, ""
     if traced:
         try:
-            trace, error = trace_program(command, seed=settings.seed, gamma=gamma, timeout=timeout)
+            (trace, recording), error = trace_program(command, seed=settings.seed, gamma=gamma, timeout=timeout)
         except KeyboardInterrupt:
             return Report(settings, (), interrupted=True)
     was_read = trace is not None and trace.status != "not seen"
     if error or not learned or (was_read and methods is None):
-        return Report(settings, (), trace=trace, error=error)
+        return Report(settings, (), trace=trace, error=error, recording=recording)
     settings = dataclasses.replace(settings, budget=BUDGET if budget is None else budget)
     report = probe_program(Program(command, gamma, timeout), settings, probes, progress)
     judged = tuple(reconciled(result, trace) for result in report.results)
-    return dataclasses.replace(report, results=judged, trace=trace)
+    return dataclasses.replace(report, results=judged, trace=trace, recording=recording)

@@ -58,6 +58,7 @@ class Outcome(NamedTuple):
     timed_out: bool
     output: str
     stack: str
+    recordings: Sequence[bytes] = ()
 
 
 def run_program(command: Sequence[str], options: Mapping[str, Any], timeout: float) -> Outcome:
@@ -78,14 +79,14 @@ def run_program(command: Sequence[str], options: Mapping[str, Any], timeout: flo
                     break
                 time.sleep(0.02)
             code = None if any(scratch.glob("*.done")) else process.poll()
-        reports: dict[str, list[Any]] = {"made": [], "trace": [], "answers": [], "done": []}
+        reports: dict[str, list[Any]] = {"made": [], "answers": [], "done": []}
         for kind, found in reports.items():
             found += [json.loads(path.read_bytes()) for path in scratch.glob(f"*.{kind}")]
         stack = "".join(path.read_text(errors="replace") for path in scratch.glob("*.stack"))
         with open(scratch / "output", "rb") as output:
             output.seek(max(0, output.seek(0, os.SEEK_END) - 6000))
             printed = output.read().decode(errors="replace")
-        return Outcome(reports, code, time.time() > deadline, printed, stack)
+        return Outcome(reports, code, time.time() > deadline, printed, stack, [path.read_bytes() for path in scratch.glob("*.recording")])
 
 
 @contextmanager

@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 import dataclasses
+import io
 import re
 from collections.abc import Sequence
 
-from ..trace.result import Trace, read_trace
+from ..driver import Traced, trace_runs
+from ..trace.recording import Options, Recording
+from ..trace.session import Session
+from ..trace.storage import load
 from .placeholders import filled
 from .process import Outcome, run_program
 
@@ -15,16 +19,26 @@ _STEPS = 65_536  # For `{steps}`. It outlasts the usual warm-ups, and the trace 
 
 def trace_program(
     command: Sequence[str], *, seed: int, gamma: float | None, timeout: float
-) -> tuple[Trace, str]:
+) -> tuple[Traced, str]:
     """The trace, and the error if the program crashed, hung or made no environment."""
-    command = filled(command, steps=_STEPS, gamma=gamma, seed=seed)
-    outcome = run_program(command, {"seed": seed, "gamma": gamma}, timeout)
-    traces = [read_trace(stored) for stored in outcome.reports["trace"]]
-    trace = max(traces, key=lambda own: (bool(own.method), own.steps), default=Trace("not seen"))
-    error = failure(outcome, timeout)
-    if error and trace.status == "not seen":
-        trace = dataclasses.replace(trace, reason=error.splitlines()[0])
-    return trace, error if trace.status == "not seen" else ""
+    command, errors = filled(command, steps=_STEPS, gamma=gamma, seed=seed), []
+
+    def run(options: Options, again: bool) -> Recording:
+        options = dataclasses.replace(options, low_returns=again)
+        outcome = run_program(command, {"trace": dataclasses.asdict(options)}, timeout)
+        errors.append(failure(outcome, timeout))
+        recordings = [load(io.BytesIO(stored)) for stored in outcome.recordings]
+        recording = max(recordings, key=_substance, default=Session(print, options).recording())
+        trouble = errors[-1].partition("\n")[0] if outcome.code or not recordings else ""
+        return dataclasses.replace(recording, trouble=recording.trouble or trouble)
+
+    traced = trace_runs(run, Options(seed, gamma))
+    return traced, errors[0] if traced.trace.status == "not seen" else ""
+
+
+def _substance(recording: Recording) -> tuple[int, int]:
+    """Of several processes, the one that trains is read."""
+    return len(recording.networks.updates.time) if recording.networks else 0, len(recording.steps.copy)
 
 
 def failure(outcome: Outcome, timeout: float) -> str:

@@ -4,19 +4,19 @@ from __future__ import annotations
 
 import dataclasses
 
-from ..trace.diagnosis.verdict import TOPICS
+from ..faults.record import Topic
 from ..trace.result import Trace
 from .results import ProbeResult
 
 # Faults that are a property of the targets alone, which the trace sees whole. Others, such as
 # `no-learning`, have causes that it does not see, and there a probe has the last word.
 _OF_THE_TARGETS = {
-    "no-discounting",
-    "over-discounting",
-    "bootstrap-past-terminal",
-    "truncation-as-terminal",
-    "bootstrap-from-reset",
-    "autoreset-step-stored",
+    "no-discounting": Topic.WITHIN,
+    "over-discounting": Topic.WITHIN,
+    "bootstrap-past-terminal": Topic.TERMINATION,
+    "truncation-as-terminal": Topic.TRUNCATION,
+    "bootstrap-from-reset": Topic.TRUNCATION,
+    "autoreset-step-stored": Topic.AUTORESET,
 }
 
 
@@ -24,9 +24,8 @@ def reconciled(result: ProbeResult, trace: Trace | None) -> ProbeResult:
     """A probe's result, with its fault withdrawn if the trace read that very target as right."""
     if trace is None or result.fault not in _OF_THE_TARGETS or result.fault in trace.faults:
         return result
-    topics = {topic.title for topic in TOPICS if result.fault in dict(topic.tests)}
-    lines = [line for line in trace.lines if line.topic in topics]
-    if not lines or any(line.status != "right" for line in lines):
+    lines = [line for line in trace.lines if line.topic == _OF_THE_TARGETS[result.fault].value]
+    if not lines or not trace.exact or any(line.status != "right" for line in lines):
         return result
     evidence = (
         f"{result.evidence} That looks like {result.fault}, but the trace disagrees: "

@@ -6,7 +6,7 @@ import dataclasses
 import os
 from typing import Any, NamedTuple
 
-from ..faults import FAULTS
+from ..faults import FAULTS, UNEXPLAINED
 from ..probes.definitions import PROBES
 from ..settings import Settings
 from ..trace.result import Line, Sample, TraceFinding
@@ -60,9 +60,9 @@ def trace_findings(report: Results) -> list[Finding]:
                     f"The probe {probe.name} passed all the same: there, this did not change the "
                     "action that was learned. The trace reads the update itself, so it counts."
                 )
-        paragraphs["Look for"] = FAULTS[fault].cause
+        paragraphs["Look for"] = _advice(report, fault)
         if found.where:
-            paragraphs["Where"] = found.where.removeprefix(os.getcwd() + os.sep)
+            paragraphs["Where"] = shortened(found.where)
         result.append(Finding("failed", _title(report, fault), paragraphs, rerun, ""))
     if report.error:
         cause, _, output = report.error.partition("\n")
@@ -77,18 +77,31 @@ def trace_summary(report: Results) -> str:
     if trace.status == "not seen" and not trace.method:
         return f"The trace saw nothing: {trace.reason.removesuffix('.')}."
     numbers = {"gamma": trace.gamma, "lambda": trace.gae_lambda}
-    shown = "{} {:.3f}" if trace.exact else "{} about {:.2f}"
+    shown = "{} {:.3f}" if trace.exact or trace.samples else "{} about {:.2f}"
     measured = [shown.format(name, value) for name, value in numbers.items() if value is not None]
     if trace.reward_scale not in (None, 1):
         measured.append(f"rewards times {trace.reward_scale:g}")
     copies = f"{trace.copies} environment" + "s" * (trace.copies != 1)
     method = ", ".join(filter(None, [trace.method, *measured]))
-    return f"Traced {trace.steps:,} steps of {copies}.   {method}".rstrip()
+    summary = f"Traced {trace.steps:,} steps of {copies}.   {method}".rstrip()
+    if trace.exact and trace.samples:
+        summary += f"\nExplained the gradients of all {trace.samples:,} samples, to {trace.residual:.0e}."
+    return summary
 
 
 def cells(line: Line) -> tuple[str, str, str]:
     """A row of the trace's table."""
     return line.topic, line.found, line.due if line.status == "wrong" else line.status
+
+
+def shortened(where: str) -> str:
+    """A line of the trainer, relative to the working directory if it is in there."""
+    return where.removeprefix(os.getcwd() + os.sep)
+
+
+def _advice(report: Results, fault: str) -> str:
+    is_program = " -- " in report.command
+    return " ".join([FAULTS[fault].cause, FAULTS[fault].in_a_function * (not is_program)]).rstrip()
 
 
 def _describe(sample: Sample) -> str:
@@ -110,7 +123,7 @@ def finding(report: Results, result: ProbeResult) -> Finding:
     if result.fault is not None:
         if result.fault != PROBES[result.name].fault:  # It did not come to the probe's question.
             del paragraphs["Expected"]
-        title, paragraphs["Look for"] = _title(report, result.fault), FAULTS[result.fault].cause
+        title, paragraphs["Look for"] = _title(report, result.fault), _advice(report, result.fault)
     elif result.status == "error":
         title, paragraphs = f"{result.name} could not run: {result.evidence}", {}
     else:
@@ -131,9 +144,14 @@ def headline(report: Results) -> str:
     if report.skipped:
         count = f"{count} Not run: {', '.join(report.skipped)}.".lstrip()
     lines = report.trace.lines if report.trace and report.trace.method else ()
-    if unseen := [line.topic for line in lines if line.status == "not seen"]:
+    if unseen := dict.fromkeys(line.topic for line in lines if line.status == "not seen"):
         count = f"Not seen: {'; '.join(unseen)}. {count}"
     allowed = [fault for fault in report.faults if fault in report.settings.allow]
+    trace = report.trace
+    if trace and trace.samples and trace.reason and report.status != "failed":
+        allowed += [UNEXPLAINED] * (UNEXPLAINED in report.settings.allow)
+        rests = " The verdict rests on the probes." * bool(report.passed and report.results)
+        count = f"The trace is inconclusive, {trace.reason}.{rests} {count}"
     verdict = {
         "passed": "PASSED" + (f", allowing {', '.join(allowed)}" if allowed else ""),
         "failed": f"FAULTY: {', '.join(f for f in report.faults if f not in allowed)}",

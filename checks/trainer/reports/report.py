@@ -17,7 +17,7 @@ from .html import render_page
 from .results import ProbeResult, Results, Status
 from .text import render_text
 
-_FORMAT, _VERSION = "simple-rl-envs trainer check", 2
+_FORMAT, _VERSION = "simple-rl-envs trainer check", 3
 
 
 @dataclass(frozen=True, repr=False)
@@ -28,7 +28,9 @@ class Report(Results):
         """The report in its stored format, which `from_json` reads."""
         header = {"format": _FORMAT, "version": _VERSION}
         summary = {"status": self.status, "passed": self.passed, "faults": self.faults}
-        return json.dumps({**header, **summary, **dataclasses.asdict(self)}, indent=1) + "\n"
+        content = dataclasses.asdict(dataclasses.replace(self, recording=None))
+        del content["recording"]
+        return json.dumps({**header, **summary, **content}, indent=1) + "\n"
 
     @classmethod
     def from_json(cls, text: str) -> Report:

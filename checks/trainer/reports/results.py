@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
+from ..faults import UNEXPLAINED
 from ..probes.trial import Trial
 from ..settings import Settings
+from ..trace.recording import Recording
 from ..trace.result import Trace
 
 Status: TypeAlias = Literal["passed", "failed", "inconclusive", "error", "blocked"]
@@ -61,6 +63,7 @@ class Results:
         error: Why a program could not be checked, if it crashed, hung or made no environment.
         skipped: The probes that could not stand in for a program's environment.
         notes: Why not, and how a program's policy was read.
+        recording: What the trace was judged on. It is no part of the stored form.
     """
 
     settings: Settings
@@ -71,6 +74,7 @@ class Results:
     error: str = ""
     skipped: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    recording: Recording | None = field(default=None, compare=False)
 
     def __bool__(self) -> bool:
         return self.passed
@@ -91,14 +95,22 @@ class Results:
         """The gravest status among the results: failed, then error, then inconclusive.
 
         A blocked probe adds nothing to the probe that blocks it, which is among the results. A
-        trace that saw nothing adds nothing to the probes, but is inconclusive by itself.
+        trace that could not decide leaves the verdict to the probes, unless it has strays.
         """
         statuses = {r.status for r in self.results if r.fault not in self.settings.allow}
         if self.trace and set(self.trace.faults) - set(self.settings.allow):
             statuses.add("failed")
         if self.error:
             statuses.add("error")
-        if not self.results and (self.trace is None or self.trace.status == "not seen"):
+        if self._is_undecided():
             statuses.add("inconclusive")
         gravest_first: tuple[Status, ...] = ("failed", "error", "inconclusive")
         return next((status for status in gravest_first if status in statuses), "passed")
+
+    def _is_undecided(self) -> bool:
+        trace = self.trace
+        if trace is None or trace.status == "not seen":
+            return not self.results
+        # An allowed fault does not excuse whatever else is unexplained.
+        is_open = bool(trace.reason) and UNEXPLAINED not in self.settings.allow
+        return is_open and (trace.strays > 0 or not self.results)

@@ -27,8 +27,8 @@ def render_trace(report: Results) -> list[str]:
     trace = report.trace
     if trace is None or report.error:
         return []
-    parts = [textwrap.fill(trace_summary(report), _WIDTH)]
-    if trace.method or trace.findings:
+    parts = ["\n".join(textwrap.fill(own, _WIDTH) for own in trace_summary(report).splitlines())]
+    if trace.method or trace.findings or trace.samples:
         rows = [("update rule", "is", "should be"), *map(cells, trace.lines)]
         lines = []
         for topic, found, due in rows:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias, get_args
 
-LineStatus: TypeAlias = Literal["right", "wrong", "not seen"]
-TraceStatus: TypeAlias = Literal["passed", "failed", "not seen"]
+LineStatus: TypeAlias = Literal["right", "wrong", "unexplained", "not seen"]
+TraceStatus: TypeAlias = Literal["passed", "failed", "inconclusive", "not seen"]
+Figure: TypeAlias = float | int | str
 
 
 @dataclass(frozen=True)
@@ -15,15 +16,17 @@ class Line:
 
     Attributes:
         topic: Such as "at a truncation".
-        status: `"right"`, `"wrong"` or `"not seen"`.
+        status: `"right"`, `"wrong"`, `"unexplained"` or `"not seen"`.
         found: What the trainer does, or why that was not seen.
         due: If it is wrong, what the trainer should do.
+        where: The trainer's line that does it, as "path:line".
     """
 
     topic: str
     status: LineStatus
     found: str
     due: str = ""
+    where: str = ""
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,7 @@ class TraceFinding:
         fault: Its id.
         topic, found, due: As in that line.
         sample: One step at which it happened, if it concerns single steps.
-        where: The trainer's line that called the network or `backward`, as "path:line".
+        where: The trainer's line at which the value in question is used, as "path:line".
     """
 
     fault: str
@@ -78,10 +81,11 @@ class Trace:
     """What the trace read of a trainer's update rule.
 
     Attributes:
-        status: `"passed"`, `"failed"`, or `"not seen"` if the targets could not be read.
-        reason: Why not.
+        status: `"passed"`, `"failed"`, `"inconclusive"` if something is unexplained or did not
+            occur, or `"not seen"` if no gradient was recorded.
+        reason: What is unexplained or was not seen, if anything that a pass needs is.
         method: Such as "GAE" or "3-step returns".
-        exact: Whether the rule reproduces the targets to rounding. If not, figures are rough.
+        exact: Whether the rule reproduces every sample to rounding.
         gamma, gae_lambda, n_steps, reward_scale: As measured; `None` where one does not apply.
         lines: Each part of the rule.
         findings: Each fault.
@@ -89,6 +93,11 @@ class Trace:
         steps, copies: How many steps were taken, and in how many environments.
         seconds: The CPU time from the first step on.
         timeline: A stretch of the first few copies, to be drawn.
+        rule: The figures of the update rule, by name.
+        intervals: The bounds of those that are bracketed or estimated.
+        samples, strays: How many rows had a gradient, and how many of them an otherwise exact rule
+            does not reproduce.
+        residual: The largest error of the others, over the gradients' deviation.
     """
 
     status: TraceStatus
@@ -106,6 +115,11 @@ class Trace:
     copies: int = 0
     seconds: float = 0.0
     timeline: tuple[tuple[Cell, ...], ...] = ()
+    rule: dict[str, Figure] = field(default_factory=dict)
+    intervals: dict[str, tuple[float, float]] = field(default_factory=dict)
+    samples: int = 0
+    strays: int = 0
+    residual: float = 0.0
 
     @property
     def faults(self) -> list[str]:
@@ -116,12 +130,13 @@ class Trace:
 def read_trace(stored: dict[str, Any]) -> Trace:
     """The inverse of `dataclasses.asdict`. An unknown status raises `ValueError`."""
     lines = tuple(Line(**line) for line in stored["lines"])
-    if stored["status"] not in ("passed", "failed", "not seen"):
+    if stored["status"] not in get_args(TraceStatus):
         raise ValueError(f"its trace has the unknown status {stored['status']!r}")
     findings = tuple(
         TraceFinding(**{**own, "sample": own["sample"] and Sample(**own["sample"])})
         for own in stored["findings"]
     )
     timeline = tuple(tuple(Cell(**cell) for cell in row) for row in stored["timeline"])
-    parts = {"lines": lines, "findings": findings, "timeline": timeline}
+    intervals = {name: tuple(own) for name, own in stored.get("intervals", {}).items()}
+    parts = {"lines": lines, "findings": findings, "timeline": timeline, "intervals": intervals}
     return Trace(**{**stored, **parts, "notes": tuple(stored["notes"])})

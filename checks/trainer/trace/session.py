@@ -1,299 +1,220 @@
-"""One trace from its first step to its result: when to hook in, what to show, and when to stop."""
+"""One run of a trainer on the stand-in: when to start the recorder, what to show, and when to stop."""
 
 from __future__ import annotations
 
-import dataclasses
+import re
 import sys
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .diagnosis.endings import needs_real_limit
-from .diagnosis.run import Acting, Exploration, Run
-from .diagnosis.verdict import judge
-from .evidence import Evidence, Seen
-from .fitting.rule import FEWEST_SAMPLES
-from .marking.journal import CAPACITY, Journal
-from .marking.observations import Observations
-from .result import Trace
+from .explain.learners import explain
+from .explain.policies.acting import GREEDY_STEPS
+from .frames import caller
+from .recording import Environment, Options, Recording, Stop
+from .schedule import LONGEST_PERIOD_IN_STEPS, LONGEST_PERIOD_IN_UPDATES, Need, needs
+from .stand_in.journal import Journal
+from .stand_in.observations import Observations
+from .stand_in.wrappers import Wrappers
 
 if TYPE_CHECKING:
-    from .hooks.watcher import Watcher
+    from .pytorch.recorder import Recorder
 
-#: After so many CPU seconds of training, the trace makes do with what it has. It waits that long
-#: only for the targets and the endings, and for other lines until the second figure.
-PATIENCE, _HASTE = 45.0, 14.0
+#: A recording holds at most so many observations, and about so many bytes of outputs.
+MOST_OBSERVATIONS, MOST_BYTES = 600_000, 300 * 2**20
+_OLDEST_TORCH = (2, 2)
 
-# Different steps trained on. Each later look waits for twice that.
-_FIRST_LOOK = 2 * FEWEST_SAMPLES
-_LOOKS = 4
-_FEWEST_OPTIMIZER_STEPS, _FOR_TARGET_NETWORKS = 8, 32
-_FRUITLESS_UPDATES = 400
-_STEPS_WITHOUT_TORCH = 1000
-# An epsilon of 0.01 on two actions goes unseen in so many repeats once in 2,000 runs.
-_REPEATS, _CONTINUOUS_REPEATS = 1500, 64
+# Work is counted in updates, and so many steps count as one.
+_STEPS_AN_UPDATE = 64
+# The first look comes after so much work, rows and steps. Tiny batches get there by work alone.
+_FIRST_WORK, _FIRST_ROWS, _FIRST_STEPS, _TINY_WORK = 32, 768, 160, 384
+# Each later look waits for twice the work. A need is waited for until the look of this number.
+_LAST_LOOK = {Need.SECOND_LOOK: 1, Need.DETAIL: 2, Need.LARGER_STEPS: 3, Need.EVIDENCE: 7, Need.REAL_LIMIT: 7}
+# Each look that needs larger steps multiplies the learning rates by this.
+_ENLARGEMENT = 10
+# A trainer that has called no network is waited for this long. Without PyTorch, far less.
+_STEPS_WITHOUT_NETWORKS, _STEPS_WITHOUT_TORCH = 20_000, 1000
+# Weights that change so often with no loss are being evolved. They are looked at every so many steps.
+_EVOLVED, _GLANCE = 6, 256
+# Without networks, so many observations are shown again and again, to see whether actions vary.
 _REPEATED = 8
+_MOST_OVERRUNS = 1000
 
 
 class Session:
-    """Directs the marked environments of one trainer.
-
-    It goes through two phases. In the first, observations are unique and updates are read. In the
-    second a few observations come again and again, to see whether actions vary.
+    """Directs the stand-in environments of one trainer.
 
     Args:
         on_done: Called when the evidence is in. It should end the trainer's run.
-        seed: Decides the rewards and marks.
-        gamma: The discount that the trainer was told to use, if it was.
-        masks: Whether the trainer claims to respect action masks.
-        shares_process: Whether other trainers may have run in this process.
+        options: How to trace.
+
+    Attributes:
+        deadline: The time of day at which to stop in any case, with no verdict.
+        last_step: If set, the trainer is only let run, and stopped after so many steps.
+        tried: The times at which a returned policy was given observations, and their ids.
     """
 
-    def __init__(
-        self,
-        on_done: Callable[[], None],
-        *,
-        seed: int = 0,
-        gamma: float | None = None,
-        masks: bool = False,
-        shares_process: bool = False,
-    ) -> None:
-        self.journal, self.evidence = Journal(seed), Evidence()
-        self.observations = Observations(self.journal)
-        self.watcher: Watcher | None = None
-        self.long_episodes = self.done = self.old_api = self.has_real_limit = False
-        #: The time of day at which to stop in any case.
-        self.deadline = float("inf")
-        self.acting: Acting | None = None
-        self._on_done, self._gamma, self._masks = on_done, gamma, masks
-        self._hooks = ExitStack()
-        self._thread = threading.get_ident()
-        self._action_sizes: set[int] = set()
-        self._action_widths: set[int] = set()  # Of the continuous parts.
-        self._began = self._first_update_at = self._updates = self._looks = self._distinct = 0.0
-        self._wanted, self._look_by = _FIRST_LOOK, _HASTE
-        self._trained = np.zeros(CAPACITY + 1, bool)
-        self._counted: dict[Any, int] = {}
+    def __init__(self, on_done: Callable[[], None], options: Options) -> None:
+        self.options, self._on_done, self._hooks = options, on_done, ExitStack()
+        self.journal = Journal(options.seed, options.low_returns)
+        self.observations = Observations(self.journal.rng)
+        self.wrappers = Wrappers(self.journal, self.observations, self._hooks)
+        self.recorder: Recorder | None = None
+        self.long_episodes, self.deadline = False, float("inf")
+        self.last_step: int | None = None
+        self.stop: Stop | None = None
+        self.trouble = ""
+        self.tried: list[tuple[int, int]] = []
+        self._thread, self._began = threading.get_ident(), 0.0
+        self._environments: list[Environment] = []
         self._repeat_from: int | None = None
-        self._repeat_round = 0
-        self._exploration = Exploration()
-        self._run: Run | None = None
-        self._earlier_optimizers = set(map(id, _optimizers() if shares_process else ()))
+        self._fingerprints: set[bytes] = set()
+        self._first_update: int | None = None  # As a count of steps.
+        self._looks, self._next_look, self._idle_work = 0, float(_FIRST_WORK), 0.0
+        self._paused_at = 0.0
+        self._copies_then, self._loop = b"", ""
 
-    def add_action_space(self, space: Any) -> None:
-        """Learn the sizes of a marked environment's actions."""
-        parts = getattr(space, "spaces", None)
-        for part in parts.values() if hasattr(parts, "values") else parts or ():  # type: ignore[union-attr]
-            self.add_action_space(part)
-        if hasattr(space, "low"):
-            self._action_widths.add(space.low.size)
-        sizes = np.ravel(getattr(space, "nvec", getattr(space, "n", [])))
-        self._action_sizes.update(sizes.tolist(), [int(sizes.prod())])
+    def add_copy(self, environment: Environment) -> int:
+        """Take note of a new stand-in, and return its number."""
+        self._environments.append(environment)
+        if self.recorder is not None:
+            self.recorder.add_environment(environment)
+        return self.journal.add_copy()
 
     def shown_for(self, index: int) -> int:
         """The id of the observation to show."""
-        repeating = self._repeat_from is not None and index >= self._repeat_from and not self.done
-        return self._repeat_from - 1 - index % _REPEATED if repeating else index  # type: ignore[operator]
+        if self._repeat_from is None or self.stop:
+            return index
+        return self._repeat_from - 1 - index % _REPEATED
 
     def before_step(self) -> None:
-        """Called whenever the trainer steps or resets a marked environment."""
-        journal, evidence = self.journal, self.evidence
-        if not journal.steps:
-            self._began = time.process_time()
-        if (
-            self.watcher is None
-            and "torch" in sys.modules
-            and threading.get_ident() == self._thread
-        ):
-            self._hook_in()
-        if journal.full or time.time() > self.deadline:
-            self._finish()
-        elif self.done:
+        """Called whenever the trainer steps or resets a stand-in."""
+        self._began = self._began or time.process_time()
+        if self.stop or threading.get_ident() != self._thread:
             return
-        elif self._repeat_from is not None:
-            self._count_round()
-            self._look_at_actions()
-        elif self._count_round():
-            if self._has_enough():
-                self._begin_repeating()
-        elif (
-            not evidence.updates and journal.steps == _STEPS_WITHOUT_TORCH and not self.uses_torch()
-        ):
-            self._begin_repeating()
-        elif journal.steps % 256 == 255 and self._will_never_update():
-            self._finish()
+        if self.journal.steps == 1:
+            self._loop = caller()
+        if self.recorder is None and not self.trouble and hasattr(sys.modules.get("torch"), "compile"):
+            self._start_recorder()
+        with self._unrecorded():
+            self._decide(at_a_step=True)
 
-    def uses_torch(self) -> bool:
-        """Whether the trainer has made an optimizer or called a network."""
-        called = self.watcher is not None and bool(self.watcher.networks.layers)
-        return called or any(id(each) not in self._earlier_optimizers for each in _optimizers())
+    def recording(self) -> Recording:
+        """All that was seen so far."""
+        steps, recorder = self.journal.table(), self.recorder
+        busiest = Counter(steps.copy[:-1].tolist()).most_common(1)
+        nothing = Environment(np.zeros(0), np.zeros(0), (), False, False, True)
+        with self._unrecorded():
+            networks = recorder.recorded() if recorder else None
+        return Recording(
+            self.options,
+            self._environments[busiest[0][0]] if busiest else nothing,
+            steps,
+            self.observations.tables(len(self.journal.entries)),
+            networks,
+            self.stop or Stop.RETURNED,
+            self.trouble or (recorder.trouble if recorder else ""),
+            round(time.process_time() - self._began, 2) if self._began else 0.0,
+            np.array(self.tried, int).reshape(-1, 2),
+            self._loop,
+        )
 
     def close(self) -> None:
         """Take the hooks out."""
         self._hooks.close()
 
-    def result(self) -> Trace:
-        """The verdict on all that was seen."""
-        run = self._run or self._new_run()
-        run.exploration, run.acting = self._exploration, self.acting
-        if run.exploration.varied is None and self._seen_to_vary():
-            run.exploration = Exploration(True)
-        trace = judge(run).trace
-        if not self.observations.unique and self.journal.count and trace.reason:
-            reason = "the observation space has no Box of floats, and no image, to put marks in"
-            trace = dataclasses.replace(trace, reason=reason)
-        seconds = time.process_time() - self._began if self._began else 0.0
-        return dataclasses.replace(trace, seconds=round(seconds, 2))
-
-    def _hook_in(self) -> None:
-        if not hasattr(sys.modules["torch"], "compile"):  # Still being imported, or before 2.0.
+    def _start_recorder(self) -> None:
+        version = tuple(map(int, re.findall(r"\d+", sys.modules["torch"].__version__)[:2]))
+        if version < _OLDEST_TORCH:
+            self.trouble = "the trace needs PyTorch {}.{} or later".format(*_OLDEST_TORCH)
             return
-        from .hooks.installation import watching
-        from .hooks.watcher import Watcher
+        from .pytorch.installation import installed
+        from .pytorch.recorder import Recorder
 
-        self.watcher = Watcher(self.journal, self.observations, self.evidence)
-        self.watcher.action_sizes = self._action_sizes
-        self.watcher.choices.action_widths = self._action_widths
-        self.watcher.networks.marking = not self.done
-        self._hooks.enter_context(watching(self.watcher, self._after_optimizer_step))
+        self.recorder = Recorder(self.journal, self.observations)
+        self.recorder.reads = self.last_step is None
+        for environment in self._environments:
+            self.recorder.add_environment(environment)
+        self._hooks.enter_context(installed(self.recorder, lambda: self._decide(at_a_step=False)))
 
-    def _count_round(self) -> bool:
-        """Whether there have been updates since the trainer was last here."""
-        evidence = self.evidence
-        if evidence.updates == self._updates:
-            return False
-        self._updates, evidence.rounds = evidence.updates, evidence.rounds + 1
-        critics = [head for head in evidence.heads if head.readings and head.optimized]
-        if evidence.twins_apart is None and len(critics) > 1 and not evidence.policy.readings:
-            evidence.twins_apart = evidence.updates
-        return True
+    def _unrecorded(self) -> AbstractContextManager[Any]:
+        if self.recorder is None:
+            return nullcontext()
+        from .pytorch.installation import unrecorded
 
-    def _after_optimizer_step(self) -> None:
-        """An on-policy trainer's later epochs say nothing new."""
-        evidence, before = self.evidence, self._distinct
-        if self.done or self._repeat_from is not None:
+        return unrecorded()
+
+    def _decide(self, at_a_step: bool) -> None:
+        journal, recorder = self.journal, self.recorder
+        if self.stop:
             return
-        both = evidence.policy.readings and any(head.readings for head in evidence.heads)
-        if both and self._count_trained() == before and self._seen_to_vary() and self._has_enough():
-            self._finish()
+        if time.time() > self.deadline:
+            self.stop = Stop.TIMEOUT
+        elif len(journal.entries) >= MOST_OBSERVATIONS or (recorder and recorder.tape.size > MOST_BYTES):
+            self.stop = Stop.FULL
+        elif self.last_step is not None:
+            self.stop = Stop.ENOUGH if journal.steps > self.last_step else None
+        elif journal.overruns > _MOST_OVERRUNS:
+            self.stop = Stop.ENOUGH
+        elif recorder and recorder.updates:
+            self._repeat_from = None
+            self.stop = Stop.ENOUGH if self._has_enough(recorder) else None
+        elif at_a_step and self._will_never_update():
+            self.stop = Stop.ENOUGH
+        if self.stop:
+            self._on_done()
 
-    def _count_trained(self) -> int:
-        for head in (*self.evidence.heads, self.evidence.policy):
-            for reading in head.readings[self._counted.get(head, 0) :]:
-                self._trained[reading.ids] = True
-            self._counted[head] = len(head.readings)
-        self._distinct = int(self._trained[: self.journal.count].sum())
-        return self._distinct
-
-    def _has_enough(self) -> bool:
-        evidence, distinct = self.evidence, self._count_trained()
-        self._first_update_at = self._first_update_at or time.process_time()
-        # A warm-up comes once, but every rollout takes as long as the first.
-        since = self._began if evidence.policy.readings else self._first_update_at
-        elapsed = time.process_time() - since
-        if time.process_time() - self._first_update_at > PATIENCE:
-            return True
-        if distinct < _FIRST_LOOK / 8:
-            return evidence.updates >= _FRUITLESS_UPDATES and evidence.rounds >= 3
-        fewest = _FOR_TARGET_NETWORKS if evidence.copied else _FEWEST_OPTIMIZER_STEPS
-        if (distinct < self._wanted and elapsed < self._look_by) or evidence.updates < fewest:
+    def _has_enough(self, recorder: Recorder) -> bool:
+        steps = self.journal.steps
+        self._first_update = steps if self._first_update is None else self._first_update
+        since = steps - self._first_update
+        work = recorder.updates + since / _STEPS_AN_UPDATE
+        if recorder.paused:
+            overdue = recorder.updates >= LONGEST_PERIOD_IN_UPDATES or since >= LONGEST_PERIOD_IN_STEPS + _GLANCE
+            if overdue or recorder.weights.fingerprint(idle=True) != self._copies_then:
+                recorder.pause(False)
+                self._idle_work = work - self._paused_at
             return False
-        run = self._new_run()
-        verdict, self._look_by = judge(run), max(_HASTE, 1.3 * elapsed)
-        waits = verdict.incomplete if elapsed < _HASTE else verdict.undecided
-        if distinct >= self._wanted:
-            self._looks, self._wanted = self._looks + 1, distinct + min(distinct, 4 * _FIRST_LOOK)
-        if needs_real_limit(run) and self.has_real_limit:
-            self.long_episodes, self._looks = True, 0
-        if (waits or self._awaits_rounds(run)) and self._looks < _LOOKS:
+        has_rows = recorder.rows >= _FIRST_ROWS and steps >= _FIRST_STEPS
+        if work - self._idle_work < self._next_look or not (has_rows or work >= _TINY_WORK):
             return False
-        self._run = run
-        return True
+        missing = {need for rule in explain(self.recording()) for need in needs(rule)}
+        self._looks, self._next_look = self._looks + 1, 2 * (work - self._idle_work)
+        missing = {need for need in missing if self._looks <= _LAST_LOOK.get(need, self._looks)}
+        self.long_episodes |= Need.REAL_LIMIT in missing
+        if Need.COPY in missing and not self._paused_at:
+            recorder.pause(True)
+            self._looks -= 1
+            self._paused_at, self._copies_then = work, recorder.weights.fingerprint(idle=True)
+            return False
+        recorder.enlargement *= _ENLARGEMENT if Need.LARGER_STEPS in missing else 1
+        return not missing - {Need.COPY}
 
     def _will_never_update(self) -> bool:
-        """Whether the loop has lost track of its episodes, or learns without gradients."""
-        if (self.journal.stray > 0).sum() > _STEPS_WITHOUT_TORCH:
-            return True
-        if self.watcher is None or self.evidence.updates:
+        """Whether the trainer learns without PyTorch's gradients, and has shown how it acts."""
+        steps, recorder = self.journal.steps, self.recorder
+        if steps % _GLANCE:
             return False
-        from .hooks.installation import unwatched
+        if recorder and recorder.tape.layers:
+            self._fingerprints.add(recorder.weights.fingerprint())
+            return len(self._fingerprints) > _EVOLVED
+        if self._repeat_from is not None:
+            acting = explain(self.recording())[0].acting
+            return acting.explores is not None or acting.steps > 2 * GREEDY_STEPS
+        if steps >= _STEPS_WITHOUT_TORCH and not self._may_yet_use_torch():
+            self._repeat_from = len(self.journal.entries)
+            return not self.observations.marked
+        return False
 
-        with unwatched():
-            return self.watcher.parameters.keep_changing()
-
-    def _awaits_rounds(self, run: Run) -> bool:
-        """Some faults are named only if they last: a critic may be trained after the policy."""
-        forms = {changes[-1][0] for changes in self.evidence.forms.values() if changes}
-        has_baseline = run.policy is not None and abs(run.policy.own_weight.value) > 1e-6
-        return self.evidence.rounds < 3 and (len(forms) > 1 or (has_baseline and not run.critics))
-
-    def _new_run(self) -> Run:
-        if self.watcher is not None:
-            from .hooks.installation import unwatched
-
-            with unwatched():
-                self.watcher.parameters.conclude()
-        return Run(self.journal, self.evidence, self._gamma, self._masks, self.old_api)
-
-    def _seen_to_vary(self) -> bool:
-        """Marks are the same for every action, so under them a greedy choice never changes."""
-        journal, evidence = self.journal, self.evidence
-        if self._action_widths:
-            return evidence.counts[Seen.SAMPLED] > 0
-        since = 2 * len(journal.current) if evidence.policy.readings else evidence.first_update
-        taken = journal.taken()
-        later = taken[
-            journal.order[taken] > (np.inf if since is None else since + len(journal.current) * 3)
-        ]
-        return (
-            bool(evidence.counts[Seen.PLACED])
-            and len(later) > 0
-            and bool(np.ptp(journal.action[later], axis=0).any())
-        )
-
-    def _begin_repeating(self) -> None:
-        self._run = self._run or self._new_run()
-        if self._seen_to_vary() or not self.observations.unique:
-            self._finish()
-            return
-        self._repeat_from, self._repeat_round = self.journal.count, self.evidence.rounds
-        if self.watcher is not None:
-            self.watcher.networks.marking = False  # Noisy weights explore through the real outputs.
-
-    def _look_at_actions(self) -> None:
-        journal = self.journal
-        if journal.steps % 16 or self._repeat_from is None:
-            return
-        taken = journal.taken()
-        taken = taken[taken >= self._repeat_from]
-        _, first, same = np.unique(
-            journal.copy[taken] * _REPEATED + taken % _REPEATED, True, return_inverse=True
-        )
-        repeats = len(taken) - len(first)
-        quick = self._action_widths and self.evidence.updates
-        needed = _CONTINUOUS_REPEATS if quick else _REPEATS
-        # Noise in the weights may be drawn only once for each rollout.
-        lasted = self.evidence.rounds >= self._repeat_round + 2 or not self.evidence.updates
-        if (np.abs(journal.action[taken] - journal.action[taken[first]][same]) > 1e-4).any():
-            self._exploration = Exploration(True, repeats)
-        elif repeats >= needed and lasted:
-            self._exploration = Exploration(False, repeats)
-        elif repeats < 8 * _REPEATS:
-            return
-        self._finish()
-
-    def _finish(self) -> None:
-        self._run, self.done = self._run or self._new_run(), True
-        self._on_done()
-
-
-def _optimizers() -> list[Any]:
-    if not hasattr(sys.modules.get("torch"), "compile"):
-        return []
-    from .hooks.parameters import optimizers
-
-    return list(optimizers())
+    def _may_yet_use_torch(self) -> bool:
+        """A warm-up may come before any network is called. JAX trainers import PyTorch too."""
+        if self.recorder is None:
+            return False
+        if self.journal.steps < _STEPS_WITHOUT_NETWORKS and "jax" not in sys.modules:
+            return True
+        return self.recorder.weights.has_optimizer

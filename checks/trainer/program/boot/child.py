@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import atexit
 import contextlib
-import dataclasses
 import faulthandler
 import json
 import os
@@ -93,28 +92,28 @@ class _Child(ABC):
 
 class _Traced(_Child):
     def _new_session(self) -> Any:
+        from ...trace.recording import Options
         from ...trace.session import Session
 
-        options = {name: self._options[name] for name in ("seed", "gamma")}
-        session = Session(self._stop, **options)
+        session = Session(self._stop, Options(**self._options["trace"]))
         session.deadline = self._options["deadline"]
         return session
 
     def _stand_in(self, library: ModuleType, real: Any, four_results: bool) -> Any:
-        from ...trace.marking.marked_env import make_marked_env
+        from ...trace.stand_in.marked_env import make_marked_env
 
-        session = self._session
-        session.old_api = four_results
-        session.has_real_limit = bool(real.spec and real.spec.max_episode_steps)
-        session.add_action_space(real.action_space)
         masks = hasattr(real.unwrapped, "action_masks")
         spaces = real.observation_space, real.action_space
         return make_marked_env(
-            library, session, *spaces, masks=masks, real=real, four_results=four_results
+            library, self._session, *spaces, masks=masks, real=real, four_results=four_results
         )
 
     def _save(self) -> None:
-        self._write("trace", dataclasses.asdict(self._session.result()))
+        from ...trace.storage import save
+
+        with open(self.path("part"), "wb") as file:
+            save(self._session.recording(), file)
+        os.replace(self.path("part"), self.path("recording"))
 
 
 class _Probed(_Child):

@@ -1,0 +1,1 @@
+"""Explains the heads that are trained towards a target."""

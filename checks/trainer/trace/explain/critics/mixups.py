@@ -1,0 +1,115 @@
+"""Exact comparisons that show whose numbers a sample has, where no return explains it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ...recording import NEVER, Array, Ending
+from ...result import Sample
+from ...rule import Mixup
+from .. import tolerances
+from ..regression import group_means, group_sizes
+from ..returns.fit import BASELINE, Fit, Term, fit
+from ..rows.outputs import Samples
+from ..run import Run
+from ..tolerances import EXACT_SHARE, FEWEST_FITTED_STEPS, FEWEST_SAMPLES, NEARLY_ALL, TIED
+from .losses import Inverted
+
+# A target that is a bare reward is read back to about this.
+_BARE = 3e-7
+_SMALLEST_BATCH = 4
+
+
+def is_pooled(samples: Samples, values: Array, tolerance: Array) -> bool:
+    """Whether the samples of each batch have one value between them, which is not always the same."""
+    own = np.isfinite(values) & (group_sizes(samples.update) >= _SMALLEST_BATCH)
+    if own.sum() < FEWEST_SAMPLES:
+        return False
+    means = group_means(values[own], samples.update[own])
+    alike = (np.abs(values[own] - means) <= tolerance[own]).mean() >= NEARLY_ALL
+    return bool(alike and np.ptp(means) > TIED * np.median(tolerance[own]))
+
+
+def of_targets(run: Run, samples: Samples, inverted: Inverted) -> Iterator[tuple[Mixup, Sample | None]]:
+    """What is wrong with targets that no return reproduces."""
+    target, tolerance = inverted.target, inverted.tolerance
+    if is_pooled(samples, target, tolerance) or is_pooled(samples, target - inverted.output, tolerance):
+        yield Mixup.POOLED, None
+    elif len(samples) >= FEWEST_SAMPLES and (np.abs(target - inverted.output) <= tolerance).mean() >= NEARLY_ALL:
+        yield Mixup.OWN_OUTPUT, None
+    else:
+        yield from _strangers(run, samples, inverted)
+
+
+def other_action(run: Run, obs: Array, actions: Array, sent: Array) -> Iterator[tuple[Mixup, Sample]]:
+    """Steps whose credited action is not the one that was sent."""
+    differs = np.unique(obs[(actions != sent) & ~run.is_dummy[obs]])
+    if len(differs) >= FEWEST_FITTED_STEPS:
+        row = np.flatnonzero((obs == differs[0]) & (actions != sent))[0]
+        yield Mixup.OTHER_ACTION, run.sample(differs[0], actions[row], sent[row])
+
+
+def flows_into_next_values(samples: Samples) -> bool:
+    """Whether an update has two calls, and one's gradient is a fixed multiple of the other's."""
+    ordinal, slopes = samples.ordinal, samples.first.sum(axis=1)
+    twice = 2 * group_means(ordinal, samples.update) == 1
+    one, other = slopes[twice & (ordinal == 0)], slopes[twice & (ordinal == 1)]
+    both = (one != 0) & (other != 0) if len(one) == len(other) else np.zeros(0, bool)
+    if both.sum() < FEWEST_SAMPLES:
+        return False
+    ratios = one[both] / other[both]
+    is_fixed = np.abs(ratios / np.median(ratios) - 1) <= tolerances.relative(samples.outputs.head.rounding)
+    return bool(np.median(ratios) < 0 and is_fixed.mean() >= EXACT_SHARE)
+
+
+def descends_the_advantage(run: Run, samples: Samples, advantage: Fit) -> bool:
+    """Whether the gradient is that of the squared advantage, through every value in it."""
+    samples = samples[samples.update == samples.update[0]]
+    targets = advantage.targets[run.round_of(advantage.targets.samples.time) == run.round_of(samples.time[0])]
+    _, once = np.unique(targets.samples.obs, return_index=True)
+    targets = targets[np.sort(once)]
+    if len(once) < FEWEST_SAMPLES or samples.outputs.width != 1:
+        return False
+    own = fit(run, targets, advantage.form, decay=advantage.decay)
+    paths, size, errors = own.paths, len(run.steps.copy), np.nan_to_num(own.prediction)
+    flow, total = np.bincount(paths.roots, errors, len(paths.step)), np.zeros(len(paths.step))
+    while flow.any():
+        total, live = total + flow, paths.successor >= 0
+        flow = np.bincount(paths.successor[live], own.decay * flow[live], len(flow))
+    slopes = np.bincount(targets.samples.obs, own.weights[BASELINE] * errors, size)
+    following = run.steps.following[paths.step]
+    places = {Term.OWN: paths.step, Term.NEXT: following, Term.START: run.steps.following[following]}
+    for (term, ending), weight in own.weights.items():
+        if term in places and ending is not None:
+            slopes += np.bincount(places[term] % size, weight * total * (paths.ending == ending), size)
+    found, due = np.bincount(samples.obs % size, samples.first[:, 0], size)[samples.obs], slopes[samples.obs]
+    scale = np.median(found[due != 0] / due[due != 0]) if due.any() else 0.0
+    tolerance = TIED**2 * tolerances.relative(samples.outputs.head.rounding) * np.std(found)
+    return bool((np.abs(found - scale * due) <= tolerance).mean() >= NEARLY_ALL)
+
+
+def _strangers(run: Run, samples: Samples, inverted: Inverted) -> Iterator[tuple[Mixup, Sample]]:
+    """At a termination the target is a bare reward, which can be looked up wherever it is from."""
+    steps, target = run.steps, inverted.target
+    taken = np.flatnonzero(steps.stepped_at < NEVER)
+    ordered = taken[np.argsort(steps.reward[taken])]
+    window = _BARE if inverted.tolerance.min() < 1e-4 else 10 * _BARE
+    places = np.searchsorted(steps.reward[ordered], np.nan_to_num(target) - window)
+    source, obs = ordered[np.minimum(places, len(ordered) - 1)], samples.obs
+    found = (np.abs(steps.reward[source] - target) < window) & (source != obs) & (obs >= 0)
+    ends = steps.ending != Ending.NONE
+    by_chance = len(samples) * len(taken) * 2 * window
+    whole, reward_only = found & ends[source] & ~ends[obs], found & ends[obs] & ~ends[source]
+    rows = whole if whole.sum() > reward_only.sum() else reward_only
+    if len(np.unique(source[rows])) < FEWEST_FITTED_STEPS or rows.sum() < 2 * by_chance:
+        return
+    across = (steps.copy[source[rows]] != steps.copy[obs[rows]]).mean() > 0.5
+    mixup = Mixup.OTHER_COPY if across else Mixup.OTHER_REWARD
+    if rows is whole:
+        theirs = steps.discrete[source[rows], :1].ravel()
+        has_action = inverted.action.any() and len(theirs) == rows.sum()
+        moves_along = (inverted.action[rows] == theirs).mean() >= NEARLY_ALL if has_action else not across
+        mixup = Mixup.OTHER_OBSERVATION if moves_along else mixup
+    yield mixup, run.sample(obs[rows][0])

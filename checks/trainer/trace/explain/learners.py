@@ -1,0 +1,228 @@
+"""Explains a whole recording: one `UpdateRule` for each learner in it."""
+
+from __future__ import annotations
+
+import dataclasses
+import warnings
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from ..recording import NEVER, Array, Ending, Kind, Recording, Stop, Use
+from ..result import Sample
+from ..rule import CopyRule, LoopRule, Mixup, UpdateRule
+from ..stand_in.marked_env import LIMIT
+from .critics.critic import Critic, explain_critic, own_samples
+from .critics.mixups import descends_the_advantage
+from .policies.acting import by_repetition, explain_acting
+from .policies.actors import Actor, explain_actor, explain_discrete_actor
+from .policies.distributions import Categorical, Part, policy_parts, written_by_hand
+from .policies.policy import Policy, explain_policy
+from .returns.values import Source, ValueHead, sources, value_heads
+from .rows.coverage import rows_in_the_loss
+from .rows.forms import input_form, returned_policy
+from .rows.outputs import Outputs
+from .run import Run
+from .tolerances import FEWEST_FITTED_STEPS
+
+
+def explain(recording: Recording) -> list[UpdateRule]:
+    """Heads that are trained on different copies of the environment are different learners."""
+    bare = UpdateRule("", recording.options.gamma, _loop(recording), by_repetition(recording))
+    if recording.networks is None or not recording.networks.updates.read.any():
+        return [bare]
+    # NaN stands for what the trainer never computed, and its own numbers may be anything.
+    with np.errstate(all="ignore"), warnings.catch_warnings():
+        warnings.simplefilter("ignore", RuntimeWarning)
+        run = Run(recording, recording.networks)
+        bare = dataclasses.replace(bare, returned=returned_policy(recording))
+        rules = [_Learner(run, heads, copies).rule(bare) for heads, copies in _learners(run)]
+    if len(rules) < 2:
+        return rules or [bare]
+    return [dataclasses.replace(rule, name=f"learner_{index}") for index, rule in enumerate(rules)]
+
+
+def _loop(recording: Recording) -> LoopRule:
+    steps, environment, overruns = recording.steps, recording.environment, {}
+    for ending in np.unique(steps.overrun[steps.overrun > 0]):
+        own = np.flatnonzero((steps.overrun == ending) & (steps.stepped_at < NEVER))
+        copy = steps.copy[own[0]]
+        taken = (steps.copy[: own[0]] == copy) & (steps.stepped_at[: own[0]] < NEVER)
+        overruns[Ending(ending)] = len(own), Sample(int(copy), int(taken.sum()))
+    returned = recording.stop is Stop.RETURNED
+    # A limit cuts off several episodes at one age, where the end of a rollout falls anywhere.
+    ages = steps.age[(steps.ending == Ending.RESET) & (steps.age >= LIMIT)]
+    masks = recording.options.masks and bool((steps.forbidden >= 0).any())
+    own_limit = len(ages) > len(np.unique(ages))
+    return LoopRule(int(steps.final.sum()), overruns, environment.four_results, environment.real_limit, returned, own_limit, masks, recording.loop)
+
+
+def _learners(run: Run) -> list[tuple[list[Outputs], Array]]:
+    """Groups of trained heads, each with the copies whose steps it is trained on."""
+    groups: list[tuple[list[Outputs], set[int]]] = []
+    unplaced = []
+    for outputs in run.outputs:
+        # A target network that lacks `no_grad` has gradients too, which nothing uses.
+        if not outputs.is_trained or run.is_copy(outputs):
+            continue
+        obs = outputs.obs[outputs.head.gradients.row]
+        copies = set(run.steps.copy[obs[obs >= 0]].tolist())
+        if not copies:
+            unplaced.append(outputs)
+            continue
+        joined = [group for group in groups if group[1] & copies]
+        groups = [group for group in groups if not group[1] & copies]
+        heads = [head for group in joined for head in group[0]]
+        groups.append(([*heads, outputs], copies.union(*(group[1] for group in joined))))
+    groups = groups or [([], set())] * bool(unplaced)
+    return [(sorted([*heads, *unplaced], key=run.outputs.index), np.array(sorted(copies))) for heads, copies in groups]
+
+
+class _Learner:
+    """The heads of one learner, explained in turn: critics, then whatever chooses the actions."""
+
+    def __init__(self, run: Run, trained: list[Outputs], copies: Array) -> None:
+        self._run, self._trained, self._copies = run, trained, copies
+        self._heads = value_heads(run)
+        self._sources = list(sources(run, self._heads))
+        self._critics = self._explain_critics()
+        self._parts: Sequence[Part] = ()
+        self._policy: Policy | None = None
+        self._actor = self._explain_actor()
+        if self._actor is None:
+            self._explain_policy()
+
+    def rule(self, bare: UpdateRule) -> UpdateRule:
+        run, policy, actor = self._run, self._policy, self._actor
+        critics, used = self._that_matter()
+        acting = explain_acting(run, self._copies, critics, self._heads, self._parts, actor)
+        if policy and policy.fit:
+            critics = [self._undetached(critic) for critic in critics]
+        rules = [critic.rule for critic in critics]
+        if acting.other_action and rules:
+            rules[0] = dataclasses.replace(rules[0], mixups={**rules[0].mixups, Mixup.OTHER_ACTION: acting.other_action})
+        choosers = [*(actor.heads if actor else ()), *(part.samples.outputs for part in self._parts)]
+        heads = [*(critic.head.outputs for critic in critics), *choosers]
+        layers = list(dict.fromkeys(layer for head in heads for layer in run.own(head)))
+        of_critics = [layer for critic in critics for layer in critic.head.outputs.layers]
+        own_losses = np.concatenate([[], *(critic.samples.time for critic in critics)])
+        all_losses = np.concatenate([[], *(run.samples(critic.head.outputs).time for critic in critics)])
+        samples = [critic.samples for critic in critics] + [part.samples for part in self._parts]
+        rows = rows_in_the_loss(run, samples) if samples else bare.rows
+        first_layers = run.weights.with_upstream([own for head in (*heads, *used) for own in run.own(head)])
+        copied = [run.networks.layers[layer] for layer in of_critics]
+        self_copied = [own.uses[Use.SELF_COPIED.value] for own in copied if own.self_copies >= FEWEST_FITTED_STEPS // 2]
+        delay = critics[0].rule.cadence.updates / actor.rule.cadence.updates if actor and critics else None
+        return dataclasses.replace(
+            bare,
+            acting=acting.rule,
+            critics=tuple(rules),
+            policy=policy and policy.rule,
+            actor=actor and dataclasses.replace(actor.rule, delay=delay),
+            acts=bool(choosers) or any(critic.head.actions > 1 for critic in critics),
+            descent=run.weights.descent(layers, of_critics, np.setdiff1d(all_losses, own_losses)),
+            targets=self._copying([head for head in used if self._follows(head)]),
+            acting_copy=self._copying([acting.head] if acting.head and run.is_copy(acting.head) else []),
+            rows=dataclasses.replace(rows, form=input_form(run, first_layers), where=run.where(layers, Use.CALLED)),
+            untrained=dict(self._untrained(used, critics)),
+            others=tuple(own.name for own in self._trained if self._is_other(own, heads)),
+            self_copied="".join(self_copied[:1]),
+        )
+
+    def _explain_critics(self) -> list[Critic]:
+        critics: list[Critic] = []
+        for head in self._heads:
+            samples = own_samples(self._run, head) if head.outputs in self._trained else ()
+            if len(samples) and samples.second.any():
+                hint = next((fit for critic in critics for fit in critic.fits), None)
+                critics.append(explain_critic(self._run, head, samples, self._heads, self._sources, hint))
+        return critics
+
+    def _explain_actor(self) -> Actor | None:
+        judges = [head for head in self._heads if head.takes_action]
+        for actions in self._trained:
+            if actions.kind is Kind.ACTION and (actor := explain_actor(self._run, actions, judges)):
+                return actor
+        return None
+
+    def _explain_policy(self) -> None:
+        run = self._run
+        parts = [part for part in policy_parts(run, self._trained) if not part.samples.outputs.is_over_atoms]
+        if len(parts) == 1 and isinstance(parts[0].family, Categorical):
+            self._parts = parts
+            if actor := explain_discrete_actor(run, parts[0], self._heads):
+                self._actor = actor
+                return
+        # Parts that are not trained on the same samples are no one policy.
+        candidates = [[own for own in parts if np.array_equal(own.samples.obs, parts[0].samples.obs)]]
+        if not parts:
+            explained = [own.head.outputs for own in self._critics if own.rule.coverage.exact or own.rule.mixups]
+            if any(own.head.actions > 1 for own in self._critics if own.head.outputs in explained):
+                return
+            candidates = [[part] for part in written_by_hand(run, [own for own in self._trained if own not in explained])]
+        hint = next((fit for critic in self._critics for fit in critic.fits), None)
+        found = []
+        for own in candidates:
+            others = [source for source in self._sources if own[0].samples.outputs not in self._outputs(source)]
+            found.append(explain_policy(run, own, others, hint))
+        policy = min(found, key=lambda own: own.rule.coverage.strays / max(own.rule.coverage.samples, 1), default=None)
+        # A last layer that no form explains may as well be a critic of a kind that we do not know.
+        if policy and (parts or policy.rule.coverage.exact or policy.rule.mixups):
+            self._policy, self._parts = policy, policy.parts
+            self._critics = [own for own in self._critics if own.head.outputs is not policy.parts[0].samples.outputs]
+
+    def _that_matter(self) -> tuple[list[Critic], list[Outputs]]:
+        """The critics that act or enter a target, and the heads whose values are in the targets."""
+        run, policy, actor = self._run, self._policy, self._actor
+        used = [own.outputs for own in actor.critics] if actor else []
+        if policy and policy.fit and policy.rule.returns and policy.fit.form.source:
+            used += self._outputs(policy.fit.form.source) if policy.rule.returns.value or policy.rule.returns.baseline else []
+        unknown = (policy and not policy.fit) or not (policy or actor)
+        chosen = [own for own in self._critics if unknown or own.rule.coverage.exact]
+        while True:
+            used += [head for own in chosen for source in own.sources for head in self._outputs(source)]
+            originals = {run.originals(head) for head in used}
+            more = [own for own in self._critics if own.head.outputs.layers in originals and all(own is not c for c in chosen)]
+            if not more:
+                break
+            chosen += more
+        if not policy and not actor and any(own.head.actions > 1 and own.rule.coverage.exact for own in chosen):
+            chosen = [own for own in chosen if own.rule.coverage.exact or own.head.outputs.layers in originals]
+        return [own for own in self._critics if any(own is other for other in chosen)], list(dict.fromkeys(used))
+
+    def _undetached(self, critic: Critic) -> Critic:
+        assert self._policy is not None
+        if critic.rule.coverage.exact or critic.rule.mixups or self._policy.fit is None:
+            return critic
+        if not descends_the_advantage(self._run, self._run.samples(critic.head.outputs), self._policy.fit):
+            return critic
+        return critic._replace(rule=dataclasses.replace(critic.rule, mixups={Mixup.NOT_DETACHED: None}))
+
+    def _follows(self, outputs: Outputs) -> bool:
+        """Whether a head is a copy of a trained one, or has the shape of one and is never trained."""
+        alike = (own for own in self._trained if (own.name, own.kind) == (outputs.name, outputs.kind))
+        is_idle = not outputs.is_trained and self._run.weights.is_idle(outputs.layers)
+        return self._run.is_copy(outputs) or (is_idle and any(own.head.gradients.second.any() for own in alike))
+
+    def _copying(self, heads: list[Outputs]) -> CopyRule | None:
+        run = self._run
+        if not heads:
+            return None
+        layers, updates = [layer for head in heads for layer in head.layers], run.networks.updates
+        rule = run.weights.copying(layers, run.step_times, int(updates.time[updates.read][-1]))
+        return dataclasses.replace(rule, where=run.where(layers, Use.CALLED))
+
+    def _untrained(self, used: list[Outputs], critics: list[Critic]) -> Iterator[tuple[str, str]]:
+        run, trained = self._run, {own.head.outputs.layers for own in critics}
+        for head in used:
+            if run.originals(head) not in trained and (run.is_copy(head) or not self._follows(head)):
+                yield head.name, run.where(run.originals(head), Use.CALLED)
+
+    def _is_other(self, outputs: Outputs, heads: list[Outputs]) -> bool:
+        shared = any(set(self._run.own(outputs)) & set(self._run.own(head)) for head in heads)
+        return outputs.kind not in (Kind.ACTION, Kind.PARAMETER) and not shared
+
+    @staticmethod
+    def _outputs(source: Source) -> list[Outputs]:
+        own: Sequence[ValueHead] = source.heads
+        return [head.outputs for head in own]

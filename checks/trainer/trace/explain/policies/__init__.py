@@ -1,0 +1,1 @@
+"""Explains the heads that choose actions."""

@@ -1,0 +1,372 @@
+"""Explains a policy that is trained by weighting the log-probabilities of its actions.
+
+    -dL/dparameters = [not clipped] ratio A score + entropy_coef dH - kl_coef dKL
+
+The advantage A is sought among the samples whose ratio is near 1, since no clip stops those. It
+then tells which of the others were stopped, and is fitted again to all that were not.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from ...recording import Array, Kind, Use
+from ...rule import Clip, Interval, Mismatch, Mixup, Normalisation, PolicyRule, Scaling
+from .. import tolerances
+from ..clips import ratio_clip
+from ..critics.mixups import is_pooled
+from ..regression import group_means, group_sizes, least_squares, robust, trimmed
+from ..returns.fit import Fit, Targets
+from ..returns.reading import Reading, read_return
+from ..returns.search import HOPELESS, find_return, refit
+from ..returns.values import Source
+from ..rows.coverage import cadence, coverage, without_padding
+from ..rows.outputs import Samples
+from ..run import Run
+from ..tolerances import FEWEST_SAMPLES, NEARLY_ALL, SAME_FIGURE, TIED
+from .distributions import Gaussian, Part
+from .ratios import Ratio, mismatches, ratios
+from .shuffles import is_shuffled
+
+# No clip in use is tighter than this.
+_NEAR_ONE = 0.02
+# A weight this far below its batch's usual size may be that of a stopped sample.
+_FAINT = 0.03
+# From so many samples on, an update may have a scale and an offset of its own.
+_LARGE_UPDATE = 16
+_SAME_RATIO = 1e-5
+_PASSES = 5
+
+
+class Policy(NamedTuple):
+    """A policy's rule, with what the explanation of other heads needs of it."""
+
+    rule: PolicyRule
+    parts: Sequence[Part]
+    fit: Fit | None = None
+
+
+class _Gradient(NamedTuple):
+    """Minus the loss's gradient times the batch's size, and the directions that it may have."""
+
+    samples: Samples
+    pull: Array
+    score: Array
+    entropies: list[Array]
+    tolerance: Array
+
+    def along_score(self, direction: Array) -> Array:
+        return (direction * self.score).sum(axis=1) / ((self.score**2).sum(axis=1) + 1e-300)
+
+
+class _Loss(NamedTuple):
+    """The terms of the loss, for each sample.
+
+    Attributes:
+        weight: On the score, before the ratio and the clip.
+        rest: The part of the pull that is no advantage's.
+    """
+
+    weight: Array
+    stopped: Array
+    rest: Array
+    explained: Array
+    residual: float
+    entropy: Interval
+    kl: Interval | None
+
+
+class _Attempt(NamedTuple):
+    fit: Fit
+    reading: Reading
+    ratio: Ratio
+    loss: _Loss
+    clip: Clip | None
+    explained: Array
+
+
+def explain_policy(run: Run, parts: Sequence[Part], sources: Sequence[Source], critic: Fit | None) -> Policy:
+    """Find the rule that reproduces the gradients of these parts, which share their samples."""
+    first = parts[0].samples
+    joint = dataclasses.replace(first, first=np.nan_to_num(np.hstack([part.gradient for part in parts])))
+    joint = dataclasses.replace(joint, second=0 * joint.first, direct=np.arange(len(joint)))
+    samples = without_padding(run, joint)
+    parts = [part[samples.direct] for part in parts]
+    layers = [layer for part in parts for layer in part.samples.outputs.layers]
+    name, where = ", ".join(dict.fromkeys(part.samples.outputs.name for part in parts)), run.where(layers, Use.BROADCAST, Use.WEIGHTED)
+    rule = PolicyRule(name, coverage(run, samples, np.zeros(len(samples), bool)), cadence(run, samples), where=where, ratio_where=run.where(layers, Use.COMPARED))
+    known = run.is_step(samples.obs, samples.time)
+    known &= np.isfinite(np.hstack([part.action for part in parts])).all(axis=1)
+    if known.sum() < FEWEST_SAMPLES:
+        return Policy(rule, parts)
+    sizes = group_sizes(samples.update)[known]
+    parts = [part[known] for part in parts]
+    gradient, found = _gradient(run, parts, sizes), dict(mismatches(run, parts))
+    mixups = {kind: own for kind, own in found.items() if isinstance(kind, Mixup)}
+    mixups |= {Mixup.PART_LEFT_OUT: None} if _leaves_a_part_out(parts) else {}
+    differences = {kind: own for kind, own in found.items() if isinstance(kind, Mismatch)}
+    rule = dataclasses.replace(rule, mismatches=differences, mixups=mixups)
+    candidates = ratios(run, parts)
+    if not candidates or _is_pooled(gradient, candidates[0]):
+        return Policy(dataclasses.replace(rule, mixups=mixups | ({Mixup.POOLED: None} if candidates else {})), parts)
+    best = _best_attempt(run, parts, gradient, candidates, sources, critic, sizes)
+    explained = np.zeros(len(samples), bool)
+    if best is not None:
+        explained[known] = best.explained & _bare_agrees(parts[0], best, sizes)
+        rule = dataclasses.replace(
+            rule, coverage=coverage(run, samples, explained, residual=best.loss.residual, freedom=best.fit.freedom)
+        )
+    if best is None or not rule.coverage.exact:
+        weights = np.where(_near_one(gradient, candidates[0]), gradient.along_score(gradient.pull) / candidates[0].value, np.nan)
+        if critic and is_shuffled(run, gradient.samples, weights, gradient.along_score(gradient.entropies[0]), critic):
+            rule = dataclasses.replace(rule, mixups=mixups | {Mixup.OTHER_ADVANTAGE: None})
+        return Policy(rule, parts)
+    normalisation, coefficient = _normalisation(run, best, sizes)
+    clip = best.clip and dataclasses.replace(best.clip, where=run.where(layers, Use.BOUNDED))
+    rule = dataclasses.replace(
+        rule,
+        returns=best.reading.rule,
+        normalisation=normalisation,
+        coefficient=coefficient,
+        entropy=_bare_entropy(parts[0], best, sizes) or best.loss.entropy,
+        kl=best.loss.kl,
+        clip=clip,
+    )
+    return Policy(rule, parts, best.fit)
+
+
+def _gradient(run: Run, parts: Sequence[Part], sizes: Array) -> _Gradient:
+    raw = np.hstack([part.gradient for part in parts])
+    has = ~np.isnan(raw).all(axis=0)
+    score = np.hstack([part.family.score(part.parameters, part.action) for part in parts])[:, has]
+    entropies = [np.hstack([part.family.entropy(part.parameters) for part in parts])[:, has]]
+    if len(parts) == 1 and (sampled := _sampled_entropy(run, parts[0])) is not None:
+        entropies.append(sampled[:, has])
+    samples, pull = parts[0].samples, -raw[:, has] * sizes[:, None]
+    gradient = _Gradient(samples, pull, score, entropies, sizes)
+    weights = np.abs(gradient.along_score(pull))
+    usual = np.minimum(np.sqrt(group_means(weights**2, samples.update)), 10 * np.median(weights))
+    logs = sum(np.abs(part.family.log_prob(part.parameters, part.action)) for part in parts)
+    size = (weights * (1 + logs / 4) + usual + np.median(weights)) * np.maximum(np.abs(score).max(axis=1), 0.1)
+    return gradient._replace(tolerance=tolerances.relative(samples.outputs.head.rounding) * size + 1e-30)
+
+
+def _sampled_entropy(run: Run, part: Part) -> Array | None:
+    """The derivative of -log pi(tanh(loc + scale noise)), for a draw that the loss has made."""
+    samples, head = part.samples, part.samples.outputs.head
+    for outputs in run.of_kind(Kind.SQUASH) if isinstance(part.family, Gaussian) else ():
+        rows = outputs.of_input(head.input[samples.row], samples.time)
+        if (rows >= 0).all() and (outputs.head.time[rows] > head.time[samples.row]).all():
+            drawn, (loc, scale) = outputs.values[rows], np.split(part.parameters, 2, axis=1)
+            slope = -2 * np.tanh(drawn)
+            return np.hstack([slope, slope * (drawn - loc) / scale + 1 / scale])
+    return None
+
+
+def _near_one(gradient: _Gradient, ratio: Ratio) -> Array:
+    """The samples that certainly were not stopped."""
+    weights = gradient.along_score(gradient.pull)
+    usual = group_means(np.abs(weights), gradient.samples.update)
+    is_sure = (np.abs(weights) > _FAINT * usual) & np.isfinite(ratio.value)
+    near = is_sure & (np.abs(ratio.value - 1) < _NEAR_ONE)
+    return near if near.sum() >= 4 * FEWEST_SAMPLES else is_sure
+
+
+def _is_pooled(gradient: _Gradient, ratio: Ratio) -> bool:
+    """Whether the samples of a batch have one weight between them, with or without their ratios."""
+    updates, tolerance = gradient.samples.update, gradient.tolerance / np.abs(gradient.score).max(axis=1).clip(1e-12)
+    entropy, weights = gradient.along_score(gradient.entropies[0]), gradient.along_score(gradient.pull)
+    for value in (np.where(np.abs(ratio.value - 1) < _NEAR_ONE, ratio.value, np.nan), np.ones(len(weights))):
+        solved = robust(weights, entropy[:, None], tolerance, value[:, None], updates, rounds=2)
+        if is_pooled(gradient.samples, (weights - entropy * solved.shared[0]) / value, tolerance):
+            return True
+    return False
+
+
+def _best_attempt(
+    run: Run,
+    parts: Sequence[Part],
+    gradient: _Gradient,
+    candidates: list[Ratio],
+    sources: Sequence[Source],
+    hint: Fit | None,
+    sizes: Array,
+) -> _Attempt | None:
+    best: _Attempt | None = None
+    is_large = np.median(sizes) >= _LARGE_UPDATE
+    scalings = (Scaling.WHOLE, Scaling.REWARDS) if is_large else (Scaling.FIXED, Scaling.WHOLE, Scaling.REWARDS)
+    summed = np.median(sizes) / sizes
+    for ratio in candidates:
+        for scale in (np.ones(len(sizes)), summed) if np.ptp(sizes) and not is_large else (np.ones(len(sizes)),):
+            own = gradient._replace(pull=gradient.pull * scale[:, None], tolerance=gradient.tolerance * scale)
+            if best is not None and best.fit.share >= NEARLY_ALL:  # Its form will do.
+                find: Callable[[Targets], Fit | None] = partial(refit, run, earlier=best.fit, scaling=best.fit.form.scaling)
+            else:
+                find = partial(find_return, run, sources=sources, scalings=scalings, hint=hint)
+            attempt = _attempt(run, parts, own, ratio, find)
+            if attempt and (best is None or _merit(attempt) > _merit(best)):
+                best = attempt
+            if best and best.explained.all() and best.fit.form.scaling is scalings[0]:
+                return best
+        # Every other ratio is 1 where this one is, so none would do better there.
+        is_hopeless = best and best.fit.share < HOPELESS and (np.abs(ratio.value - 1) < _SAME_RATIO).sum() >= FEWEST_SAMPLES / 2
+        if best and (best.explained.all() or is_hopeless):
+            break
+    return best
+
+
+def _merit(attempt: _Attempt) -> int:
+    """Explained samples count, but not those that free weights absorb."""
+    return int(attempt.explained.sum()) * 4 - attempt.fit.freedom // 2
+
+
+def _attempt(
+    run: Run,
+    parts: Sequence[Part],
+    gradient: _Gradient,
+    ratio: Ratio,
+    find: Callable[[Targets], Fit | None],
+) -> _Attempt | None:
+    value, samples = np.nan_to_num(ratio.value, nan=1.0), gradient.samples
+    weights = gradient.along_score(gradient.pull) / value
+    tolerance = gradient.tolerance / (np.abs(gradient.score).max(axis=1) * value + 1e-300)
+    others = np.column_stack([gradient.along_score(own) / value for own in gradient.entropies])
+    targets = Targets(samples, np.where(_near_one(gradient, ratio), weights, np.nan), tolerance, others)
+    fit = find(targets)
+    if fit is None:
+        return None
+    loss = _loss(parts, gradient, ratio, fit)
+    cleaned = gradient.along_score(gradient.pull - loss.rest) / value
+    targets = Targets(samples, np.where(loss.stopped, np.nan, cleaned), tolerance, others[:, :0])
+    if loss.explained.mean() > HOPELESS:
+        fit = refit(run, targets, fit, fit.form.scaling)
+        loss = _loss(parts, gradient, ratio, fit)
+    reading = read_return(run, fit, is_advantage=True)
+    explained = loss.explained & (reading.explained | ~np.isfinite(fit.targets.value) | (np.abs(fit.residual) > fit.tolerance))
+    # Whether a sample is stopped shows only if its weight is more than rounding.
+    shows, clip = np.abs(loss.weight) > TIED * tolerance, None
+    if (np.abs(value - 1) > SAME_FIGURE / 10).any() or (loss.stopped & shows).any():
+        own = shows & explained
+        clip, agrees = ratio_clip(value[own] - 1, loss.weight[own] > 0, loss.stopped[own], samples.update[own])
+        explained[own] = agrees
+    return _Attempt(fit, reading, ratio, loss, clip, explained & np.isfinite(ratio.value))
+
+
+def _loss(parts: Sequence[Part], gradient: _Gradient, ratio: Ratio, fit: Fit) -> _Loss:
+    """Fit the whole gradient, with the fewest terms that will do."""
+    has = ~np.isnan(np.hstack([part.gradient for part in parts])).all(axis=0)
+    both = zip(*(part.family.divergences(part.parameters, old) for part, old in zip(parts, ratio.old, strict=True)), strict=True)
+    divergences = [np.nan_to_num(np.hstack(own)[:, has]) for own in both]
+    divergences.append(gradient.score * (np.nan_to_num(ratio.value, nan=1.0) - 1)[:, None])
+    best = None
+    for extra in ([], *([own] for own in divergences if own.any())):
+        for scheduled in (False, True):
+            found = _fitted_loss(gradient, ratio, fit, extra, scheduled)
+            if best is None or found.explained.mean() > best.explained.mean() + (1 - best.explained.mean()) / 2:
+                best = found
+            if best.explained.all() or fit.share < HOPELESS:
+                return best
+    assert best is not None
+    return best
+
+
+def _fitted_loss(gradient: _Gradient, ratio: Ratio, fit: Fit, extra: list[Array], scheduled: bool) -> _Loss:
+    """With `scheduled`, each update has its own weight on the entropy and the divergence."""
+    count, width = gradient.pull.shape
+    rest, rewards = fit.basis.T
+    whole, ones = rest + fit.rewards * rewards, np.ones(count)
+    factors = {Scaling.FIXED: [whole], Scaling.WHOLE: [whole, ones], Scaling.REWARDS: [rewards, ones, rest]}
+    basis, weighted = np.column_stack(factors[fit.form.scaling]), gradient.score * np.nan_to_num(ratio.value, nan=1.0)[:, None]
+    penalties = np.stack([*gradient.entropies, *extra], axis=2).reshape(count * width, -1)
+    updates, is_shared = np.repeat(gradient.samples.update, width), fit.form.scaling is Scaling.FIXED
+    usual = group_means(np.abs(gradient.along_score(gradient.pull)), gradient.samples.update)
+    stopped = np.abs(gradient.along_score(gradient.pull)) <= _FAINT * usual
+    used = ~stopped
+    for _ in range(_PASSES):
+        credit = ((weighted * ~stopped[:, None])[:, :, None] * basis[:, None]).reshape(count * width, -1)
+        shared = np.hstack([credit[:, : is_shared * credit.shape[1]], penalties[:, : (not scheduled) * penalties.shape[1]]])
+        own = np.hstack([credit[:, is_shared * credit.shape[1] :], penalties[:, (not scheduled) * penalties.shape[1] :]])
+        solved = least_squares(gradient.pull.ravel(), shared, np.repeat(used / gradient.tolerance, width), own, updates)
+        all_own = np.hstack([np.tile(solved.shared, (count, 1)), solved.own[::width]])
+        places = np.arange(all_own.shape[1])
+        is_credit = places < basis.shape[1] if is_shared or scheduled else places >= penalties.shape[1]
+        weight, coefficients = (basis * all_own[:, is_credit]).sum(axis=1), all_own[:, ~is_credit]
+        others = (penalties.reshape(count, width, -1) * coefficients[:, None]).sum(axis=2)
+        errors = [np.abs(gradient.pull - others - own).max(axis=1) / gradient.tolerance for own in (weight[:, None] * weighted, 0)]
+        stopped, misfit = errors[1] < errors[0], np.minimum(*errors)
+        used = misfit <= np.maximum(1.0, 2 * group_means(np.minimum(misfit, 1e9), gradient.samples.update))
+        if is_shared:
+            used &= trimmed(misfit, np.isfinite(misfit))
+        if (misfit <= 1).all():
+            break
+    explained = misfit <= 1
+    figures = _figures(coefficients, solved.errors[len(solved.errors) - penalties.shape[1] :], scheduled)
+    entropy = max(figures[: len(gradient.entropies)], key=lambda own: abs(own.middle))
+    kl = Interval(-figures[-1].high, -figures[-1].low) if extra else None
+    residual = (misfit * gradient.tolerance)[explained].max(initial=0) / (gradient.pull.std() + 1e-300)
+    return _Loss(weight, stopped, others, explained, float(residual), entropy, kl)
+
+
+def _figures(coefficients: Array, errors: Array, scheduled: bool) -> list[Interval]:
+    if scheduled:
+        return [Interval(*map(float, np.quantile(own, [0.25, 0.75]))) for own in coefficients.T]
+    return list(map(Interval.around, coefficients[0], np.nan_to_num(errors, posinf=1e9)))
+
+
+def _normalisation(run: Run, attempt: _Attempt, sizes: Array) -> tuple[Normalisation, float]:
+    """How the advantages are normalised, and what a unit of one weighs."""
+    fit, weight, samples = attempt.fit, attempt.loss.weight, attempt.fit.targets.samples
+    returns, updates = attempt.reading.rule, samples.update
+    rest, rewards = fit.basis.T
+    plain = rest + fit.rewards * rewards
+    unit = float(np.median(fit.rewards)) / (returns.reward_scale or 1.0)
+    advantage, tolerance = plain / unit, TIED * fit.tolerance + 1e-30
+
+    def is_affine(groups: Array, offset: bool) -> bool:
+        own = np.column_stack([advantage, np.ones(len(weight))][: 1 + offset])
+        return bool((np.abs(robust(weight, own[:, :0], tolerance, own, groups).residual) <= tolerance).mean() >= NEARLY_ALL)
+
+    slope = float(np.median(group_means(weight * advantage, updates) - group_means(weight, updates) * group_means(advantage, updates)) / max(np.median(group_means(advantage**2, updates) - group_means(advantage, updates) ** 2), 1e-300))
+    if fit.form.scaling is Scaling.FIXED or is_affine(0 * updates, offset=False):
+        return Normalisation.NONE, float(weight @ advantage / (advantage @ advantage + 1e-300))
+    spread = float(np.sign(slope) * np.median(np.sqrt(group_means(weight**2, updates))))
+    if (np.abs(group_means(weight, updates)) <= 100 * group_means(tolerance, updates)).mean() >= NEARLY_ALL:
+        return Normalisation.MINIBATCH, spread
+    return Normalisation.BATCH if is_affine(run.round_of(samples.time), offset=True) else Normalisation.RESCALED, spread
+
+
+def _leaves_a_part_out(parts: Sequence[Part]) -> bool:
+    """Whether one dimension of a Gaussian's mean never has a gradient, while another has."""
+    means = (np.split(part.gradient, 2, axis=1)[0] for part in parts if isinstance(part.family, Gaussian))
+    return any(0 < own.any(axis=0).sum() < own.shape[1] for own in means)
+
+
+def _bare_rest(part: Part, attempt: _Attempt, sizes: Array) -> tuple[Array, Array]:
+    """What the advantages leave of a bare log-deviation's gradient in each sample's update."""
+    assert part.bare is not None
+    scale, updates = np.split(part.parameters, 2, axis=1)[1], part.samples.update
+    credit = (attempt.loss.weight * ~attempt.loss.stopped * attempt.ratio.value)[:, None]
+    each = credit * np.split(part.family.score(part.parameters, part.action), 2, axis=1)[1] * scale
+    totals = np.column_stack([group_means(own, updates) for own in each.T])
+    found = -part.bare.first[np.searchsorted(part.bare.update, updates).clip(max=len(part.bare) - 1)]
+    return found - totals, TIED * tolerances.relative(0) * group_means(np.abs(each).max(axis=1), updates)
+
+
+def _bare_agrees(part: Part, attempt: _Attempt, sizes: Array) -> Array:
+    """That rest must be one entropy coefficient, for every dimension and update."""
+    if part.bare is None:
+        return np.ones(len(sizes), bool)
+    rest, tolerance = _bare_rest(part, attempt, sizes)
+    return np.abs(rest - np.median(rest)).max(axis=1) <= tolerance
+
+
+def _bare_entropy(part: Part, attempt: _Attempt, sizes: Array) -> Interval | None:
+    if part.bare is None:
+        return None
+    rest, tolerance = _bare_rest(part, attempt, sizes)
+    return Interval.around(np.median(rest), np.median(tolerance))

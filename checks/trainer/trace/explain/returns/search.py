@@ -1,0 +1,162 @@
+"""Tries the forms of return that we know, the unsound ones too, until one reproduces the targets."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from ...recording import Ending
+from ...rule import Order, Reward, Scaling
+from ..rows.coverage import replays
+from ..run import Run
+from ..tolerances import NEARLY_ALL
+from .fit import Fit, Form, Targets, Term, Terms, fit
+from .paths import Shape
+from .values import Source, Timing
+
+# The forms are compared on about so many targets, from about so many updates.
+_TRIED_TARGETS, _TRIED_UPDATES = 600, 12
+_HORIZONS = (1, None, 3, 2, 4, 5, 6, 7)
+# If no plain form is exact, so many of the nearest, and of each usual kind the nearest, are
+# tried in every variation.
+_NEAREST = 2
+#: A form that reproduces less than this share of the targets is not worth telling from its rivals.
+HOPELESS = 0.2
+_CUTS = frozenset([Ending.TRUNCATED, Ending.REAL_LIMIT, Ending.RESET])
+
+
+def find_return(
+    run: Run,
+    targets: Targets,
+    sources: Sequence[Source],
+    scalings: Sequence[Scaling],
+    hint: Fit | None = None,
+) -> Fit | None:
+    """The form that reproduces the most targets, fitted to all of them."""
+    few = _some(targets)
+    if not len(few.samples):
+        return None
+    if hint is not None:
+        theirs = hint.targets.value
+        is_twin = theirs.shape == targets.value.shape and np.allclose(theirs, targets.value, 0, 1e-3, True)
+        for scaling in [hint.form.scaling] if is_twin else scalings:
+            form = hint.form._replace(scaling=scaling)
+            if is_twin or fit(run, few, form, decay=hint.decay).share >= NEARLY_ALL:
+                whole = refit(run, targets, hint, scaling)
+                if whole.share == 1 or is_twin:
+                    return whole
+    plain = []
+    for form, terms in _plain_forms(run, few, sources, scalings[0], replays(run, targets.samples)):
+        if any(own.share == 1 and own.form.shape != form.shape for own in plain):
+            break
+        plain.append(fit(run, few, form, terms))
+    best = [own for own in plain if own.share == 1]
+    if not best:
+        plain.sort(key=lambda own: float(np.median(own.misfit)))
+        best = _varied(run, few, plain, scalings)
+    if best[0].share < HOPELESS:
+        return fit(run, targets, best[0].form, decay=best[0].decay)
+    wholes = [fit(run, targets, own.form, decay=own.decay) for own in best]
+    winner = max(wholes, key=lambda own: own.share)
+    winner.ties = [own.form for own in wholes if own is not winner and own.share >= winner.share]
+    return _freed(run, winner)
+
+
+def refit(run: Run, targets: Targets, earlier: Fit, scaling: Scaling) -> Fit:
+    """Fit a form that is known already to other targets."""
+    found = fit(run, targets, earlier.form._replace(scaling=scaling), decay=earlier.decay)
+    found.ties = earlier.ties
+    return _freed(run, found)
+
+
+def _freed(run: Run, found: Fit) -> Fit:
+    """A rare ending may not have been among the targets on which the form was chosen."""
+    if found.share in (0, 1) or found.form.free:
+        return found
+    freed = fit(run, found.targets, found.form._replace(free=True), found.terms, found.decay)
+    freed.ties = found.ties
+    return max(found, freed, key=lambda own: (own.misfit <= 1).sum())
+
+
+def _plain_forms(
+    run: Run, targets: Targets, sources: Sequence[Source], scaling: Scaling, replayed: bool
+) -> Iterator[tuple[Form, Terms]]:
+    """Those for which the trainer computed the values, each once."""
+    for horizon in _HORIZONS if replayed else (None, *(own for own in _HORIZONS if own)):
+        seen = set()
+        for source in [*sources, None] if horizon in (1, None) else sources:
+            # A replayed target is made anew, unless several batches are prepared at once.
+            is_fresh = source is None or source.timing is Timing.FRESH
+            if not is_fresh and horizon != 1 and (replayed or (horizon and source.timing is Timing.ACTED)):
+                continue
+            terms = Terms(run, targets, form := Form(source, Shape(horizon), scaling))
+            if source is not None:
+                known = terms.known_share(Term.NEXT)
+                known = max(known, terms.known_share(Term.OWN)) if horizon == 1 else known
+                if horizon not in (1, None):
+                    reached = terms.values[Term.NEXT][terms.paths.ending == Ending.HORIZON]
+                    known = float(np.isfinite(reached).mean()) if len(reached) else 0.0
+                key = source.heads, source.twins, source.choice, terms.values[Term.NEXT].tobytes()
+                if known < NEARLY_ALL or key in seen:
+                    continue
+                seen.add(key)
+            yield form, terms
+
+
+def _varied(run: Run, targets: Targets, plain: list[Fit], scalings: Sequence[Scaling]) -> list[Fit]:
+    """The best variation of the nearest forms, and the same with each other source if as good."""
+    best = plain[0]
+    kinds = {(own.form.shape.horizon, own.form.source is None): own for own in reversed(plain)}
+    usual = (kinds.get(kind) for kind in ((1, False), (None, False), (None, True)))
+    nearest = [*plain[:_NEAREST], *filter(None, usual)]
+    tried = zip(*(_variations(run, own.form, scalings) for own in nearest), strict=True)
+    terms = {own.form: own.terms for own in plain}
+    for form in dict.fromkeys(form for forms in tried for form in forms if form):
+        found = fit(run, targets, form, terms.get(form._replace(free=False)))
+        terms[form._replace(free=False)] = found.terms
+        best = found if found.share > best.share else best
+        if best.share == 1 or (best.share >= NEARLY_ALL and best.form.free and form.shape.runs_on):
+            break
+    if best.share < HOPELESS or best.form.source is None:
+        return [best]
+    others = (own.form.source for own in plain if own.form.shape.horizon == best.form.shape.horizon)
+    rivals = [fit(run, targets, best.form._replace(source=own), decay=best.decay) for own in others if own]
+    top = max(own.share for own in (*rivals, best))
+    return [own for own in (*rivals, best) if own.share == top]
+
+
+def _variations(run: Run, form: Form, scalings: Sequence[Scaling]) -> Iterator[Form | None]:
+    """The same number for every form, the likeliest first. `None` is one that does not apply."""
+    shape, free = form.shape, form._replace(free=True)
+    is_sum, is_wrapped = shape.horizon != 1, bool((run.steps.paid != run.steps.reward).any())
+    for scaling in scalings:
+        yield form._replace(scaling=scaling)
+        yield free._replace(scaling=scaling)
+        yield free._replace(scaling=scaling, reward=Reward.PAID) if is_wrapped else None
+    yield form._replace(many_strays=True)
+    for scaling in scalings:
+        for runs_on in (_CUTS, _CUTS | {Ending.TERMINATED}, frozenset([Ending.TERMINATED])):
+            yield free._replace(shape=shape._replace(runs_on=runs_on), scaling=scaling) if is_sum else None
+    for timing in Timing:
+        other = form.source and form.source.timing is not timing and shape.horizon is None
+        own = form.source and Source(**{**vars(form.source), "timing": timing})
+        yield free._replace(own_source=own) if other else None
+    for reward in (Reward.SIGN, Reward.PREVIOUS, Reward.NEXT):
+        yield free._replace(reward=reward)
+    yield None if is_sum else free._replace(reward=Reward.BATCH_MEAN, scaling=Scaling.FIXED)
+    for order in (Order.PREVIOUS, Order.FLATTENED):
+        yield free._replace(shape=shape._replace(order=order)) if shape.horizon is None else None
+
+
+def _some(targets: Targets) -> Targets:
+    """Known targets from updates that are spread over the run, with each update's first ones."""
+    known = targets[np.isfinite(targets.value)]
+    updates, starts, sizes = np.unique(known.samples.update, return_index=True, return_counts=True)
+    if not len(updates):
+        return known
+    count = max(_TRIED_UPDATES, int(_TRIED_TARGETS / np.median(sizes)))
+    chosen = np.unique(np.linspace(0, len(updates) - 1, count).astype(int))
+    most = max(_TRIED_TARGETS // len(chosen), 1)
+    rows = [starts[own] + np.linspace(0, sizes[own] - 1, min(most, sizes[own])).astype(int) for own in chosen]
+    return known[np.concatenate(rows)]

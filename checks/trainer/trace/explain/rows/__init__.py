@@ -1,0 +1,1 @@
+"""Which observation each row stands for, and which steps reach a loss."""

@@ -1,0 +1,59 @@
+"""In which form the observations reach the networks, in training and in the returned policy."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+import numpy as np
+
+from ...recording import NEVER, Recording
+from ...rule import InputForm, ReturnedPolicy
+from ..run import Run
+from ..tolerances import FEWEST_FITTED_STEPS, NEARLY_ALL
+from .placement import place
+
+# A running normaliser moves its output by far less than this, in deviations, once it has settled.
+_DRIFT = 0.5
+
+
+def input_form(run: Run, layers: Collection[int]) -> InputForm | None:
+    """The form of the observations that these first layers take."""
+    latest = set()
+    for table in run.networks.inputs:
+        ids, raw = run.placement.ids[table.index], run.placement.raw[table.index]
+        for layer in set(layers) & set(table.layer.tolist()):
+            own = np.flatnonzero((table.layer == layer) & (ids >= 0))
+            # A running normaliser starts as the identity, so a change from raw to rescaled is sound.
+            rescaled = np.maximum.accumulate(~raw[own])
+            relapses = np.unique(ids[own[rescaled & raw[own]]])
+            if len(relapses) >= FEWEST_FITTED_STEPS and (~raw[own]).sum() >= len(relapses):
+                is_final = run.steps.final[relapses].mean() >= NEARLY_ALL
+                return InputForm.FINAL_RAW if is_final else InputForm.MIXED
+            latest |= {bool(raw[own[-1]])} if len(own) else set()
+    if len(latest) == 1:
+        return InputForm.RAW if latest.pop() else InputForm.RESCALED
+    several_rounds = len(np.unique(run.round_of(run.networks.updates.time))) > 1
+    return InputForm.BY_NETWORK if latest and several_rounds else None
+
+
+def returned_policy(recording: Recording) -> ReturnedPolicy | None:
+    """Hold what the returned policy gives its networks against what training gave them."""
+    recording = recording.second_run or recording
+    if recording.networks is None or not len(recording.tried):
+        return None
+    (times, obs), (mode_time, mode_line) = recording.tried.T, recording.networks.train_mode
+    ids, verdicts = place(recording).ids, []
+    for table in recording.networks.inputs:
+        trained = np.flatnonzero((table.time < times[0]) & (ids[table.index] >= 0) & (table.layer >= 0))
+        latest = dict(zip(ids[table.index[trained]].tolist(), trained, strict=True))
+        rows = table.rows[:, 1:] if table.images else table.rows
+        spread = rows[list(latest.values())].std(axis=0) + 0.1 * table.images * rows.max() if latest else 0
+        for start, end, own in zip(times, [*times[1:], NEVER], obs.tolist(), strict=True):
+            given = np.flatnonzero((table.time > start) & (table.time < end) & (table.layer >= 0))
+            if len(given) == 0 or own not in latest:
+                continue
+            gap = np.abs(rows[given[0]] - rows[latest[own]]) / (spread + 1e-12)
+            verdicts.append(np.median(gap) < _DRIFT)
+    share = float(np.mean(verdicts)) if len(verdicts) >= FEWEST_FITTED_STEPS else 0.5
+    same = True if share >= NEARLY_ALL else False if share <= 1 - NEARLY_ALL else None
+    return ReturnedPolicy(same, mode_line if mode_time > times[0] else "")

@@ -1,0 +1,169 @@
+"""Tells from its content which observation each row of input is.
+
+A row is exact if it holds numbers that the stand-in or a wrapper gave. Otherwise the trainer has
+shifted and scaled them itself, and the nearest observation is sought under that scaling.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...recording import BLANK, UNKNOWN, Array, Inputs, Recording, Shown, Steps
+
+# A rescaled row is placed only if its nearest observation is this near, in deviations for each
+# coordinate, and this much nearer than the next one.
+_NEAR, _MARGIN = 0.3, 0.4
+# From so many rows on, a call has a scaling fitted to it alone.
+_BATCH = 8
+_REFITS = 4
+# A running normaliser is erratic for so many steps. Until then, a call that has a row for each copy
+# is taken to be about their latest observations.
+_SETTLING = 16
+# After so many rows in vain, a table is taken to hold something other than observations.
+_PATIENCE = 4096
+# Rows are compared with observations in blocks of at most so many pairs.
+_BLOCK = 2**22
+
+
+class Placement(NamedTuple):
+    """For each row of input, and a spare last one: its observation, and whether it is unchanged."""
+
+    ids: Array
+    raw: Array
+
+
+def place(recording: Recording) -> Placement:
+    """Place every row of input."""
+    tables = recording.networks.inputs if recording.networks else ()
+    count = sum(len(table.index) for table in tables) + 1
+    ids, raw = np.full(count, UNKNOWN), np.zeros(count, bool)
+    for table in tables:
+        if table.images:
+            ids[table.index], raw[table.index] = table.rows[:, 0], table.rows[:, 1] > 2
+            continue
+        own = np.full(len(table.rows), UNKNOWN)
+        for shown in recording.shown:
+            missing = np.flatnonzero((own < 0) | shown.raw)
+            own[missing] = np.maximum(own[missing], _exact(table.rows[missing], shown))
+            raw[table.index] |= (own >= 0) & shown.raw
+        for shown in recording.shown:
+            if shown.raw and 1 < shown.size <= table.rows.shape[1] and (own < 0).any():
+                own = _Search(recording.steps, shown, table, own).run()
+        ids[table.index] = np.where((own < 0) & ~table.rows.any(axis=1), BLANK, own)
+        for shown in recording.shown[:1]:  # A critic's row holds an action beside the zeros.
+            ids[table.index[(own < 0) & ~table.rows[:, : shown.size].any(axis=1)]] = BLANK
+    return Placement(ids, raw)
+
+
+def _exact(rows: Array, shown: Shown) -> Array:
+    """For each row, the newest observation two of whose numbers stand in it, or -1."""
+    variety = [len(np.unique(column)) for column in shown.rows[:1024].T]
+    first, second = np.resize(np.argsort(variety, kind="stable")[::-1], 2)
+    order = np.argsort(shown.rows[:, first])
+    keys, found = shown.rows[order, first], np.full(len(rows), UNKNOWN)
+    places = np.searchsorted(keys, rows)
+    row, column = np.nonzero((keys[np.minimum(places, len(keys) - 1)] == rows) & (rows != 0))
+    places = places[row, column]
+    while len(row):  # In a long run, two observations may share one number.
+        confirmed = (rows[row] == shown.rows[order[places], second, None]).any(axis=1)
+        np.maximum.at(found, row[confirmed], shown.ids[order[places[confirmed]]])
+        tied = (places + 1 < len(keys)) & (keys[np.minimum(places + 1, len(keys) - 1)] == keys[places])
+        row, places = row[tied & ~confirmed], places[tied & ~confirmed] + 1
+    return found
+
+
+class _Search:
+    """Goes through a table's calls in order. A row keeps the answer that its content first got."""
+
+    def __init__(self, steps: Steps, shown: Shown, table: Inputs, exact: Array) -> None:
+        self._steps, self._table, self._ids = steps, table, exact.copy()
+        self._points = (shown.rows - shown.rows.mean(axis=0)) / (shown.rows.std(axis=0) + 1e-12)
+        width = table.rows.shape[1]
+        start = 0 if width % shown.size else width - shown.size  # A stack's newest frame is last.
+        self._rows = table.rows[:, start : start + shown.rows.shape[1]]
+        self._open = np.flatnonzero((exact < 0) & np.isfinite(self._rows).all(axis=1))
+        self._known: dict[bytes, int] = {}
+
+    def run(self) -> Array:
+        if not len(self._open):
+            return self._ids
+        distinct = np.unique(self._rows[self._open], axis=0)
+        self._overall = self._latest = distinct.mean(axis=0), distinct.std(axis=0) + 1e-12
+        times, tried = self._table.time[self._open], 0
+        for call in np.split(self._open, np.flatnonzero(np.diff(times)) + 1):
+            keys = [row.tobytes() for row in self._rows[call]]
+            ids = np.array([self._known.get(key, UNKNOWN) for key in keys])
+            if (ids < 0).any():
+                ids = self._place_call(self._rows[call], ids, self._table.time[call[0]])
+                self._known |= {key: own for key, own in zip(keys, ids, strict=True) if own >= 0}
+            self._ids[call], tried = ids, tried + len(ids)
+            if tried > _PATIENCE and (self._ids[self._open[:tried]] >= 0).mean() < 0.2:
+                self._ids[self._open] = UNKNOWN
+                break
+        return self._ids
+
+    def _place_call(self, rows: Array, ids: Array, time: int) -> Array:
+        steps = self._steps
+        issued = int(np.searchsorted(steps.shown_at[:-1], time))
+        window = np.arange(max(issued - 4 * max(len(rows), _BATCH), 0), issued)
+        waiting = window[(steps.stepped_at[window] > time) & ~steps.final[window]]
+        waiting = waiting[np.argsort(steps.copy[waiting])]
+        is_new = np.isin(waiting, list(self._known.values())[-len(window) :], invert=True)
+        if len(waiting) == len(rows) and issued <= _SETTLING * len(rows):
+            ended = steps.final[window] & np.isin(steps.following[window], waiting)
+            if is_new.all() and not ended.any():
+                return waiting
+        if not rows.any():
+            return ids
+        if len(rows) < _BATCH or len(waiting) == len(rows):
+            ids = self._nearest(rows, ids, self._overall, window[-3 * len(rows) :], near=1.0)
+            if len(rows) < _BATCH or (ids >= 0).all():
+                return self._nearest(rows, ids, self._overall, np.arange(issued))
+        return self._place_batch(rows, ids, np.arange(issued))
+
+    def _place_batch(self, rows: Array, known: Array, candidates: Array) -> Array:
+        filled = rows[rows.any(axis=1)]
+        best, starts = known, [self._latest, (filled.mean(axis=0), filled.std(axis=0) + 1e-12)]
+        for scaling in [self._fitted(rows, known), *starts] if (known >= 0).sum() > 2 else starts:
+            for _ in range(_REFITS):
+                ids = self._nearest(rows, known, scaling, candidates)
+                if (ids >= 0).sum() < 3:
+                    break
+                scaling = self._fitted(rows, ids)
+                if (ids >= 0).sum() == len(filled):
+                    self._latest = scaling
+                    return ids
+                best = ids if (ids >= 0).sum() > (best >= 0).sum() else best
+        return best if (best >= 0).mean() > 0.5 else known
+
+    def _fitted(self, rows: Array, ids: Array) -> tuple[Array, Array]:
+        """The shift and the scale that take the observations to the rows that are placed."""
+        rows, points = rows[ids >= 0], self._points[ids[ids >= 0]]
+        centred = points - points.mean(axis=0)
+        scale = (centred * rows).sum(axis=0) / ((centred**2).sum(axis=0) + 1e-12) + 1e-12
+        return rows.mean(axis=0) - scale * points.mean(axis=0), scale
+
+    def _nearest(
+        self,
+        rows: Array,
+        known: Array,
+        scaling: tuple[Array, Array],
+        candidates: Array,
+        near: float = _NEAR,
+    ) -> Array:
+        ids, missing = known.copy(), np.flatnonzero((known < 0) & rows.any(axis=1))
+        points = self._points[candidates]
+        for block in np.array_split(missing, len(missing) * len(points) // _BLOCK + 1):
+            if not len(block) or not len(points):
+                continue
+            standard = np.clip((rows[block] - scaling[0]) / scaling[1], -1e3, 1e3)
+            distances = (points**2).sum(axis=1) - 2 * standard @ points.T
+            each, nearest, own = np.arange(len(block)), distances.argmin(axis=1), (standard**2).sum(1)
+            first = distances[each, nearest] + own
+            distances[each, nearest] = np.inf
+            second = distances.min(axis=1) + own
+            sure = (first < _MARGIN**2 * second) & (first < near**2 * rows.shape[1])
+            ids[block] = np.where(sure, candidates[nearest], UNKNOWN)
+        return ids

@@ -1,0 +1,132 @@
+"""A recording with what every part of its explanation needs: placed rows, and the order of steps."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from functools import cached_property
+
+import numpy as np
+
+from ..recording import NEVER, Array, Ending, Kind, Networks, Recording, Use
+from ..result import Sample
+from .rows.outputs import Outputs, Samples
+from .rows.placement import place
+from .weights import WeightHistory
+
+
+class Run:
+    """One recording of networks.
+
+    Attributes:
+        acted_at: When each observation was acted on. For a final one, that is its reset.
+        step_times: The time of every step, in order.
+    """
+
+    def __init__(self, recording: Recording, networks: Networks) -> None:
+        self.recording, self.networks = recording, networks
+        self.steps, self.environment = recording.steps, recording.environment
+        self.placement, self.weights = place(recording), WeightHistory(networks)
+        self.outputs = [
+            Outputs(head, self.placement.ids, self._name(head.kind, head.layers))
+            for head in networks.heads
+        ]
+        steps = self.steps
+        self.is_dummy = steps.final & (steps.stepped_at == NEVER)
+        self.acted_at = np.where(self.is_dummy, steps.shown_at[steps.following], steps.stepped_at)
+        self.step_times = np.sort(steps.stepped_at[steps.stepped_at < NEVER])
+
+    def of_kind(self, *kinds: Kind) -> list[Outputs]:
+        return [own for own in self.outputs if own.kind in kinds]
+
+    def samples(self, outputs: Outputs) -> Samples:
+        """The rows of a head that losses reached, but for any after its numbers overflowed."""
+        gradients, times = outputs.head.gradients, self.networks.updates.time
+        updates = np.unique(gradients.update)
+        since = np.append(0, times[updates])[np.searchsorted(updates, gradients.update)]
+        ascends = outputs.kind is not Kind.PARAMETER and self.weights.ascends(self.own(outputs))
+        sign, rows = -1.0 if ascends else 1.0, gradients.row
+        samples = Samples(
+            outputs,
+            rows,
+            outputs.obs[rows],
+            gradients.update,
+            times[gradients.update],
+            since,
+            rows - outputs.start[rows],
+            sign * gradients.first.astype(float),
+            sign * gradients.second.astype(float),
+            gradients.direct,
+        )
+        overflowed = samples.update[~np.isfinite(samples.first).all(axis=1)]
+        ours = overflowed[self.networks.updates.enlarged[overflowed]]
+        return samples[samples.update < ours.min()] if len(ours) else samples
+
+    def own(self, outputs: Outputs) -> tuple[int, ...]:
+        """A head's last layers."""
+        return () if outputs.kind is Kind.PARAMETER else outputs.layers
+
+    def originals(self, outputs: Outputs) -> tuple[int, ...]:
+        """The trained layers of which a head's are copies, or else its own."""
+        return tuple(sorted(map(self.weights.original, self.own(outputs))))
+
+    def is_copy(self, outputs: Outputs) -> bool:
+        return self.originals(outputs) != self.own(outputs)
+
+    def family(self, outputs: Outputs) -> Iterator[Outputs]:
+        """The same head of the network and of each of its copies."""
+        for other in self.outputs:
+            alike = (other.kind, other.width) == (outputs.kind, outputs.width)
+            if alike and other.head.part == outputs.head.part:
+                if self.originals(other) == self.originals(outputs):
+                    yield other
+
+    def is_noisy(self, layers: Collection[int]) -> bool:
+        return any(self.networks.layers[layer].noisy for layer in layers)
+
+    def where(self, layers: Collection[int], *uses: Use) -> str:
+        """The trainer's line that makes the first of these uses of any of the layers."""
+        lines = (self.networks.layers[own].uses.get(use.value) for use in (*uses, Use.CALLED) for own in layers)
+        return next(filter(None, lines), "")
+
+    def is_step(self, obs: Array, time: Array) -> Array:
+        """Whether each observation had been acted on by then."""
+        return (obs >= 0) & (self.acted_at[obs] < time)
+
+    def round_of(self, time: Array) -> Array:
+        """Updates with no step of the environment between them have the same round."""
+        return np.searchsorted(self.step_times, time)
+
+    def is_rollout_end(self, obs: Array, time: Array) -> Array:
+        following = self.steps.following[obs]
+        return (self.steps.ending[obs] == Ending.NONE) & (self.acted_at[following] > time)
+
+    def sample(self, obs: int, found: float | None = None, due: float | None = None) -> Sample:
+        """A step as an example, with two numbers only if they differ as they will be shown."""
+        copy = self.steps.copy
+        taken = int(((copy[:obs] == copy[obs]) & (self.steps.stepped_at[:obs] < NEVER)).sum())
+        shown = [float(f"{own:.6g}") for own in (found, due) if own is not None and np.isfinite(own)]
+        return Sample(int(copy[obs]), taken, *(shown if len(set(shown)) == 2 else ()))
+
+    @cached_property
+    def previous(self) -> Array:
+        """The step before each in its copy, across an ending too, or -1."""
+        steps, earlier = self.steps, np.full(len(self.steps.copy), -1)
+        taken = np.flatnonzero(steps.stepped_at < NEVER)
+        earlier[steps.following[taken]] = taken
+        finals = np.flatnonzero(self.is_dummy)
+        earlier[steps.following[finals]] = earlier[finals]
+        earlier[-1] = -1
+        return earlier
+
+    @cached_property
+    def next_in_order(self) -> Array:
+        """The step that was taken after each, in whichever copy, or -1."""
+        order = np.argsort(self.steps.stepped_at, kind="stable")[: len(self.step_times)]
+        later = np.full(len(self.steps.copy), -1)
+        later[order[:-1]] = order[1:]
+        return later
+
+    def _name(self, kind: Kind, layers: tuple[int, ...]) -> str:
+        if kind is Kind.PARAMETER:
+            return f"parameter{self.networks.weights.parameters[layers[0]].shape}"
+        return " + ".join(self.networks.layers[layer].name for layer in layers)

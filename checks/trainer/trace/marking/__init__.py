@@ -1,1 +1,0 @@
-"""The marked environment: unique observations, known rewards, and a journal of every step."""

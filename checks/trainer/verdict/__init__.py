@@ -1,0 +1,1 @@
+"""Judges the explained rules of a recording, and words them as the result of a trace."""
