@@ -157,6 +157,15 @@ def mlagents_learn(session: nox.Session) -> None:
 
 
 @nox.session(python=PYTHON)
+def guard(session: nox.Session) -> None:
+    """The guard, on programs that use trackers, uv, and PyTorch's ways to save."""
+    link_torch(session)
+    trackers = ("mlflow-skinny==3.19.*", "comet-ml==3.59.*", "wandb==0.31.*")
+    install_with_project(session, *trackers, "safetensors", "uv")
+    pytest(session, "tests/libraries/guard", loopback=True)
+
+
+@nox.session(python=PYTHON)
 def packaging(session: nox.Session) -> None:
     """The README's first commands in a fresh clone, and installing from a wheel and from git."""
     install_with_project(session)

@@ -22,6 +22,7 @@ from simple_rl_envs.checks.trainer.probes.definitions import FEATURES
 from simple_rl_envs.checks.trainer.probes.game.rules import ACTIONS, GAMMA_RANGE
 from simple_rl_envs.checks.trainer.settings import Settings
 from simple_rl_envs.commands.common import Commands
+from simple_rl_envs.commands.output_file import output_file
 from simple_rl_envs.envs import validation
 from simple_rl_envs.envs.errors import InvalidValueError, SimpleRLError
 
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
 _EXIT_CODES = {"passed": 0, "failed": 1, "error": 2, "inconclusive": 3}
 _SETTINGS = ("actions", "features", "gamma", "budget", "seed", "allow", "probes", "methods")
 _TIMEOUT = 300.0
+_PAGE_SIGNATURE = b"<title>Trainer check: "
 _NO_FAULT = "none"
 _INJECTABLE = [_NO_FAULT, *(fault.id for fault in FAULTS.values() if fault.learner)]
 
@@ -71,8 +73,9 @@ def add_parser(commands: Commands) -> None:
     add("--allow", metavar="FAULTS", help="faults that do not fail the check", **names)
     add("--probe", dest="probes", metavar="NAMES", help="run only these probes", **names)
     add("--methods", metavar="NAMES", help="trace, learn (the probes), or both", **names)
-    each_run = f"for each run of a program (default: {_TIMEOUT:g})"
-    add("--timeout", metavar="SECONDS", type=float, help=each_run)
+    limit = f"for a program's trace, and for all its probes (default: {_TIMEOUT:g})"
+    add("--timeout", metavar="SECONDS", type=float, help=limit)
+    add("--unguarded", action="store_true", help="where there is no kernel guard, do not ask")
     add("--json", action="store_true", help="print JSON instead of a table")
     add("--html", metavar="PATH", type=Path, help="also write a page that draws the findings")
     place = parser.add_mutually_exclusive_group().add_argument
@@ -101,12 +104,14 @@ def _check(arguments: argparse.Namespace) -> int:
             "  simple-rl check my_file.py:train      a function\n"
             "  simple-rl check --inject none         the built-in learner, sound or with a fault"
         )
-    page, settings = _page(arguments.html), _settings(arguments)
+    page = output_file("--html", arguments.html, kind="a check's page", signature=_PAGE_SIGNATURE)
+    settings = _settings(arguments)
     with ExitStack() as workers:
         if arguments.program is not None:
             report = _check_program(arguments, settings)
-        elif arguments.timeout is not None:
-            raise InvalidValueError("--timeout is for a program: simple-rl check -- COMMAND...")
+        elif arguments.timeout is not None or arguments.unguarded:
+            option = "--unguarded" if arguments.unguarded else "--timeout"
+            raise InvalidValueError(f"{option} is for a program: simple-rl check -- COMMAND...")
         else:
             with _output_on_stderr():
                 train, executor = _prepare(arguments, workers)
@@ -136,21 +141,29 @@ def _check_program(arguments: argparse.Namespace, settings: dict[str, Any]) -> R
     if arguments.trainer or arguments.inject or arguments.ray or arguments.jobs != 1:
         raise InvalidValueError("A program takes no MODULE:FUNCTION, --inject, --jobs or --ray.")
     plan = {name: settings.pop(name, None) for name in ("gamma", "methods", "probes")}
-    plan |= {"budget": arguments.budget, "progress": sys.stderr.isatty()}
+    plan["budget"] = arguments.budget
     if plan["gamma"] is not None and not 0 < plan["gamma"] <= 1:
         raise InvalidValueError(f"--gamma must be above 0 and at most 1, got {plan['gamma']}.")
     if plan["gamma"] is not None and GAMMA_RANGE[0] <= plan["gamma"] <= GAMMA_RANGE[1]:
         settings["gamma"] = plan["gamma"]
     timeout = _TIMEOUT if arguments.timeout is None else arguments.timeout
     timeout = validation.number("--timeout", timeout, above=0)
-    return check_program(arguments.program, Settings(**settings), timeout=timeout, **plan)
+    checked = Settings(**settings)
+    if not arguments.unguarded:
+        _require_guard_or_consent()
+    return check_program(arguments.program, checked, timeout=timeout, **plan)
 
 
-def _page(path: Path | None) -> Path | None:
-    """Where to write the page, even if the trainer changes the working directory."""
-    if path is not None and (path.is_dir() or path.suffix == ".py" or not path.parent.is_dir()):
-        raise InvalidValueError(f"--html needs a page's path in an existing folder, got {path}.")
-    return path and path.absolute()
+def _require_guard_or_consent() -> None:
+    from simple_rl_envs.checks.trainer.program.guard import modes
+
+    if modes.best_mode() is not modes.Mode.UNGUARDED:
+        return
+    if sys.stdin is None or not sys.stdin.isatty():
+        raise InvalidValueError(f"{modes.UNCOVERED} To accept that, pass --unguarded.")
+    print(f"{modes.UNCOVERED}\nRun it all the same? [y/N] ", end="", file=sys.stderr, flush=True)
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        raise InvalidValueError("The program was not started.")
 
 
 def _settings(arguments: argparse.Namespace) -> dict[str, Any]:

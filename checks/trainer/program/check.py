@@ -10,8 +10,12 @@ from ..reports.report import Report
 from ..settings import Settings
 from .placeholders import takes
 from .probing import BUDGET, probe_program
-from .runs import Program
+from .runs import Program, ProgramError
 from .tracing import trace_program
+
+_PROBES_ON_REQUEST = (
+    "The probes take minutes, and so do not run unasked on a PyTorch program. Add --methods learn."
+)
 
 
 def check_program(
@@ -23,9 +27,8 @@ def check_program(
     methods: Collection[str] | None,
     probes: Collection[str] | None,
     timeout: float,
-    progress: bool = False,
 ) -> Report:
-    """Trace the program, and probe it if that reads nothing; or use the methods that are given.
+    """Trace the program, and probe it if it uses no PyTorch; or use the methods that are given.
 
     It is held to `gamma` if that is given or filled in, or else to any one gamma. Ctrl-C returns a
     report of what had finished.
@@ -43,7 +46,16 @@ def check_program(
     was_read = trace is not None and trace.status != "not seen"
     if error or not learned or (was_read and methods is None):
         return Report(settings, (), trace=trace, error=error)
+    program = Program(command, gamma, timeout)
+    try:
+        survey = program.survey(settings.seed)
+    except ProgramError as stop:
+        return Report(settings, (), trace=trace, error=str(stop))
+    except KeyboardInterrupt:
+        return Report(settings, (), interrupted=True, trace=trace)
+    if survey.used_torch and methods is None and probes is None:
+        return Report(settings, (), trace=trace, notes=(_PROBES_ON_REQUEST,))
     settings = dataclasses.replace(settings, budget=BUDGET if budget is None else budget)
-    report = probe_program(Program(command, gamma, timeout), settings, probes, progress)
+    report = probe_program(program, survey, settings, probes)
     judged = tuple(reconciled(result, trace) for result in report.results)
     return dataclasses.replace(report, results=judged, trace=trace)

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import dataclasses
+import sys
 from collections.abc import Collection, Iterator
-from contextlib import suppress
-
-from tqdm import tqdm
 
 from ....envs.errors import InvalidValueError
 from ..faults import STEP_AFTER_END
 from ..probes import evidence
+from ..probes.basics.bandit import BANDIT
+from ..probes.credit.terminal import TERMINAL
 from ..probes.credit.truncation import TRUNCATION
 from ..probes.game.mdp import TabularMDP
 from ..probes.game.rules import GAMMA_RANGE
@@ -22,9 +22,8 @@ from ..reports.report import Report
 from ..reports.results import ProbeResult
 from ..settings import Settings
 from ..training_task import TrainingTask
-from .boot.probe.session import Spaces
 from .placeholders import takes
-from .runs import WARM_UP, Program, ProgramError, Run, elements_for, is_decided
+from .runs import WARM_UP, OutOfTimeError, Program, ProgramError, Run, Survey, elements_for, is_decided
 from .selection import holds_at, select, truncates
 
 #: The default budget. A program keeps the hyperparameters that suit its real environment, and
@@ -33,23 +32,21 @@ BUDGET = 4.0
 
 
 def probe_program(
-    program: Program, settings: Settings, chosen: Collection[str] | None, progress: bool
+    program: Program, survey: Survey, settings: Settings, chosen: Collection[str] | None
 ) -> Report:
-    """The report of the chosen probes, or of all that the program's environment can carry."""
-    try:
-        spaces = program.spaces(settings.seed)
-    except ProgramError as error:
-        return Report(settings, (), error=str(error))
-    except KeyboardInterrupt:
-        return Report(settings, (), interrupted=True)
-    return _Prober(program, settings, spaces, chosen).check(progress)
+    """The report of the chosen probes, or of all that the program's environment can carry.
+
+    A line on standard error tells of each run.
+    """
+    return _Prober(program, settings, survey, chosen).check()
 
 
 class _Prober:
     def __init__(
-        self, program: Program, settings: Settings, spaces: Spaces, chosen: Collection[str] | None
+        self, program: Program, settings: Settings, survey: Survey, chosen: Collection[str] | None
     ) -> None:
-        self._program, self._spaces = program, spaces
+        spaces = survey.spaces
+        self._program, self._spaces, self._real_terminates = program, spaces, survey.real_terminates
         branches = ["branches"] * (len(spaces.chances) > 1 and not spaces.continuous)
         self._settings = dataclasses.replace(
             settings,
@@ -70,15 +67,22 @@ class _Prober:
         #: For a probe with many cues, runs in which they all look like one of two.
         self._simplified: dict[str, list[Trial]] = {}
 
-    def check(self, progress: bool) -> Report:
-        error, finished = "", False
+    def check(self) -> Report:
+        error, interrupted, unfinished = "", False, UNFINISHED
         try:
-            with suppress(KeyboardInterrupt):
-                self._train(progress)
-                finished = True
-        except ProgramError as hang:
-            error = str(hang)
-        results = [self._earned(result) for result in self._review().results]
+            self._train()
+        except KeyboardInterrupt:
+            interrupted = True
+        except OutOfTimeError:
+            unfinished = f"The probes' {self._program.timeout:g} s were up. Raise --timeout."
+        except ProgramError as stop:
+            error = str(stop)
+        results = [
+            dataclasses.replace(result, evidence=unfinished)
+            if result.evidence == UNFINISHED
+            else self._earned(result)
+            for result in self._review().results
+        ]
         if error:
             results = [result for result in results if result.evidence != UNFINISHED]
         for result in results:  # A rival may have been played after all.
@@ -86,23 +90,23 @@ class _Prober:
         return Report(
             self._settings,
             tuple(results),
-            interrupted=not finished and not error,
+            interrupted=interrupted,
             error=error,
             skipped=tuple(self._skipped),
-            notes=tuple(self._notes(results)),
+            notes=tuple(self._notes()),
         )
 
     def _review(self) -> Progress:
         trials = {task: run.trial for task, run in self._runs.items()}
         return review(self._settings, self._names, trials, self._probes)
 
-    def _train(self, progress: bool) -> None:
-        with tqdm(unit="run", leave=False, disable=not progress) as bar:
-            while pending := self._review().pending:
-                task, bar.total = pending[0], len(self._runs) + len(pending)
-                bar.set_description(f"{task.name}, {task.steps:,} steps")
-                self._runs[task] = self._run(task, self._probes[task.name].game.table(task.gamma))
-                bar.update()
+    def _train(self) -> None:
+        if self._names:
+            self._tell("measuring the warm-up")
+            self._program.measure_warm_up(self._settings.seed)
+        while pending := self._review().pending:
+            task = pending[0]
+            self._runs[task] = self._run(task, self._probes[task.name].game.table(task.gamma))
         for result in self._review().results:
             probe = self._probes[result.name]
             if result.fault == probe.fault and probe.voucher is None:
@@ -111,11 +115,16 @@ class _Prober:
                 pair = task, dataclasses.replace(task, variant=task.variant ^ 1)
                 self._simplified[probe.name] = [self._run(own, table).trial for own in pair]
 
+    def _tell(self, doing: str) -> None:
+        left = self._program.seconds_left
+        print(f"Probing, {left:.0f} s left: {doing}", file=sys.stderr, flush=True)
+
     def _run(self, task: TrainingTask, table: TabularMDP) -> Run:
+        self._tell(f"{task.name}, {task.steps + self._program.warm_up:,} steps")
         try:
             run = self._program.run(task, table, elements_for(task, self._spaces))
-        except ProgramError as hang:
-            raise ProgramError(f"in the probe {task.name}, {hang}") from None
+        except ProgramError as stop:
+            raise ProgramError(f"in the probe {task.name}, {stop}") from None
         if run.spaces is not None and run.spaces[1:] != self._spaces[1:]:
             raise ProgramError(
                 f"the program first steps {self._spaces.name}, and then trains in an environment "
@@ -137,11 +146,14 @@ class _Prober:
         """The result, with its fault withdrawn if a healthy program could have shown the same."""
         seen = result.evidence.replace(RAISE_BUDGET, "Raise the budget.")  # It returns no policy.
         result = dataclasses.replace(result, evidence=seen)
-        if result.fault in (None, STEP_AFTER_END):
+        probe = self._probes[result.name]
+        if result.fault is None:
             doubt = self._shortfall(result) if result.status == "inconclusive" else ""
+        elif result.fault == STEP_AFTER_END:
+            doubt = self._sound_reason(probe, result.fault)
         else:
-            doubt = self._doubt(self._probes[result.name], result)
-        if not doubt or seen == UNFINISHED:
+            doubt = self._doubt(probe) or self._sound_reason(probe, result.fault)
+        if not doubt:
             return result
         seen = f"{seen} {doubt}"
         return dataclasses.replace(result, status="inconclusive", fault=None, evidence=seen)
@@ -150,7 +162,32 @@ class _Prober:
         last = max(self._tasks(self._probes[result.name]), key=lambda t: t.steps, default=None)
         return "" if last is None else self._runs[last].cut_short
 
-    def _doubt(self, probe: Probe, result: ProbeResult) -> str:
+    def _sound_reason(self, probe: Probe, fault: str) -> str:
+        """Why a sound program might act just so. The environment cannot tell the two apart."""
+        if fault in self._settings.allow:
+            return ""
+        reason = ""
+        if fault == TRUNCATION.fault:
+            reason = "has no critic to bootstrap from, as REINFORCE has none"
+        elif fault == STEP_AFTER_END and truncates(probe.game.table(self._settings.gamma)):
+            reason = "counts steps up to a time limit of its own"
+        elif fault in (STEP_AFTER_END, TERMINAL.fault) and not self._real_terminates:
+            reason = f"relies on {self._spaces.name} never to terminate"
+        elif fault == BANDIT.fault and not self._learned_the_opposite(probe):
+            reason = "computes a reward of its own from the observation"
+        if not reason:
+            return ""
+        return f"That is {fault}, unless the program {reason}. If so, add --allow {fault}."
+
+    def _learned_the_opposite(self, probe: Probe) -> bool:
+        """Then the probe's rewards did reach it."""
+        tasks = self._tasks(probe)
+        longest = max(task.steps for task in tasks)
+        trials = [self._runs[task].trial for task in tasks if task.steps == longest]
+        return evidence.always_wrong(probe, [trials])
+
+    def _doubt(self, probe: Probe) -> str:
+        """What keeps these runs from proving the probe's fault, if anything does."""
         if probe.name in self._doubts:
             return f"That proves nothing, since {self._doubts[probe.name]}."
         runs = {task: self._runs[task] for task in self._tasks(probe)}
@@ -186,7 +223,7 @@ class _Prober:
             )
         return ""
 
-    def _notes(self, results: Collection[ProbeResult]) -> Iterator[str]:
+    def _notes(self) -> Iterator[str]:
         if self._runs:
             yield (
                 f"The probes took the spaces of {self._spaces.name}. The policy is the action that "
@@ -197,14 +234,14 @@ class _Prober:
                 "The command has no {steps}, so each run went on until its actions were decisive, "
                 f"or for twice the probe's steps and {WARM_UP:,} more."
             )
+        if self._program.warm_up:
+            yield (
+                f"The program took {self._program.warm_up:,} steps to prefer any action, so each "
+                "run got that many more."
+            )
         for reason in dict.fromkeys(self._skipped.values()):
             names = listed(name for name, own in self._skipped.items() if own == reason)
             yield f"{names} did not run: {reason}."
-        if any(result.fault == TRUNCATION.fault for result in results):
-            yield (
-                "A method with no critic, such as REINFORCE, cannot bootstrap at a time limit, and "
-                f"its actions look the same. If this is one, add --allow {TRUNCATION.fault}."
-            )
 
 
 def _with_two_cues(table: TabularMDP) -> TabularMDP:

@@ -1,4 +1,4 @@
-"""Starts a program under the check's guards, and leaves no process and no file of it behind."""
+"""Runs a program under the guard, and leaves no process and no file of it behind."""
 
 from __future__ import annotations
 
@@ -7,39 +7,27 @@ import os
 import shutil
 import signal
 import subprocess
-import sys
-import tempfile
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
-from ....envs.errors import InvalidValueError
-from . import confine
-from .boot.child import SYSTEM_FOLDERS, VARIABLE
+from .guard import modes
+from .guard.keeper import SIGNALLED
+from .guard.processes import descendants
+from .hook import HookWatch
+from .launch import Launch, prepare
 
-_SWITCHES = {
-    # Experiment trackers and hubs.
-    "WANDB_MODE": "disabled",
-    "SWANLAB_MODE": "disabled",
-    "NEPTUNE_MODE": "debug",
-    "COMET_START_ONLINE": "0",
-    "COMET_DISABLE_AUTO_LOGGING": "1",
-    "CLEARML_OFFLINE_MODE": "1",
-    "HF_HUB_OFFLINE": "1",
-    # Windows that would wait for a click.
-    "MPLBACKEND": "Agg",
-    "SDL_VIDEODRIVER": "dummy",
-    # Compiled networks would hide their layers.
-    "TORCHDYNAMO_DISABLE": "1",
-    "PYTORCH_JIT": "0",
-    "PYTHONDONTWRITEBYTECODE": "1",
-    "PYTHONUNBUFFERED": "1",
-    "OMP_NUM_THREADS": "1",
-}
+_KINDS = ("loaded", "made", "torch", "trace", "answers", "done")
 _GRACE = 5.0  # For a program that is asked to stop, to judge what it has seen.
+_POLL_SECONDS = 0.02
+_INSPECTION_SECONDS = 0.25  # Listing all processes is too dear for every poll.
+_STACK_SECONDS = 0.3  # For a signal handler to write a few lines.
+_OUTPUT_BYTES = 6000  # Enough for the end of a traceback.
+# The program is stopped once it has used this share of the disk space that was free.
+_DISK_SHARE = 0.5
 
 
 class Outcome(NamedTuple):
@@ -51,6 +39,8 @@ class Outcome(NamedTuple):
         timed_out: Whether that was because its time had run out.
         output: The end of what it printed.
         stack: Where it was, if it hung.
+        stopped_for: Why the guard stopped it, if it did.
+        guard_note: What the guard may have had to do with a crash.
     """
 
     reports: dict[str, list[Any]]
@@ -58,108 +48,133 @@ class Outcome(NamedTuple):
     timed_out: bool
     output: str
     stack: str
+    stopped_for: str = ""
+    guard_note: str = ""
+
+    @property
+    def used_torch(self) -> bool:
+        """Whether it built a PyTorch network or stepped an optimizer. Importing is not enough."""
+        return bool(self.reports["torch"])
 
 
 def run_program(command: Sequence[str], options: Mapping[str, Any], timeout: float) -> Outcome:
-    """Run until one of its processes says that it is done, or it ends, or its time is up."""
-    if shutil.which(command[0]) is None:
-        hint = " Put python before it." if command[0].endswith(".py") else ""
-        raise InvalidValueError(f"There is no program {command[0]!r} to run.{hint}")
-    with (
-        _sigterm_as_interrupt(),
-        tempfile.TemporaryDirectory(prefix="simple-rl-", ignore_cleanup_errors=True) as name,
-    ):
-        scratch, deadline = Path(name).resolve(), time.time() + timeout
-        given = {**options, "scratch": str(scratch), "parent": os.getpid(), "deadline": deadline}
-        with _started(command, given, scratch) as process:
-            while process.poll() is None and not any(scratch.glob("*.done")):
-                if time.time() > deadline + _GRACE * any(scratch.glob("*.made")):
-                    _ask_for_stacks(scratch)
-                    break
-                time.sleep(0.02)
-            code = None if any(scratch.glob("*.done")) else process.poll()
-        reports: dict[str, list[Any]] = {"made": [], "trace": [], "answers": [], "done": []}
-        for kind, found in reports.items():
-            found += [json.loads(path.read_bytes()) for path in scratch.glob(f"*.{kind}")]
-        stack = "".join(path.read_text(errors="replace") for path in scratch.glob("*.stack"))
-        with open(scratch / "output", "rb") as output:
-            output.seek(max(0, output.seek(0, os.SEEK_END) - 6000))
-            printed = output.read().decode(errors="replace")
-        return Outcome(reports, code, time.time() > deadline, printed, stack)
+    """Run until one of its processes says that it is done, or it ends, or its time is up.
+
+    It gets the best guard that there is. If that is none, the caller must have asked the user.
+    """
+    with _signals_as_interrupt():
+        mode = modes.best_mode()
+        with modes.new_workspace() as workspace:
+            scratch, deadline, tail = workspace.scratch, time.time() + timeout, bytearray()
+            launch = prepare(command, {**options, "deadline": deadline}, mode, workspace)
+            with _started(launch, tail) as process:
+                stopped_for = _watch(process, scratch, deadline)
+                code = None if any(scratch.glob("*.done")) else _exit_code(process)
+                timed_out = time.time() > deadline
+            reports = {kind: _read(scratch, kind) for kind in _KINDS}
+            stack = "".join(path.read_text(errors="replace") for path in scratch.glob("*.stack"))
+    output = tail.decode(errors="replace")
+    note = modes.refusal_in(output, mode) or _not_copied(launch)
+    return Outcome(reports, code, timed_out, output, stack, stopped_for, note)
+
+
+def _watch(process: subprocess.Popen[bytes], scratch: Path, deadline: float) -> str:
+    """Wait for the end of the run. Returns the reason if the guard has to cut it short."""
+    hook, free = HookWatch(process.pid, scratch), shutil.disk_usage(scratch).free
+    inspected = time.time()
+    while process.poll() is None and not any(scratch.glob("*.done")):
+        made = any(scratch.glob("*.made"))
+        if time.time() > deadline + (_GRACE if made else 0):
+            _ask_for_stacks(process.pid, scratch)
+            break
+        used = free - shutil.disk_usage(scratch).free
+        if used > _DISK_SHARE * free:
+            return (
+                f"the program wrote {used >> 20:,} MiB, half of what was free, and was stopped. "
+                "Set TMPDIR to a folder on a larger disk"
+            )
+        if not made and time.time() > inspected + _INSPECTION_SECONDS:
+            inspected = time.time()
+            if obstacle := hook.obstacle():
+                return obstacle
+        time.sleep(_POLL_SECONDS)
+    return ""
+
+
+def _exit_code(process: subprocess.Popen[bytes]) -> int | None:
+    """It is negative for a signal."""
+    code = process.poll()
+    if os.name == "posix" and code is not None and code - SIGNALLED in signal.valid_signals():
+        return SIGNALLED - code
+    return code
+
+
+def _read(scratch: Path, kind: str) -> list[Any]:
+    return [json.loads(path.read_bytes()) for path in scratch.glob(f"*.{kind}")]
+
+
+def _not_copied(launch: Launch) -> str:
+    if not launch.not_copied:
+        return ""
+    return (
+        f"The program ran in a copy of the project, which lacks {launch.not_copied[0]} or part of "
+        "it. A large file is copied only when Python's open() reads it."
+    )
 
 
 @contextmanager
-def _sigterm_as_interrupt() -> Iterator[None]:
+def _signals_as_interrupt() -> Iterator[None]:
     """So that the program is ended and its files are removed, as after Ctrl-C."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    is_main = threading.current_thread() is threading.main_thread()
+    names = ("SIGTERM", "SIGHUP") if is_main else ()
+    numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
+    # One that is ignored, as under nohup, stays so.
+    fatal = [number for number in numbers if signal.getsignal(number) is signal.SIG_DFL]
+    for number in fatal:
+        signal.signal(number, signal.default_int_handler)
     try:
         yield
     finally:
-        signal.signal(signal.SIGTERM, before)
+        for number in fatal:
+            signal.signal(number, signal.SIG_DFL)
 
 
 @contextmanager
-def _started(
-    command: Sequence[str], options: Mapping[str, Any], scratch: Path
-) -> Iterator[subprocess.Popen[bytes]]:
-    (scratch / "tmp").mkdir()
-    paths = [str(Path(__file__).parent / "boot"), *filter(None, [os.environ.get("PYTHONPATH")])]
-    environment = {
-        **os.environ,
-        **_SWITCHES,
-        **dict.fromkeys(["TMPDIR", "TEMP", "TMP", "NUMBA_CACHE_DIR"], str(scratch / "tmp")),
-        "MLFLOW_TRACKING_URI": (scratch / "mlflow").as_uri(),
-        "PYTHONPATH": os.pathsep.join(paths),
-        VARIABLE: json.dumps(options),
-    }
-    if confine.landlock_version():
-        folders = [str(scratch), *SYSTEM_FOLDERS]
-        command = [sys.executable, "-I", "-S", confine.__file__, *folders, "--", *command]
-    with open(scratch / "output", "wb") as output:
-        process = subprocess.Popen(
-            command,
-            stdin=subprocess.DEVNULL,
-            stdout=output,
-            stderr=output,
-            env=environment,
-            start_new_session=True,
-        )
+def _started(launch: Launch, tail: bytearray) -> Iterator[subprocess.Popen[bytes]]:
+    """The keeper, or on Windows the program. The end of its output collects in `tail`."""
+    process = subprocess.Popen(
+        launch.command,
+        bufsize=0,
+        stdin=subprocess.PIPE if os.name == "posix" else subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        cwd=launch.directory,
+        env=launch.environment,
+        start_new_session=True,
+    )
+    reader = threading.Thread(target=_keep_tail, args=(process.stdout, tail), daemon=True)
     try:
+        reader.start()
         yield process
     finally:
-        _end_all(process, str(scratch))
+        if process.stdin is not None:
+            process.stdin.close()
+        else:
+            subprocess.run(["taskkill", "/F", "/T", "/PID", str(process.pid)], capture_output=True)
+        process.wait()
+        reader.join(_GRACE)  # Outside Linux, a daemon may have escaped with the pipe.
 
 
-def _ask_for_stacks(scratch: Path) -> None:
-    if hasattr(signal, "SIGUSR2"):
-        for pid in {int(path.stem) for path in scratch.glob("*.stack")} & _descendants(
-            str(scratch)
-        ):
+def _keep_tail(pipe: IO[bytes], tail: bytearray) -> None:
+    with pipe:
+        while chunk := pipe.read(1 << 16):
+            tail.extend(chunk)
+            del tail[:-_OUTPUT_BYTES]
+
+
+def _ask_for_stacks(keeper: int, scratch: Path) -> None:
+    for process in descendants(keeper):
+        if (scratch / f"{process.own_pid}.stack").exists():
             with suppress(OSError):
-                os.kill(pid, signal.SIGUSR2)
-        time.sleep(0.3)
-
-
-def _end_all(process: subprocess.Popen[bytes], token: str) -> None:
-    if sys.platform == "win32":
-        subprocess.run(["taskkill", "/F", "/T", "/PID", str(process.pid)], capture_output=True)
-    else:
-        with suppress(OSError):
-            os.killpg(process.pid, signal.SIGKILL)
-        for pid in _descendants(token):  # Some leave the group, as daemons do.
-            with suppress(OSError):
-                os.kill(pid, signal.SIGKILL)
-    process.wait()
-
-
-def _descendants(token: str) -> set[int]:
-    """The processes that have this check's variable, where the system tells."""
-    found = set()
-    for path in Path("/proc").glob("[0-9]*"):
-        with suppress(OSError):
-            if os.fsencode(token) in (path / "environ").read_bytes():
-                found.add(int(path.name))
-    return found
+                os.kill(process.pid, signal.SIGUSR2)
+    time.sleep(_STACK_SECONDS)

@@ -6,19 +6,23 @@ import time
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from ..probes.basics.bandit import BANDIT
 from ..probes.definitions import PROBES
 from ..probes.game.mdp import Ending, MDPAction, State, TabularMDP
 from ..probes.trial import Answer, Trial
+from ..settings import Settings
 from ..training_task import TrainingTask
-from .boot.probe.session import DECISIVE, Count, Game, Spaces
+from .boot.probe.session import DECISIVE, Count, Game, Spaces, Until
 from .placeholders import filled, takes
-from .process import run_program
+from .process import Outcome, run_program
 from .selection import lanes_of
 from .tracing import failure
 
-#: A run is stopped after twice its steps and so many more, which leaves room for a warm-up.
+#: The longest warm-up that is waited for. A run is stopped after twice its steps and so many more.
 WARM_UP = 32_768
 
+# Even a program with no warm-up takes about so many steps to show a preference.
+_NO_WARM_UP = 1024
 # The probes that vouch for others use no more elements of a short vector than this. Then a model
 # that is too simple to tell states apart, such as a linear one, fails there first.
 _VOUCHER_ELEMENTS = 4
@@ -30,6 +34,24 @@ _UNDECIDED = (0.3, 0.7)
 
 class ProgramError(Exception):
     """The program cannot be probed any further. The first line says why."""
+
+
+class OutOfTimeError(Exception):
+    """The time for all probes is up, and the program was still training."""
+
+
+class Survey(NamedTuple):
+    """What a program shows by its first step.
+
+    Attributes:
+        spaces: Those of the environment that it steps.
+        real_terminates: Whether that environment is known to reach terminal states.
+        used_torch: Whether it has built a PyTorch network.
+    """
+
+    spaces: Spaces
+    real_terminates: bool
+    used_torch: bool
 
 
 class Run(NamedTuple):
@@ -46,46 +68,42 @@ class Run(NamedTuple):
     counts_steps: bool = False
 
 
-class Program(NamedTuple):
-    """A command, the discount to fill in, and the seconds that each run may take."""
+class Program:
+    """A command, the discount to fill in, and the seconds from now that all its runs may take."""
 
-    command: Sequence[str]
-    gamma: float | None
-    timeout: float
+    def __init__(self, command: Sequence[str], gamma: float | None, timeout: float) -> None:
+        self.command, self.gamma, self.timeout = command, gamma, timeout
+        #: The steps that it takes before it learns. Every run gets so many more.
+        self.warm_up = 0
+        self._deadline = time.monotonic() + timeout
 
-    def spaces(self, seed: int) -> Spaces:
-        """Those of the first environment that the program steps."""
-        probe = next(iter(PROBES.values()))
-        task = TrainingTask(probe.name, "discrete", 0.9, WARM_UP, seed, 0)
-        run = self.run(task, probe.game.table(task.gamma), cap=1)
-        if run.spaces is None:
-            raise ProgramError(run.trial.traceback)
-        return run.spaces
+    @property
+    def seconds_left(self) -> float:
+        return max(self._deadline - time.monotonic(), 0.0)
 
-    def run(
-        self, task: TrainingTask, table: TabularMDP, elements: int | None = None, cap: int = 0
-    ) -> Run:
-        """Train once. A crash is the trial's error. A hang would recur, and is raised."""
+    def survey(self, seed: int) -> Survey:
+        """Run it up to its first step."""
+        outcome, seen = self._start_bandit(seed, "first step")
+        if not seen["steps"]:
+            raise ProgramError(self._failure(outcome))
+        return Survey(Spaces(*seen["spaces"]), seen["real_terminates"], outcome.used_torch)
+
+    def measure_warm_up(self, seed: int) -> None:
+        """Run it until it prefers an action. If it never does, the probes will say so."""
+        _, seen = self._start_bandit(seed, "warm-up")
+        measured = seen.get("warm_up") or 0
+        self.warm_up = measured if measured > _NO_WARM_UP else 0
+
+    def run(self, task: TrainingTask, table: TabularMDP, elements: int | None = None) -> Run:
+        """Train once. A crash is the trial's error."""
         began, lanes = time.perf_counter(), lanes_of(PROBES[task.name])
-        questions = list({state.label: state for state in table.questions}.values())
-        options = {
-            "game": _game(task, table, questions, lanes, elements),
-            "seed": task.seed,
-            "steps": task.steps,
-            "cap": cap or 2 * task.steps + WARM_UP,
-            "told": takes(self.command, "steps"),
-        }
-        command = filled(self.command, steps=task.steps, gamma=self.gamma, seed=task.seed)
-        outcome = run_program(command, {"probe": options}, self.timeout)
-        processes = outcome.reports["answers"] or [{"steps": 0}]
-        seen: dict[str, Any] = max(processes, key=lambda own: own["steps"])
+        questions = _questions(table)
+        outcome, seen = self._start(task, _game(task, table, elements), "trained")
         facts = (seen["steps"], task.seed, task.variant, time.perf_counter() - began)
-        if outcome.timed_out and outcome.code is None and not outcome.reports["done"]:
-            raise ProgramError(failure(outcome, self.timeout))
-        trained = seen["steps"] >= _ENOUGH * task.steps
+        trained = seen["steps"] >= _ENOUGH * (task.steps + self.warm_up)
         # What goes wrong once training is over, as in saving a video, takes nothing from it.
         if not seen["steps"] or (outcome.code and not trained):
-            error = failure(outcome, self.timeout) or "the program never stepped its environment"
+            error = self._failure(outcome)
             return Run(Trial(*facts, traceback=error, error=error.splitlines()[0]), None)
         spaces = Spaces(*seen["spaces"])
         if seen["ignores_ends"]:
@@ -100,15 +118,41 @@ class Program(NamedTuple):
         undecided = None if spaces.continuous else True
         uniform = False if any(map(is_decided, answers)) else undecided
         trial = Trial(*facts, answers, ended_uniform=uniform)
-        cut_short = "" if trained else self._why_short(outcome.timed_out, trial.steps, task.steps)
+        cut_short = "" if trained else self._why_short(trial.steps, task.steps + self.warm_up)
         return Run(trial, spaces, cut_short, spaces.four_results or seen["limit_was_read"])
 
-    def _why_short(self, timed_out: bool, steps: int, due: int) -> str:
+    def _start_bandit(self, seed: int, until: Until) -> tuple[Outcome, dict[str, Any]]:
+        task = TrainingTask(BANDIT.name, "discrete", Settings.gamma, WARM_UP, seed, 0)
+        return self._start(task, _game(task, BANDIT.game.table(task.gamma), None), until)
+
+    def _start(
+        self, task: TrainingTask, game: Game, until: Until
+    ) -> tuple[Outcome, dict[str, Any]]:
+        """The outcome, and what the busiest of its processes saw."""
+        options = {
+            "game": game,
+            "seed": task.seed,
+            "steps": task.steps,
+            "cap": 2 * task.steps + WARM_UP if until == "trained" else WARM_UP,
+            "told": takes(self.command, "steps"),
+            "until": until,
+        }
+        steps = task.steps + self.warm_up
+        command = filled(self.command, steps=steps, gamma=self.gamma, seed=task.seed)
+        outcome = run_program(command, {"probe": options}, self.seconds_left)
+        # Only the first run had all the time, so only there does running out of it show a hang.
+        if outcome.timed_out and until != "first step":
+            raise OutOfTimeError
+        if outcome.stopped_for:
+            raise ProgramError(self._failure(outcome))
+        processes = outcome.reports["answers"] or [{"steps": 0}]
+        return outcome, max(processes, key=lambda own: own["steps"])
+
+    def _failure(self, outcome: Outcome) -> str:
+        return failure(outcome, self.timeout) or "the program never stepped its environment"
+
+    def _why_short(self, steps: int, due: int) -> str:
         after = f"after {steps:,} of {due:,} steps"
-        if timed_out:
-            return (
-                f"A run was stopped {after}, when its {self.timeout:g} s were up. Raise --timeout."
-            )
         if takes(self.command, "steps"):
             return f"The program ended {after}. {{steps}} must set its environment steps."
         return f"The program ended {after}. Let it train for longer, or pass it {{steps}}."
@@ -126,21 +170,23 @@ def is_decided(answer: Answer) -> bool:
     return answer.share in (0.0, 1.0)
 
 
-def _game(
-    task: TrainingTask, table: TabularMDP, questions: list[State], lanes: int, elements: int | None
-) -> Game:
+def _questions(table: TabularMDP) -> list[State]:
+    return list({state.label: state for state in table.questions}.values())
+
+
+def _game(task: TrainingTask, table: TabularMDP, elements: int | None) -> Game:
     def plain(option: MDPAction) -> tuple[float, list[int], bool, bool]:
         ends = option.ending is Ending.TERMINATED, option.ending is Ending.TRUNCATED
         return option.reward, [table.rows[name] for name in option.to], *ends
 
-    numbers = {state.label: number for number, state in enumerate(questions)}
+    numbers = {state.label: number for number, state in enumerate(_questions(table))}
     order = -1 if task.variant % 2 else 1
     return Game(
         options=[[plain(option) for option in state.options[::order]] for state in table.states],
         shows=[table.sights.index(state.shows) for state in table.states],
         questions=[numbers.get(state.label, -1) for state in table.states],
         starts=[table.rows[name] for name in table.starts],
-        lanes=lanes,
+        lanes=lanes_of(PROBES[task.name]),
         elements=elements,
         shuffle=task.variant // 2,
     )

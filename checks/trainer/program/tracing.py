@@ -7,6 +7,7 @@ import re
 from collections.abc import Sequence
 
 from ..trace.result import Trace, read_trace
+from .hook import NOT_LOADED
 from .placeholders import filled
 from .process import Outcome, run_program
 
@@ -30,7 +31,11 @@ def trace_program(
 def failure(outcome: Outcome, timeout: float) -> str:
     """What went wrong with a program's run, in a line, and then its own last words."""
     made = bool(outcome.reports["made"])
-    if outcome.timed_out and outcome.code is None:
+    if outcome.stopped_for:
+        cause = outcome.stopped_for
+    elif not outcome.reports["loaded"] and not outcome.code and not outcome.timed_out:
+        cause = NOT_LOADED
+    elif outcome.timed_out and outcome.code is None:
         frames = re.findall(r'File "(.*)", line (\d+)', outcome.stack)
         where = "".join(f" at {path}:{line}" for path, line in frames[:1])
         what = "had not shown enough" if made else "had made no environment"
@@ -47,4 +52,5 @@ def failure(outcome: Outcome, timeout: float) -> str:
         )
     else:
         return ""
-    return "\n".join([cause, *outcome.output.rstrip().splitlines()[-15:]])
+    last_words = outcome.output.rstrip().splitlines()[-15:]
+    return "\n".join([cause, *last_words, *outcome.guard_note.splitlines()])

@@ -10,33 +10,34 @@ import json
 import os
 import signal
 import sys
-import threading
-import time
 import traceback
 from abc import ABC, abstractmethod
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from . import stand_in
-from .file_overlay import Overlay
+from ..guard.workspace import Workspace
+from . import stand_in, torch_use, trackers
+from .refusals import Refusals
 
-#: The variable that holds the check's options as JSON. It also marks the check's processes.
+#: The variable that holds the check's options as JSON.
 VARIABLE = "SIMPLE_RL_CHECK"
-#: Folders that hold devices and shared memory, and no one's work.
-SYSTEM_FOLDERS = ("/dev", "/proc")
 
 
 def start() -> None:
-    """Guard the files, stand in for environments, and see to it that the process ends."""
+    """Stand in for environments, switch trackers off, and tell the check that this was done."""
     options = json.loads(os.environ[VARIABLE])
-    Overlay(options["scratch"], SYSTEM_FOLDERS).install()
+    if copy := options.get("refusals"):
+        Refusals(Workspace(Path(copy["workspace"])), copy["taken_ports"]).install()
+    trackers.switch_off(Path(options["scratch"]))
     child = _Probed(options) if "probe" in options else _Traced(options)
     stand_in.install(child.make_env)
+    torch_use.on_first_use(lambda: child.announce("torch"))
     atexit.register(child.report)
-    threading.Thread(target=_end_with, args=(options["parent"],), daemon=True).start()
     if hasattr(signal, "SIGUSR2"):  # The check asks where a program hangs before it ends it.
         stack = os.open(child.path("stack"), os.O_WRONLY | os.O_CREAT)
         faulthandler.register(signal.SIGUSR2, stack, all_threads=False)
+    child.announce("loaded")
 
 
 class _Child(ABC):
@@ -49,6 +50,9 @@ class _Child(ABC):
 
     def path(self, kind: str) -> str:
         return os.path.join(self._options["scratch"], f"{os.getpid()}.{kind}")
+
+    def announce(self, kind: str) -> None:
+        self._write(kind, {})
 
     def make_env(self, library: ModuleType, real: Any, four_results: bool) -> Any:
         if self._owner != os.getpid():
@@ -131,13 +135,3 @@ class _Probed(_Child):
 
     def _save(self) -> None:
         self._write("answers", self._session.result())
-
-
-def _end_with(parent: int) -> None:
-    """If the check itself is killed, nobody else is left to end this process."""
-    while os.name == "posix":
-        time.sleep(0.5)
-        try:
-            os.kill(parent, 0)
-        except ProcessLookupError:
-            os.killpg(0, signal.SIGKILL)

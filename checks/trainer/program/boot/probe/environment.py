@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from functools import cache
 from types import ModuleType
@@ -13,6 +14,9 @@ from ....trace.marking.journal import Array
 from .actions import parts_of
 from .observations import painter, room_in
 from .session import Session, Spaces
+
+# Random actions end an episode of CartPole, FrozenLake or LunarLander well within so many steps.
+_STEPS_TO_TERMINATE = 300
 
 
 def make_probe_env(library: ModuleType, session: Session, real: Any, four_results: bool) -> Any:
@@ -51,6 +55,8 @@ class _Probe:
         log = self._log
         if log.spaces is None:
             log.spaces = self._describe(limited)
+            if self._session.until == "first step":
+                self._session.real_terminates = _is_seen_to_terminate(self._real.unwrapped)
         if self._steps_after_end is not None or len(self._parts) < len(self._rows):
             log.ignored_ends += self._steps_after_end == 0
             self._steps_after_end = (self._steps_after_end or 0) + 1
@@ -131,6 +137,16 @@ class _Limit:
 
     def step(self, action: Any) -> Any:
         return self.env.step(action, limited=True)
+
+
+def _is_seen_to_terminate(real: Any) -> bool:
+    """Only Gymnasium's own simulations are played to find out. Any other might drive a robot."""
+    if not type(real).__module__.startswith("gymnasium.envs."):
+        return False
+    actions = copy.deepcopy(real.action_space)
+    actions.seed(0)
+    real.reset(seed=0)
+    return any(real.step(actions.sample())[2] for _ in range(_STEPS_TO_TERMINATE))
 
 
 @cache

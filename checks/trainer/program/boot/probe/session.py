@@ -8,12 +8,14 @@ import time
 import traceback
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 #: A side is preferred if it is taken so many standard errors more often than by chance.
 DECISIVE = 3.0
+
+Until: TypeAlias = Literal["first step", "warm-up", "trained"]
 
 _LOOK_EVERY = 256
 _WARM_UP_IS_OVER = 4.0  # Stricter, since any one question at any look is enough.
@@ -125,6 +127,7 @@ class Session:
         cap: After so many steps it is stopped in any case.
         told: Whether it was told `steps`, and so ends by itself. If not, it is stopped once it has
             taken that many after its warm-up, and prefers a side in every question.
+        until: Stops it sooner: at its "first step", or at the end of its "warm-up".
         deadline: The time of day at which to stop in any case.
     """
 
@@ -138,9 +141,11 @@ class Session:
         steps: int,
         cap: int,
         told: bool,
+        until: Until,
         deadline: float,
     ) -> None:
-        self.game, self.limit_was_read = Game(*game), False
+        self.game, self.until = Game(*game), until
+        self.limit_was_read = self.real_terminates = False
         self._on_look, self._on_done, self._seeds = on_look, on_done, random.Random(seed)
         self._steps, self._cap, self._told, self._deadline = steps, cap, told, deadline
         self._logs: dict[tuple[Any, ...], Log] = defaultdict(Log)
@@ -152,7 +157,7 @@ class Session:
 
     def after_step(self, log: Log) -> None:
         log.steps += 1
-        if log.steps >= self._cap or time.time() > self._deadline:
+        if self.until == "first step" or log.steps >= self._cap or time.time() > self._deadline:
             self._on_done()
         elif log.steps % _LOOK_EVERY == 0 and log is self._busiest():
             scores = [abs(count.score) for lane in self._counts(log) for count in lane]
@@ -160,7 +165,8 @@ class Session:
                 log.warm_up = log.steps
             trained = log.warm_up is not None and log.steps - log.warm_up >= self._steps
             decided = trained and not self._told and min(scores) >= DECISIVE
-            if decided or (log.steps >= self._steps and self._ignores_ends(log)):
+            warmed_up = self.until == "warm-up" and log.warm_up is not None
+            if decided or warmed_up or (log.steps >= self._steps and self._ignores_ends(log)):
                 self._on_done()
             self._on_look()  # A worker process may be ended without notice.
 
@@ -169,7 +175,9 @@ class Session:
         log = self._busiest()
         return {
             "steps": log.steps,
+            "warm_up": log.warm_up,
             "spaces": log.spaces,
+            "real_terminates": self.real_terminates,
             "counts": self._counts(log) if log.steps else [],
             "ignores_ends": self._ignores_ends(log),
             "limit_was_read": self.limit_was_read,
