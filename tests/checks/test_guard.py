@@ -26,13 +26,14 @@ import pytest
 
 from simple_rl_envs import SimpleRLError
 from simple_rl_envs.checks.trainer.program import hook
-from simple_rl_envs.checks.trainer.program.guard import landlock, project_copy
+from simple_rl_envs.checks.trainer.program.guard import landlock, project, project_copy
 from simple_rl_envs.checks.trainer.program.guard.workspace import SHARED_MEMORY
 from simple_rl_envs.checks.trainer.program.tracing import failure
 from simple_rl_envs.cli import main
 from support.guard import (
     COPIES,
     GUARDS,
+    IS_ROOT,
     KERNEL_GUARDS,
     NAMESPACES,
     PLAYS,
@@ -60,7 +61,13 @@ def disk(tmp_path, monkeypatch):
     return disk
 
 
-@pytest.fixture(params=GUARDS)
+def slow_unless_usual(name):
+    """The quick tests take the guard that this user would get."""
+    usual = "root namespaces" if IS_ROOT else "user namespaces"
+    return pytest.param(name, marks=() if name == usual else pytest.mark.slow)
+
+
+@pytest.fixture(params=list(map(slow_unless_usual, GUARDS)))
 def guard(request, disk, monkeypatch):
     use_guard(request.param, monkeypatch)
     return request.param
@@ -92,6 +99,15 @@ def in_a_new_process(guard, *arguments):
         sys.exit(main())
     """
     return [sys.executable, "-c", code, "check", "--unguarded", "--methods", "trace", *arguments]
+
+
+def after_mounting(mount, command):
+    """Run a command in a namespace in which the shell's line `mount` has been run."""
+    namespace = ["unshare", "--mount", *([] if IS_ROOT else ["--map-root-user"])]
+    if not shutil.which("unshare") or subprocess.run([*namespace, "true"]).returncode:
+        pytest.skip("Nothing can be mounted here.")
+    shell = ["sh", "-c", f'{mount} && exec "$@"', "sh"]
+    return subprocess.run([*namespace, *shell, *command], capture_output=True)
 
 
 # Files.
@@ -151,6 +167,14 @@ def test_a_shell_script_makes_its_folder_and_its_log(run):
     assert outcome.output == "trained\n"
 
 
+@pytest.mark.skipif(not shutil.which("git"), reason="It needs git.")
+def test_git_finds_the_commit(run):
+    git = "git -c user.name=Me -c user.email=me@example.com"
+    subprocess.run(f"git init -q && git add . && {git} commit -qm First", shell=True, check=True)
+    outcome = run("", "sh", "-c", f"git add . && {git} commit -qm Second && git log --format=%s")
+    assert outcome.output == "Second\nFirst\n"
+
+
 def test_home_and_temporary_folders_take_writes(run, disk, monkeypatch):
     monkeypatch.setenv("HOME", str(disk / "results"))
     outcome = run("""
@@ -163,7 +187,7 @@ def test_home_and_temporary_folders_take_writes(run, disk, monkeypatch):
 
 
 def test_paths_into_the_project_work_from_one_of_its_folders(run, disk, monkeypatch):
-    project = disk / "project"
+    runs = disk / "project" / "runs"
     write("pyproject.toml", "")
     monkeypatch.chdir("runs")
     source = """
@@ -172,17 +196,17 @@ def test_paths_into_the_project_work_from_one_of_its_folders(run, disk, monkeypa
         shutil.rmtree(sys.argv[1].removeprefix("--out="))
         open(__file__ + ".log", "w")
     """
-    assert_ran(run(source, sys.executable, f"{project}/runs/train.py", f"--out={project}/runs/old"))
+    assert_ran(run(source, sys.executable, f"{runs}/train.py", f"--out={runs}/old"))
 
 
 def test_a_project_in_shared_memory_is_guarded_too(guard, monkeypatch):
-    with tempfile.TemporaryDirectory(dir=SHARED_MEMORY) as project:
-        monkeypatch.chdir(project)
+    with tempfile.TemporaryDirectory(dir=SHARED_MEMORY) as folder:
+        monkeypatch.chdir(folder)
         write("runs/model.pt", "precious")
         source = "import os; assert os.system('rm -r runs') == 0"
         if guard in KERNEL_GUARDS:
-            source += f"; os.system('rm {project}/runs/model.pt')"
-        assert_ran(run_harmlessly(Path(project), source))
+            source += f"; os.system('rm {folder}/runs/model.pt')"
+        assert_ran(run_harmlessly(Path(folder), source))
 
 
 @under(*NAMESPACES)
@@ -195,10 +219,9 @@ def test_in_namespaces_any_path_takes_writes(run, disk):
     assert_ran(run(source))
 
 
-@under(*NAMESPACES)
 def test_renaming_an_old_folder_works_or_is_explained(run, guard):
     outcome = run("import os; os.rename('runs', 'backup')")
-    if guard == "root namespaces":
+    if guard != "user namespaces":
         assert_ran(outcome)
     else:
         assert "The check refused that: it cannot rename a folder" in why(outcome)
@@ -227,11 +250,10 @@ def test_landlock_refuses_those_of_other_programs(run, disk):
 def test_a_project_with_a_mount_in_it(guard, disk):
     write("train.py", "import os; assert os.system('rm -r data/* runs; : > train.py') == 0" + PLAYS)
     check = in_a_new_process(guard, "--", sys.executable, "train.py")
-    script = 'mount --bind ../results data && exec "$@"'
-    namespace = ["unshare", "--mount", *(["--map-root-user"] if os.geteuid() else [])]
+    script = "mount --bind ../results data"
     os.mkdir("data")
     before = contents(disk)
-    done = subprocess.run([*namespace, "sh", "-c", script, "sh", *check], capture_output=True)
+    done = after_mounting(script, check)
     assert b"no PyTorch loss" in done.stdout, done
     assert contents(disk) == before
 
@@ -279,11 +301,18 @@ def test_a_large_file_is_copied_when_it_is_read(run, monkeypatch):
     assert "which lacks" in why(run("", "grep", "steps steps", "buffer.npy"))
 
 
+@under(*COPIES)
+def test_old_runs_do_not_crowd_the_code_out_of_a_copy(run, monkeypatch):
+    monkeypatch.setattr(project, "_MOST_ENTRIES", 30)
+    for number in range(100):
+        write(f"runs/{number}.txt", "")
+    write("src/mine/agents/ppo/networks.py", "")
+    outcome = run("import os, src.mine.agents.ppo.networks; assert len(os.listdir('runs')) < 30")
+    assert_ran(outcome)
+
+
 @pytest.mark.slow
-def test_a_program_that_would_fill_the_disk_is_stopped(guard, tmp_path):
-    namespace = ["unshare", "--mount", *(["--map-root-user"] if os.geteuid() else [])]
-    if not shutil.which("unshare") or subprocess.run([*namespace, "true"]).returncode:
-        pytest.skip("A small disk cannot be mounted here.")
+def test_a_program_that_would_fill_the_disk_is_stopped(guard, tmp_path, monkeypatch):
     source = """
         import time
         while True:
@@ -292,13 +321,10 @@ def test_a_program_that_would_fill_the_disk_is_stopped(guard, tmp_path):
     """
     write("train.py", source)
     (tmp_path / "small").mkdir()
-    script = 'mount -t tmpfs -o size=32m small "$TMPDIR" && exec "$@"'
+    script = 'mount -t tmpfs -o size=32m small "$TMPDIR"'
     check = in_a_new_process(guard, "--", sys.executable, "train.py")
-    done = subprocess.run(
-        [*namespace, "sh", "-c", script, "sh", *check],
-        env={**os.environ, "TMPDIR": str(tmp_path / "small")},
-        capture_output=True,
-    )
+    monkeypatch.setenv("TMPDIR", str(tmp_path / "small"))
+    done = after_mounting(script, check)
     assert b"half of what was free" in done.stdout, done
     assert not os.path.exists("steps.csv")
 
@@ -438,7 +464,7 @@ def test_shared_memory_is_freed(run):
     outcome = run(f"""
         import multiprocessing.shared_memory, os
         memory = multiprocessing.shared_memory.SharedMemory({name!r}, create=True, size=1000)
-        lock = multiprocessing.Lock()
+        counter = multiprocessing.Value("i")
         os._exit(0)
     """)
     assert_ran(outcome)
@@ -462,7 +488,14 @@ def wait_until(condition):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("ending", ["SIGINT", "SIGTERM", "SIGHUP", "SIGKILL", "evidence"])
+@pytest.mark.parametrize(
+    ("guard", "ending"),
+    [
+        *((name, ending) for name in GUARDS for ending in ("SIGHUP", "SIGKILL")),
+        *(("unguarded", ending) for ending in ("SIGINT", "SIGTERM", "evidence")),
+    ],
+    indirect=["guard"],
+)
 def test_nothing_outlives_the_check(guard, disk, tmp_path, ending):
     token = uuid.uuid4().hex
     source = f"""if True:

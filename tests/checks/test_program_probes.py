@@ -5,7 +5,7 @@ process, on the same environment and session. Slower ones are in tests/libraries
 """
 
 import json
-import os
+import math
 import random
 import sys
 from collections import defaultdict
@@ -37,7 +37,7 @@ def check(capsys):
     """Runs the command line, and returns its report or else its error."""
 
     def run(options, *command):
-        main(["check", "--json", *options.split(), "--", *command])
+        main(["check", "--json", "--unguarded", *options.split(), "--", *command])
         printed = capsys.readouterr()
         return Report.from_json(printed.out) if printed.out else printed.err
 
@@ -52,7 +52,17 @@ class Done(BaseException):
 def check_function(check, monkeypatch):
     """Checks `program(make, steps, gamma)` as a command with these placeholders."""
 
-    def run(program, options="", real=CARTPOLE, steps="{steps}", gamma="{gamma}", old=False):
+    def run(
+        program,
+        options="",
+        real=CARTPOLE,
+        steps="{steps}",
+        gamma="{gamma}",
+        old=False,
+        runs_in_time=np.inf,
+    ):
+        timeouts = []
+
         def stop():
             raise Done
 
@@ -65,8 +75,11 @@ def check_function(check, monkeypatch):
                     int(command[1]),
                     float(command[2]),
                 )
-            reports = {"made": [{}], "done": [], "answers": [session.result()]}
-            return Outcome(json.loads(json.dumps(reports)), 0, False, "", "")
+            reports = {"loaded": [{}], "made": [{}], "torch": [], "answers": [session.result()]}
+            assert timeout <= min(timeouts, default=timeout), "The runs share one time limit."
+            timeouts.append(timeout)
+            timed_out = len(timeouts) > runs_in_time
+            return Outcome(json.loads(json.dumps(reports)), 0, timed_out, "", "")
 
         monkeypatch.setattr(runs, "run_program", run_program)
         return check(f"--methods learn --budget 1 {options}", "program", steps, gamma)
@@ -88,11 +101,12 @@ def q_learning(epsilon=0.3, warm_up=0, bug="", afterwards=lambda make: None):
             action = dice.choice(actions) if explores else values.index(max(values))
             observation, reward, terminated, truncated, _ = env.step(action)
             following = table[see(observation)]
-            live = not (terminated or (truncated and bug == "one flag"))
+            reward = {"own reward": 0.0, "wrong sign": -reward}.get(bug, reward)
+            live = bug == "no mask" or not (terminated or (truncated and bug == "one flag"))
             if step >= warm_up and bug != "frozen":
                 target = reward + (1 if bug == "no gamma" else gamma) * live * max(following)
                 values[action] += 0.2 * (target - values[action])
-            ended = terminated or (truncated and bug != "steps on")
+            ended = {"own limit": terminated, "no reset": False}.get(bug, terminated or truncated)
             values = table[see(env.reset()[0])] if ended else following
         afterwards(make)
 
@@ -126,10 +140,9 @@ def test_a_numpy_script_gets_the_probes_since_the_trace_reads_nothing(check):
 
 
 @pytest.mark.slow
-def test_a_numpy_script_with_one_done_flag_is_faulty(check):
-    report = check("--budget 1 --probe Truncation", *SCRIPT, *TOLD, "--bug", "done-masks")
-    assert report.faults == ["truncation-as-terminal"]
-    assert "no critic" in report.notes[-1]
+def test_a_numpy_script_that_bootstraps_past_the_end_is_faulty(check):
+    report = check("--budget 1 --probe Terminal", *SCRIPT, *TOLD, "--bug", "no-mask")
+    assert report.faults == ["bootstrap-past-terminal"]
 
 
 @pytest.mark.parametrize("options", ["", "--methods learn"])
@@ -151,12 +164,32 @@ def test_the_trace_is_given_values_too(check):
     assert "Error: 65536 0.9 7" in report.error
 
 
-@pytest.mark.skipif(os.name == "nt", reason="There the signal would reach pytest's console.")
-def test_ctrl_c_keeps_the_probes_that_have_finished(check):
-    interrupt = f"if {{steps}} == 4096: os.kill({os.getpid()}, signal.SIGINT); time.sleep(60)"
-    script = f"runpy.run_path({SCRIPT[1]!r})"
-    code = f"import os, runpy, signal, time\n{interrupt}\n{script}"
-    report = check("--budget 1 --probe Bandit,Discount", sys.executable, "-c", code, *TOLD)
+# Stopping, and progress.
+
+
+def test_when_the_time_is_up_the_probes_that_have_finished_are_kept(check_function):
+    report = check_function(q_learning(), runs_in_time=7)
+    assert (report.status, report.interrupted) == ("inconclusive", False)
+    assert statuses(report)["Bandit"] == "passed"
+    assert "300 s were up. Raise --timeout" in evidence(report, "Truncation")
+
+
+@pytest.mark.slow
+def test_each_run_is_announced(capsys):
+    main(["check", "--unguarded", "--budget", "1", "--probe", "Cue", "--", *SCRIPT, *TOLD])
+    first, *others = capsys.readouterr().err.splitlines()
+    assert first.endswith("s left: measuring the warm-up")
+    assert others
+    assert all("s left: Cue, " in line for line in others)
+
+
+def test_ctrl_c_keeps_the_probes_that_have_finished(check_function):
+    def program(make, steps, gamma):
+        if steps == 4096:
+            raise KeyboardInterrupt
+        q_learning()(make, steps, gamma)
+
+    report = check_function(program, "--probe Bandit,Discount")
     assert report.interrupted
     assert (statuses(report)["Bandit"], statuses(report)["Discount"]) == ("passed", "inconclusive")
 
@@ -171,6 +204,15 @@ def test_a_policy_is_read_through_much_exploration_and_a_warm_up(check_function)
     assert report.passed
     assert 3000 + 2048 < report.results[0].trials[0].steps < 32_768
     assert "32,768 more" in report.notes[1]
+
+
+@pytest.mark.slow
+def test_a_measured_warm_up_is_added_to_the_first_attempt(check_function):
+    report = check_function(q_learning(warm_up=10_000), "--probe Delay")
+    assert report.passed
+    (steps,) = {trial.steps for trial in report.results[0].trials}
+    assert 10_000 + 2048 < steps < 14_000
+    assert f"took {steps - 2048:,} steps to prefer any action" in report.notes[1]
 
 
 def test_a_second_environment_is_not_read(check_function):
@@ -200,11 +242,53 @@ def test_luck_passes_nothing(check_function, program):
     [
         ("no gamma", "Discount", "no-discounting"),
         ("blind", "Cue", "observation-ignored"),
-        ("steps on", "Truncation", "step-after-end"),
+        ("no reset", "Cue", "step-after-end"),
+        ("no mask", "Terminal", "bootstrap-past-terminal"),
+        pytest.param("wrong sign", "Bandit", "no-learning", marks=pytest.mark.slow),
     ],
 )
 def test_a_bug_is_named(check_function, bug, probe, fault):
     assert check_function(q_learning(bug=bug), f"--probe {probe}").faults == [fault]
+
+
+@pytest.mark.parametrize(
+    ("habit", "probe", "fault"),
+    [
+        ("one flag", "Truncation", "truncation-as-terminal"),
+        ("own limit", "Truncation", "step-after-end"),
+        ("no reset", "Cue", "step-after-end"),
+        ("no mask", "Terminal", "bootstrap-past-terminal"),
+        pytest.param("own reward", "Bandit", "no-learning", marks=pytest.mark.slow),
+    ],
+)
+def test_what_a_sound_program_may_do_is_inconclusive(check_function, habit, probe, fault):
+    never_terminates = standing_in()
+    report = check_function(q_learning(bug=habit), f"--probe {probe}", never_terminates)
+    assert (report.status, report.faults) == ("inconclusive", [])
+    assert f"That is {fault}, unless the program" in evidence(report, probe)
+
+
+def test_reinforce_is_not_accused_and_passes_once_it_is_known_to_have_no_critic(check_function):
+    def reinforce(make, steps, gamma):
+        env, dice, logits, episode = make(), random.Random(0), defaultdict(float), []
+        observation, _ = env.reset()
+        for _ in range(steps):
+            state = observation.tobytes()
+            chance = 1 / (1 + math.exp(-logits[state]))
+            action = int(dice.random() < chance)
+            observation, reward, terminated, truncated, _ = env.step(action)
+            episode.append((state, action - chance, reward))
+            if terminated or truncated:
+                observation, earned = env.reset()[0], 0.0
+                while episode:
+                    state, score, reward = episode.pop()
+                    earned = reward + gamma * earned
+                    logits[state] += 0.5 * score * earned
+
+    report = check_function(reinforce, "--probe Truncation")
+    assert (report.status, report.faults) == ("inconclusive", [])
+    assert "as REINFORCE has none" in evidence(report, "Truncation")
+    assert check_function(reinforce, "--probe Truncation --allow truncation-as-terminal").passed
 
 
 def test_a_vector_of_copies_is_read_as_one(check_function):

@@ -24,6 +24,7 @@ GUARDS = {
 NAMESPACES = ["root namespaces", "user namespaces"]
 COPIES = ["landlock", "unguarded"]
 KERNEL_GUARDS = [*NAMESPACES, "landlock"]
+IS_ROOT = os.name == "posix" and os.geteuid() == 0
 PLAYS = """
 import gymnasium as gym
 env = gym.make("CartPole-v1")
@@ -39,10 +40,9 @@ _TIMEOUT = 120  # Only a hang takes so long.
 
 def use_guard(name, monkeypatch):
     """Skips the test if the machine lacks this guard."""
-    is_root = os.name == "posix" and os.geteuid() == 0
-    if name == "root namespaces" and not is_root:
+    if name == "root namespaces" and not IS_ROOT:
         pytest.skip("It takes root.")
-    if name == "user namespaces" and is_root:
+    if name == "user namespaces" and IS_ROOT:
         if not shutil.which("unshare") or subprocess.run([*_AS_A_USER, "true"]).returncode:
             pytest.skip("Root cannot become an ordinary user here.")
         command = Plan.keeper_command

@@ -54,7 +54,7 @@ class Launch(NamedTuple):
     command: list[str]
     environment: dict[str, str]
     directory: Path
-    not_copied: list[Path]
+    not_copied: str
 
 
 def prepare(
@@ -65,7 +65,7 @@ def prepare(
     environment = {**os.environ, **assigned, **_SWITCHES, **trackers.switches(workspace.scratch)}
     words[0] = _executable(words[0], environment.get("PATH"))
     require_hook_can_load(words)
-    launch, project, ports = Launch(words, environment, Path.cwd(), []), project_folder(), []
+    launch, project, ports = Launch(words, environment, Path.cwd(), ""), project_folder(), []
     given = {**options, "scratch": str(workspace.scratch)}
     if mode is not Mode.NAMESPACES:
         launch, ports = _in_copy(launch, project, workspace), taken_ports()
@@ -102,7 +102,7 @@ def _executable(name: str, search_path: str | None) -> str:
 
 def _in_copy(launch: Launch, project: Path, workspace: Workspace) -> Launch:
     not_copied = copy_project(project, workspace)
-    directory = workspace.mirror(launch.directory.resolve())
+    directory = Path(workspace.mirror(launch.directory.resolve()))
 
     def moved(text: str) -> str:
         """A path that leads into the project, as it is in the copy. Other text stays as it is."""
@@ -114,7 +114,7 @@ def _in_copy(launch: Launch, project: Path, workspace: Workspace) -> Launch:
         is_inside = Path(os.path.normpath(path)).is_relative_to(project)
         if not is_inside or is_left_out:
             return text
-        return os.path.join(copy, "") if text.endswith(os.sep) else str(copy)
+        return os.path.join(copy, "") if text.endswith(os.sep) else copy
 
     def moved_argument(word: str) -> str:
         option, equals, value = word.partition("=")

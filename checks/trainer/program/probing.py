@@ -23,7 +23,16 @@ from ..reports.results import ProbeResult
 from ..settings import Settings
 from ..training_task import TrainingTask
 from .placeholders import takes
-from .runs import WARM_UP, OutOfTimeError, Program, ProgramError, Run, Survey, elements_for, is_decided
+from .runs import (
+    WARM_UP,
+    OutOfTimeError,
+    Program,
+    ProgramError,
+    Run,
+    Survey,
+    elements_for,
+    is_decided,
+)
 from .selection import holds_at, select, truncates
 
 #: The default budget. A program keeps the hyperparameters that suit its real environment, and

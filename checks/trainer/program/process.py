@@ -114,12 +114,8 @@ def _read(scratch: Path, kind: str) -> list[Any]:
 
 
 def _not_copied(launch: Launch) -> str:
-    if not launch.not_copied:
-        return ""
-    return (
-        f"The program ran in a copy of the project, which lacks {launch.not_copied[0]} or part of "
-        "it. A large file is copied only when Python's open() reads it."
-    )
+    lack = launch.not_copied
+    return lack and f"The program ran in a copy of the project, which lacks {lack}."
 
 
 @contextmanager

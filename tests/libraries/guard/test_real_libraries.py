@@ -112,6 +112,7 @@ def test_pytorch_saves_and_reloads(run):
         safetensors.torch.save_file(model.state_dict(), "best.safetensors")
         assert safetensors.torch.load_file("best.safetensors")["bias"].equal(model.bias)
         torch.jit.save(torch.jit.script(model), "scripted.pt")
+        torch.jit.trace(model, torch.zeros(2)).save("traced.pt")
         assert torch.jit.load("scripted.pt")(torch.zeros(2)).equal(model.bias)
     """)
     assert_ran(outcome)
@@ -139,4 +140,4 @@ def test_a_pytorch_program_that_the_trace_cannot_read_is_not_probed_unasked(disk
     main(["check", "--json", "--unguarded", "--", sys.executable, "train.py"])
     report = Report.from_json(capsys.readouterr().out)
     assert (report.status, report.results) == ("inconclusive", ())
-    assert "--methods learn" in str(report)
+    assert "--methods learn" in report.notes[0]

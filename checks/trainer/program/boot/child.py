@@ -16,9 +16,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from ..guard.workspace import Workspace
-from . import stand_in, torch_use, trackers
-from .refusals import Refusals
+from . import stand_in, torch_script, torch_use, trackers
 
 #: The variable that holds the check's options as JSON.
 VARIABLE = "SIMPLE_RL_CHECK"
@@ -28,10 +26,13 @@ def start() -> None:
     """Stand in for environments, switch trackers off, and tell the check that this was done."""
     options = json.loads(os.environ[VARIABLE])
     if copy := options.get("refusals"):
-        Refusals(Workspace(Path(copy["workspace"])), copy["taken_ports"]).install()
+        from .refusals import Refusals
+
+        Refusals(Path(copy["workspace"]), copy["taken_ports"]).install()
     trackers.switch_off(Path(options["scratch"]))
     child = _Probed(options) if "probe" in options else _Traced(options)
     stand_in.install(child.make_env)
+    torch_script.install()
     torch_use.on_first_use(lambda: child.announce("torch"))
     atexit.register(child.report)
     if hasattr(signal, "SIGUSR2"):  # The check asks where a program hangs before it ends it.

@@ -19,10 +19,11 @@ from urllib.parse import parse_qs, unquote, urlsplit
 
 from ..guard.large_files import fetch
 from ..guard.ports import own_ports
-from ..guard.workspace import Workspace, is_system
+from ..guard.workspace import SHARED_MEMORY, is_system
 from .imports import after_import
 
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
+_INTERNET = (socket.AF_INET, socket.AF_INET6)
 # Events that change a file, and the places of the paths among their arguments.
 _CHANGES = {
     **dict.fromkeys(["os.chmod", "os.chown", "os.truncate", "os.utime", "shutil.rmtree"], (0,)),
@@ -39,7 +40,7 @@ _ENTRY_CHANGES = {
 class Refusals:
     """Those of one process."""
 
-    def __init__(self, workspace: Workspace, taken_ports: list[int]) -> None:
+    def __init__(self, workspace: Path, taken_ports: list[int]) -> None:
         self._workspace, self._ports = workspace, own_ports(taken_ports)
         self._state = threading.local()
 
@@ -59,7 +60,7 @@ class Refusals:
                 self._require_own(_resolved(arguments[place], follow=False))
         elif event == "sqlite3.connect":
             self._opening_database(os.fsdecode(arguments[0]))
-        elif event in ("socket.connect", "socket.sendto") and isinstance(arguments[1], tuple):
+        elif event in ("socket.connect", "socket.sendto") and arguments[0].family in _INTERNET:
             host, port, *_ = arguments[1]
             if not (_is_local(host) and port in self._ports):
                 raise _refused_connection(host, port)
@@ -72,7 +73,7 @@ class Refusals:
         if flags & _WRITING:
             self._require_own(path)
         reads = not flags & (os.O_WRONLY | os.O_TRUNC)
-        if reads and path.is_relative_to(self._workspace.root) and os.path.isfile(path):
+        if reads and path.is_relative_to(self._workspace) and os.path.isfile(path):
             self._state.fetching = True
             try:
                 fetch(path)
@@ -88,7 +89,9 @@ class Refusals:
             self._opening(name, os.O_RDONLY if mode == ["ro"] else os.O_RDWR)
 
     def _require_own(self, path: Path | None) -> None:
-        if path is None or path.is_relative_to(self._workspace.root) or is_system(path):
+        if path is None or path.is_relative_to(self._workspace) or is_system(path):
+            return
+        if path.parent == SHARED_MEMORY and not path.is_dir():  # As multiprocessing makes them.
             return
         reason = "The check refused a write outside its copy of the project"
         raise PermissionError(errno.EACCES, reason, str(path))

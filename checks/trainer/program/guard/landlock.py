@@ -11,7 +11,7 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from .libc import call
+from .libc import call, library
 from .workspace import SHARED_MEMORY
 
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
@@ -52,8 +52,9 @@ def restrict(folder: Path, ports: Iterable[int], *, shared_memory: bool) -> None
     if shared_memory and SHARED_MEMORY.is_dir():
         _allow(rules, SHARED_MEMORY, overwriting | _MAKE_FILE | _REMOVE_FILE)
     if connecting:
-        for port in ports:
-            call("syscall", _ADD_RULE, rules, _PORT_RULE, struct.pack("QQ", connecting, port), 0)
+        syscall = library().syscall
+        for port in ports:  # A rule that fails leaves its port closed.
+            syscall(_ADD_RULE, rules, _PORT_RULE, struct.pack("QQ", connecting, port), 0)
 
     call("prctl", _NO_NEW_PRIVILEGES, 1, 0, 0, 0)
     call("syscall", _RESTRICT_SELF, rules, 0)

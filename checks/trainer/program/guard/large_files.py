@@ -9,9 +9,10 @@ from pathlib import Path
 _HEADING = b"simple-rl check has not copied this large file yet: "
 
 
-def write_note(real: Path, copy: Path) -> None:
+def write_note(real: str, copy: str) -> None:
     """Put a note in place of the copy. It names the real file, so that it survives a renaming."""
-    copy.write_bytes(_HEADING + os.fsencode(real) + b"\0")
+    with open(copy, "wb") as file:
+        file.write(_HEADING + os.fsencode(real) + b"\0")
 
 
 def fetch(copy: Path) -> None:

@@ -11,7 +11,7 @@ def call(function: str, *arguments: int | bytes | None) -> int:
     """Call a function of the C library, and raise `OSError` if it fails."""
     # The variadic ones, such as `syscall` and `prctl`, read whole words.
     words = [ctypes.c_long(own) if isinstance(own, int) else own for own in arguments]
-    result: int = getattr(_library(), function)(*words)
+    result: int = getattr(library(), function)(*words)
     if result < 0:
         number = ctypes.get_errno()
         raise OSError(number, f"{function}: {os.strerror(number)}")
@@ -19,5 +19,6 @@ def call(function: str, *arguments: int | bytes | None) -> int:
 
 
 @cache
-def _library() -> ctypes.CDLL:
+def library() -> ctypes.CDLL:
+    """The C library itself, for a loop in which `call` would be too slow."""
     return ctypes.CDLL(None, use_errno=True)

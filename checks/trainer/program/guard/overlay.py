@@ -14,11 +14,11 @@ import struct
 import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import count, islice
+from itertools import count
 from pathlib import Path
 
 from .libc import call
-from .project import MOST_ENTRIES, project_folder, walk
+from .project import Listing, project_folder
 from .workspace import SHARED_MEMORY, Workspace
 
 _BIND, _MOVE, _RECURSIVE, _PRIVATE = 1 << 12, 1 << 13, 1 << 14, 1 << 18
@@ -27,7 +27,7 @@ _MOUNT_SETATTR, _AT_CWD, _AT_RECURSIVE, _READ_ONLY = 442, -100, 0x8000, 1
 
 # An overlay copies a whole file before the first byte is appended. So logs that would take more
 # than a moment to copy start empty.
-_LOG_SUFFIXES = {".log", ".out", ".err"}
+_LOG_SUFFIXES = (".log", ".out", ".err")
 _LONG_LOG = 16 << 20
 # A file beside a mount point has to be copied, or else is read-only. This much covers code.
 _SMALL_FILE = 1 << 20
@@ -174,8 +174,11 @@ def _mount_points() -> Iterator[Path]:
 
 
 def _long_logs(workspace: Workspace) -> Iterator[Path]:
-    for path in islice(walk(project_folder(), without=workspace.root), MOST_ENTRIES):
-        if path.suffix in _LOG_SUFFIXES:
-            with suppress(OSError):
-                if path.lstat().st_size > _LONG_LOG:
-                    yield path
+    for path, status in Listing(project_folder(), without=workspace.root).entries.items():
+        if path.endswith(_LOG_SUFFIXES) and status.st_size > _LONG_LOG and not _is_program(status):
+            yield Path(path)
+
+
+def _is_program(status: os.stat_result) -> bool:
+    """As `a.out` is."""
+    return bool(status.st_mode & stat.S_IXUSR)

@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import os
+import stat
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 from .workspace import is_system
 
-#: Copying so many takes a few seconds. Beyond that a folder holds data or old runs, not code.
-MOST_ENTRIES = 20_000
+# Copying so many takes a second or two. Beyond that a project holds data or old runs, not code.
+_MOST_ENTRIES = 10_000
+# A hidden folder is some tool's, and what a program may read of it, such as git's HEAD, is shallow.
+_MOST_HIDDEN_ENTRIES = 500
 
 _PROJECT_MARKS = (".git", "pyproject.toml")
 _ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
@@ -28,30 +32,66 @@ def project_folder() -> Path:
     return here
 
 
-def is_environment(folder: Path) -> bool:
+def is_environment(folder: str) -> bool:
     """Whether it is a virtual environment, or one of conda."""
-    return any(os.path.exists(folder / mark) for mark in _ENVIRONMENT_MARKS)
+    return any(os.path.exists(os.path.join(folder, mark)) for mark in _ENVIRONMENT_MARKS)
 
 
-def walk(project: Path, without: Path) -> Iterator[Path]:
-    """The project's entries and those that its links lead to, each once, by its real path.
+def is_git_store(folder: str) -> bool:
+    """Whether it holds a repository's history."""
+    return folder.endswith(os.path.join(os.sep, ".git", "objects"))
 
-    The working directory comes first, then shallow entries before deep ones, and the contents of
-    hidden folders last. Environments are named, but not entered.
+
+class Listing:
+    """The entries of a project, and of what its links lead to, each once and by its real path.
+
+    Its top-level folders take turns, shallow entries first, so that a folder of a million old
+    files cannot crowd out the code. Environments and git's history are not entered.
+
+    Attributes:
+        entries: The status of each, without following a link. A folder precedes its contents.
+        is_whole: Whether that is all, apart from the depths of hidden folders.
     """
-    starts = [Path.cwd().resolve(), project]
-    plain, hidden = deque(starts), deque[Path]()
-    seen = {without}
-    while plain or hidden:
-        queue = plain or hidden
-        path = queue.popleft()
-        if path in seen or is_system(path):
-            continue
-        seen.add(path)
-        yield path
-        following = hidden if path.name.startswith(".") and path not in starts else queue
-        with suppress(OSError):
-            if path.is_symlink():
-                following.append(Path(os.path.realpath(path)))
-            elif path.is_dir() and (path in starts or not is_environment(path)):
-                following.extend(path.iterdir())
+
+    def __init__(self, project: Path, without: Path) -> None:
+        self.entries: dict[str, os.stat_result] = {}
+        self._without = str(without)
+        branches: deque[Iterator[None]] = deque()
+        for top in map(str, (Path.cwd().resolve(), project)):
+            self.entries[top] = os.lstat(top)
+            for path in _contents(top):
+                is_hidden = os.path.basename(path).startswith(".")
+                most = _MOST_HIDDEN_ENTRIES if is_hidden else None
+                branches.append(islice(self._add_branch(path), most))
+        while branches and len(self.entries) < _MOST_ENTRIES:
+            branch = branches.popleft()
+            with suppress(StopIteration):
+                next(branch)
+                branches.append(branch)
+        self.is_whole = not branches
+
+    def _add_branch(self, top: str) -> Iterator[None]:
+        """Pauses after each entry."""
+        waiting = deque([top])
+        while waiting:
+            path = waiting.popleft()
+            if path in self.entries or path == self._without or is_system(path):
+                continue
+            with suppress(OSError):
+                status = self.entries[path] = os.lstat(path)
+                if stat.S_ISLNK(status.st_mode):
+                    waiting.append(os.path.realpath(path))
+                elif stat.S_ISDIR(status.st_mode) and not _stays_in_place(path):
+                    waiting.extend(_contents(path))
+            yield
+
+
+def _stays_in_place(folder: str) -> bool:
+    return is_environment(folder) or is_git_store(folder)
+
+
+def _contents(folder: str) -> list[str]:
+    """Python's files come first, in case not all are reached."""
+    names = sorted(os.listdir(folder), key=lambda name: not name.endswith(".py"))
+    prefix = os.path.join(folder, "")
+    return [prefix + name for name in names]

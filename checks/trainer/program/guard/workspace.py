@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 SHARED_MEMORY = Path("/dev/shm")
-#: These hold devices and the kernel's tables. Only `SHARED_MEMORY` in them can hold someone's work.
-SYSTEM_FOLDERS = (Path("/dev"), Path("/proc"), Path("/sys"))
+# These hold devices and the kernel's tables. Only `SHARED_MEMORY` in them can hold someone's work.
+_SYSTEM_FOLDERS = ("/dev/", "/proc/", "/sys/")
 
 
 class Workspace(NamedTuple):
@@ -24,10 +24,10 @@ class Workspace(NamedTuple):
         """Where the program's processes report to the check. Both see the same files here."""
         return self.root / "scratch"
 
-    def mirror(self, path: Path) -> Path:
+    def mirror(self, path: str | Path) -> str:
         """Where the copy of an absolute path belongs."""
-        drive = "".join(filter(str.isalnum, path.drive))
-        return self.root.joinpath("copy", drive, *path.parts[1:])
+        drive, rest = os.path.splitdrive(path)
+        return os.path.join(self.root, "copy" + "".join(filter(str.isalnum, drive)) + rest)
 
     def remove(self) -> None:
         """Delete it, read-only folders included. No link is followed."""
@@ -41,6 +41,7 @@ class Workspace(NamedTuple):
         shutil.rmtree(self.root, ignore_errors=True)
 
 
-def is_system(path: Path) -> bool:
+def is_system(path: str | Path) -> bool:
     """Whether an absolute path is a device's, or the kernel's."""
-    return any(map(path.is_relative_to, SYSTEM_FOLDERS)) and not path.is_relative_to(SHARED_MEMORY)
+    folder = f"{path}/"
+    return folder.startswith(_SYSTEM_FOLDERS) and not folder.startswith(f"{SHARED_MEMORY}/")
