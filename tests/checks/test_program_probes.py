@@ -87,8 +87,8 @@ def check_function(check, monkeypatch):
     return run
 
 
-def q_learning(epsilon=0.3, warm_up=0, bug="", afterwards=lambda make: None):
-    """Tabular Q-learning."""
+def q_learning(epsilon=0.3, warm_up=0, acts_early=False, bug="", afterwards=lambda make: None):
+    """Tabular Q-learning. With `acts_early` it follows its untrained table during the warm-up."""
 
     def program(make, steps, gamma):
         env, dice = make(), random.Random(0)
@@ -97,7 +97,7 @@ def q_learning(epsilon=0.3, warm_up=0, bug="", afterwards=lambda make: None):
         see = (lambda observation: 0) if bug == "blind" else lambda o: np.asarray(o).tobytes()
         values = table[see(env.reset()[0])]
         for step in range(steps):
-            explores = step < warm_up or dice.random() < epsilon
+            explores = (step < warm_up and not acts_early) or dice.random() < epsilon
             action = dice.choice(actions) if explores else values.index(max(values))
             observation, reward, terminated, truncated, _ = env.step(action)
             following = table[see(observation)]
@@ -168,7 +168,7 @@ def test_the_trace_is_given_values_too(check):
 
 
 def test_when_the_time_is_up_the_probes_that_have_finished_are_kept(check_function):
-    report = check_function(q_learning(), runs_in_time=7)
+    report = check_function(q_learning(), runs_in_time=8)
     assert (report.status, report.interrupted) == ("inconclusive", False)
     assert statuses(report)["Bandit"] == "passed"
     assert "300 s were up. Raise --timeout" in evidence(report, "Truncation")
@@ -208,11 +208,11 @@ def test_a_policy_is_read_through_much_exploration_and_a_warm_up(check_function)
 
 @pytest.mark.slow
 def test_a_measured_warm_up_is_added_to_the_first_attempt(check_function):
-    report = check_function(q_learning(warm_up=10_000), "--probe Delay")
+    report = check_function(q_learning(warm_up=10_000, acts_early=True), "--probe Delay")
     assert report.passed
     (steps,) = {trial.steps for trial in report.results[0].trials}
     assert 10_000 + 2048 < steps < 14_000
-    assert f"took {steps - 2048:,} steps to prefer any action" in report.notes[1]
+    assert f"took {steps - 2048:,} steps to learn anything" in report.notes[1]
 
 
 def test_a_second_environment_is_not_read(check_function):

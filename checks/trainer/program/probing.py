@@ -245,7 +245,7 @@ class _Prober:
             )
         if self._program.warm_up:
             yield (
-                f"The program took {self._program.warm_up:,} steps to prefer any action, so each "
+                f"The program took {self._program.warm_up:,} steps to learn anything, so each "
                 "run got that many more."
             )
         for reason in dict.fromkeys(self._skipped.values()):

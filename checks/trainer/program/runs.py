@@ -21,7 +21,7 @@ from .tracing import failure
 #: The longest warm-up that is waited for. A run is stopped after twice its steps and so many more.
 WARM_UP = 32_768
 
-# Even a program with no warm-up takes about so many steps to show a preference.
+# Even a program with no warm-up takes about so many steps to show what it has learned.
 _NO_WARM_UP = 1024
 # The probes that vouch for others use no more elements of a short vector than this. Then a model
 # that is too simple to tell states apart, such as a linear one, fails there first.
@@ -83,16 +83,23 @@ class Program:
 
     def survey(self, seed: int) -> Survey:
         """Run it up to its first step."""
-        outcome, seen = self._start_bandit(seed, "first step")
+        outcome, seen = self._start_bandit(seed, 0, "first step")
         if not seen["steps"]:
             raise ProgramError(self._failure(outcome))
         return Survey(Spaces(*seen["spaces"]), seen["real_terminates"], outcome.used_torch)
 
     def measure_warm_up(self, seed: int) -> None:
-        """Run it until it prefers an action. If it never does, the probes will say so."""
-        _, seen = self._start_bandit(seed, "warm-up")
-        measured = seen.get("warm_up") or 0
-        self.warm_up = measured if measured > _NO_WARM_UP else 0
+        """Run it until it has learned Bandit. If it never does, the probes will say so.
+
+        An untrained network prefers one arm too, so each arm pays in one run.
+        """
+        longest = 0
+        for variant in (0, 1):
+            _, seen = self._start_bandit(seed, variant, "first lesson")
+            if not seen.get("learned"):
+                return
+            longest = max(longest, seen["steps"])
+        self.warm_up = longest if longest > _NO_WARM_UP else 0
 
     def run(self, task: TrainingTask, table: TabularMDP, elements: int | None = None) -> Run:
         """Train once. A crash is the trial's error."""
@@ -121,8 +128,10 @@ class Program:
         cut_short = "" if trained else self._why_short(trial.steps, task.steps + self.warm_up)
         return Run(trial, spaces, cut_short, spaces.four_results or seen["limit_was_read"])
 
-    def _start_bandit(self, seed: int, until: Until) -> tuple[Outcome, dict[str, Any]]:
-        task = TrainingTask(BANDIT.name, "discrete", Settings.gamma, WARM_UP, seed, 0)
+    def _start_bandit(
+        self, seed: int, variant: int, until: Until
+    ) -> tuple[Outcome, dict[str, Any]]:
+        task = TrainingTask(BANDIT.name, "discrete", Settings.gamma, WARM_UP, seed, variant)
         return self._start(task, _game(task, BANDIT.game.table(task.gamma), None), until)
 
     def _start(

@@ -29,7 +29,8 @@ def compiled(tmp_path_factory):
 @pytest.fixture
 def probe(capsys):
     def run(name, *command):
-        main(["check", "--json", "--unguarded", "--probe", name, "--", *command])
+        options = ["--json", "--unguarded", "--timeout", "3000"]  # A slow machine is no failure.
+        main(["check", *options, "--probe", name, "--", *command])
         return Report.from_json(capsys.readouterr().out)
 
     return run

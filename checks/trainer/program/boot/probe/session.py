@@ -15,10 +15,11 @@ import numpy as np
 #: A side is preferred if it is taken so many standard errors more often than by chance.
 DECISIVE = 3.0
 
-Until: TypeAlias = Literal["first step", "warm-up", "trained"]
+Until: TypeAlias = Literal["first step", "first lesson", "trained"]
 
 _LOOK_EVERY = 256
 _WARM_UP_IS_OVER = 4.0  # Stricter, since any one question at any look is enough.
+_RECENT_STEPS = 1024  # Enough to show a preference through an epsilon of 0.85.
 # A script may well play one last episode without minding its end.
 _IGNORED_ENDS = 20
 
@@ -127,7 +128,8 @@ class Session:
         cap: After so many steps it is stopped in any case.
         told: Whether it was told `steps`, and so ends by itself. If not, it is stopped once it has
             taken that many after its warm-up, and prefers a side in every question.
-        until: Stops it sooner: at its "first step", or at the end of its "warm-up".
+        until: Stops it sooner: at its "first step", or at its "first lesson", when it prefers
+            the side that pays in a game of one question.
         deadline: The time of day at which to stop in any case.
     """
 
@@ -165,7 +167,7 @@ class Session:
                 log.warm_up = log.steps
             trained = log.warm_up is not None and log.steps - log.warm_up >= self._steps
             decided = trained and not self._told and min(scores) >= DECISIVE
-            warmed_up = self.until == "warm-up" and log.warm_up is not None
+            warmed_up = self.until == "first lesson" and self._takes_what_pays(log)
             if decided or warmed_up or (log.steps >= self._steps and self._ignores_ends(log)):
                 self._on_done()
             self._on_look()  # A worker process may be ended without notice.
@@ -175,7 +177,7 @@ class Session:
         log = self._busiest()
         return {
             "steps": log.steps,
-            "warm_up": log.warm_up,
+            "learned": self.until == "first lesson" and self._takes_what_pays(log),
             "spaces": log.spaces,
             "real_terminates": self.real_terminates,
             "counts": self._counts(log) if log.steps else [],
@@ -190,6 +192,12 @@ class Session:
         """Those of the last third of training."""
         training = max(log.steps - (log.warm_up or 0), min(log.steps, self._steps))
         return log.counts(self.game, training // 3)
+
+    def _takes_what_pays(self, log: Log) -> bool:
+        lanes = log.counts(self.game, min(log.steps, _RECENT_STEPS)) if log.steps else []
+        (reward_0, *_), (reward_1, *_) = self.game.options[0]
+        sign = 1 if reward_1 > reward_0 else -1
+        return any(sign * count.score >= _WARM_UP_IS_OVER for lane in lanes for count in lane)
 
     def _ignores_ends(self, log: Log) -> bool:
         return log.ignored_ends >= _IGNORED_ENDS or log.idle > 0.9 * log.steps > _LOOK_EVERY
