@@ -162,7 +162,7 @@ def guard(session: nox.Session) -> None:
     link_torch(session)
     trackers = ("mlflow-skinny==3.19.*", "comet-ml==3.59.*", "wandb==0.31.*")
     install_with_project(session, *trackers, "safetensors", "uv")
-    pytest(session, "tests/libraries/guard", loopback=True)
+    pytest(session, "tests/libraries/guard", "-m", "", loopback=True)
 
 
 @nox.session(python=PYTHON)

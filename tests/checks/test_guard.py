@@ -37,6 +37,7 @@ from support.guard import (
     KERNEL_GUARDS,
     NAMESPACES,
     PLAYS,
+    as_parameters,
     assert_ran,
     contents,
     run_harmlessly,
@@ -61,13 +62,7 @@ def disk(tmp_path, monkeypatch):
     return disk
 
 
-def slow_unless_usual(name):
-    """The quick tests take the guard that this user would get."""
-    usual = "root namespaces" if IS_ROOT else "user namespaces"
-    return pytest.param(name, marks=() if name == usual else pytest.mark.slow)
-
-
-@pytest.fixture(params=list(map(slow_unless_usual, GUARDS)))
+@pytest.fixture(params=as_parameters(GUARDS))
 def guard(request, disk, monkeypatch):
     use_guard(request.param, monkeypatch)
     return request.param
@@ -171,7 +166,7 @@ def test_a_shell_script_makes_its_folder_and_its_log(run):
 def test_git_finds_the_commit(run):
     git = "git -c user.name=Me -c user.email=me@example.com"
     subprocess.run(f"git init -q && git add . && {git} commit -qm First", shell=True, check=True)
-    outcome = run("", "sh", "-c", f"git add . && {git} commit -qm Second && git log --format=%s")
+    outcome = run("", "sh", "-c", f"{git} commit --allow-empty -qm Second; git log --format=%s")
     assert outcome.output == "Second\nFirst\n"
 
 

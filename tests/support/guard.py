@@ -52,9 +52,15 @@ def use_guard(name, monkeypatch):
     monkeypatch.setattr(modes, "best_mode", lambda: GUARDS[name])
 
 
+def as_parameters(names):
+    """The quick tests take the guard that this user would get. The others are slow."""
+    usual = "root namespaces" if IS_ROOT else "user namespaces"
+    return [pytest.param(name, marks=() if name == usual else pytest.mark.slow) for name in names]
+
+
 def under(*names):
     """Runs a test in these guards only."""
-    return pytest.mark.parametrize("guard", names, indirect=True)
+    return pytest.mark.parametrize("guard", as_parameters(names), indirect=True)
 
 
 def write(path, text):
@@ -69,7 +75,9 @@ def contents(folder):
     def facts(path):
         status = path.lstat()
         is_small = path.is_file() and status.st_size < 1 << 20
-        return status.st_mode, status.st_size, status.st_mtime_ns, is_small and path.read_bytes()
+        # Git refreshes the time of an object that it would write, even in a store that it borrows.
+        time = None if ".git/objects" in path.as_posix() else status.st_mtime_ns
+        return status.st_mode, status.st_size, time, is_small and path.read_bytes()
 
     return {path: facts(path) for path in folder.rglob("*")}
 
