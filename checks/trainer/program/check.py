@@ -10,8 +10,12 @@ from ..reports.report import Report
 from ..settings import Settings
 from .placeholders import takes
 from .probing import BUDGET, probe_program
-from .runs import Program
+from .runs import Program, ProgramError
 from .tracing import trace_program
+
+_PROBES_ON_REQUEST = (
+    "The probes take minutes, and so do not run unasked on a PyTorch program. Add --methods learn."
+)
 
 
 def check_program(
@@ -23,9 +27,8 @@ def check_program(
     methods: Collection[str] | None,
     probes: Collection[str] | None,
     timeout: float,
-    progress: bool = False,
 ) -> Report:
-    """Trace the program, and probe it if that reads nothing; or use the methods that are given.
+    """Trace the program, and probe it if it uses no PyTorch; or use the methods that are given.
 
     It is held to `gamma` if that is given or filled in, or else to any one gamma. Ctrl-C returns a
     report of what had finished.
@@ -34,16 +37,26 @@ def check_program(
     traced, learned = settings.plan(methods, probes and settings.routine)
     if gamma is None and takes(command, "gamma"):
         gamma = settings.gamma
-    trace, recording, error = None, None, ""
+    report = Report(settings, ())
     if traced:
         try:
             (trace, recording), error = trace_program(command, seed=settings.seed, gamma=gamma, timeout=timeout)
         except KeyboardInterrupt:
             return Report(settings, (), interrupted=True)
-    was_read = trace is not None and trace.status != "not seen"
-    if error or not learned or (was_read and methods is None):
-        return Report(settings, (), trace=trace, error=error, recording=recording)
+        report = Report(settings, (), trace=trace, error=error, recording=recording)
+        uses_torch = recording.networks is not None and recording.networks.is_in_use
+        if error or not learned or (methods is None and trace.status != "not seen"):
+            return report
+        if uses_torch and methods is None:
+            return dataclasses.replace(report, notes=(_PROBES_ON_REQUEST,))
+    program = Program(command, gamma, timeout)
+    try:
+        survey = program.survey(settings.seed)
+    except ProgramError as stop:
+        return dataclasses.replace(report, error=str(stop))
+    except KeyboardInterrupt:
+        return dataclasses.replace(report, interrupted=True)
     settings = dataclasses.replace(settings, budget=BUDGET if budget is None else budget)
-    report = probe_program(Program(command, gamma, timeout), settings, probes, progress)
-    judged = tuple(reconciled(result, trace) for result in report.results)
-    return dataclasses.replace(report, results=judged, trace=trace, recording=recording)
+    probed = probe_program(program, survey, settings, probes)
+    judged = tuple(reconciled(result, report.trace) for result in probed.results)
+    return dataclasses.replace(probed, results=judged, trace=report.trace, recording=report.recording)

@@ -11,6 +11,7 @@ from ..driver import Traced, trace_runs
 from ..trace.recording import Options, Recording
 from ..trace.session import Session
 from ..trace.storage import load
+from .hook import NOT_LOADED
 from .placeholders import filled
 from .process import Outcome, run_program
 
@@ -44,7 +45,11 @@ def _substance(recording: Recording) -> tuple[int, int]:
 def failure(outcome: Outcome, timeout: float) -> str:
     """What went wrong with a program's run, in a line, and then its own last words."""
     made = bool(outcome.reports["made"])
-    if outcome.timed_out and outcome.code is None:
+    if outcome.stopped_for:
+        cause = outcome.stopped_for
+    elif not outcome.reports["loaded"] and not outcome.code and not outcome.timed_out:
+        cause = NOT_LOADED
+    elif outcome.timed_out and outcome.code is None:
         frames = re.findall(r'File "(.*)", line (\d+)', outcome.stack)
         where = "".join(f" at {path}:{line}" for path, line in frames[:1])
         what = "had not shown enough" if made else "had made no environment"
@@ -61,4 +66,5 @@ def failure(outcome: Outcome, timeout: float) -> str:
         )
     else:
         return ""
-    return "\n".join([cause, *outcome.output.rstrip().splitlines()[-15:]])
+    last_words = outcome.output.rstrip().splitlines()[-15:]
+    return "\n".join([cause, *last_words, *outcome.guard_note.splitlines()])

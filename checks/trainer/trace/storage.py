@@ -16,15 +16,15 @@ import numpy as np
 from .recording import Array, Recording
 
 _FORMAT, _VERSION = "simple-rl-envs recording", 1
-#: The member of the archive that holds the document.
-DOCUMENT = "recording"
+#: The first member of the archive, which holds the document. Its name is in the file's first bytes.
+DOCUMENT = "simple-rl-recording"
 
 
 def save(recording: Recording, file: IO[bytes], *, compress: bool = False) -> None:
     """Write a recording."""
     arrays: dict[str, Any] = {}
     document = {"format": _FORMAT, "version": _VERSION, "content": _encoded(recording, arrays)}
-    arrays[DOCUMENT] = np.frombuffer(json.dumps(document).encode(), np.uint8)
+    arrays = {DOCUMENT: np.frombuffer(json.dumps(document).encode(), np.uint8), **arrays}
     (np.savez_compressed if compress else np.savez)(file, **arrays)
 
 
