@@ -483,6 +483,7 @@ class RowsRule:
     Attributes:
         blank, dummies: How many were all zeros; and how many steps between two episodes.
         last_dropped: How many of the steps before a termination never do.
+        has_last: Whether a step that terminates does.
         holes: Steps that never do, although their neighbours often have.
     """
 
@@ -490,6 +491,7 @@ class RowsRule:
     dummies: int = 0
     dummy: Sample | None = None
     last_dropped: int = 0
+    has_last: bool = False
     holes: tuple[Sample, ...] = ()
     form: InputForm | None = None
     where: str = ""

@@ -13,6 +13,8 @@ from .rule import Bootstrap, ClipForm, CopyRule, ReturnRule, UpdateRule
 LONGEST_PERIOD_IN_UPDATES, LONGEST_PERIOD_IN_STEPS = 10_500, 50_000
 #: A critic may be trained after its policy, and a rate may start at 0, but not for so many rounds.
 LASTING_ROUNDS = 3
+# A copy that has changed within so many updates is watched for a second change, to time its period.
+_SHORT_PERIOD = 500
 # A value clip that is wider than this is not waited for.
 _USUAL_CLIP = 0.3
 
@@ -49,7 +51,7 @@ def needs(rule: UpdateRule) -> Iterator[Need]:
     for returns in rule.returns():
         yield from _of_return(rule, returns)
     for copy in filter(None, (rule.targets, rule.acting_copy)):
-        if not copy.moves and not is_overdue(copy):
+        if not is_overdue(copy) and (not copy.moves or (copy.moves == 1 and copy.updates < _SHORT_PERIOD)):
             yield Need.COPY
     if rule.policy and (clip := rule.policy.clip) and clip.reach < 1:
         if clip.form is ClipForm.NONE or not (clip.above and clip.below):
@@ -79,7 +81,8 @@ def time_limit(rule: UpdateRule, returns: ReturnRule) -> Ending:
 
 
 def _of_return(rule: UpdateRule, returns: ReturnRule) -> Iterator[Need]:
-    if returns.at(Ending.TERMINATED).bootstrap is Bootstrap.UNSEEN:
+    is_unseen = returns.at(Ending.TERMINATED).bootstrap is Bootstrap.UNSEEN or not rule.rows.has_last
+    if is_unseen and not rule.rows.last_dropped:
         yield Need.EVIDENCE
     if returns.value is None:
         return

@@ -43,6 +43,8 @@ _STEPS_WITHOUT_NETWORKS, _STEPS_WITHOUT_TORCH = 20_000, 1000
 _EVOLVED, _GLANCE = 6, 256
 # Without networks, so many observations are shown again and again, to see whether actions vary.
 _REPEATED = 8
+# One pause waits for a copy's first change, and one for its second.
+_MOST_PAUSES = 2
 _MOST_OVERRUNS = 1000
 
 
@@ -76,7 +78,7 @@ class Session:
         self._fingerprints: set[bytes] = set()
         self._first_update: int | None = None  # As a count of steps.
         self._looks, self._next_look, self._idle_work = 0, float(_FIRST_WORK), 0.0
-        self._paused_at = 0.0
+        self._paused_at, self._pauses = 0.0, 0
         self._copies_then, self._loop = b"", ""
 
     def add_copy(self, environment: Environment) -> int:
@@ -178,7 +180,8 @@ class Session:
             overdue = recorder.updates >= LONGEST_PERIOD_IN_UPDATES or since >= LONGEST_PERIOD_IN_STEPS + _GLANCE
             if overdue or recorder.weights.fingerprint(idle=True) != self._copies_then:
                 recorder.pause(False)
-                self._idle_work = work - self._paused_at
+                self._idle_work += work - self._paused_at
+                self._next_look = work - self._idle_work + _FIRST_WORK / 2
             return False
         has_rows = recorder.rows >= _FIRST_ROWS and steps >= _FIRST_STEPS
         if work - self._idle_work < self._next_look or not (has_rows or work >= _TINY_WORK):
@@ -187,9 +190,9 @@ class Session:
         self._looks, self._next_look = self._looks + 1, 2 * (work - self._idle_work)
         missing = {need for need in missing if self._looks <= _LAST_LOOK.get(need, self._looks)}
         self.long_episodes |= Need.REAL_LIMIT in missing
-        if Need.COPY in missing and not self._paused_at:
+        if Need.COPY in missing and self._pauses < _MOST_PAUSES:
             recorder.pause(True)
-            self._looks -= 1
+            self._looks, self._pauses = self._looks - 1, self._pauses + 1
             self._paused_at, self._copies_then = work, recorder.weights.fingerprint(idle=True)
             return False
         recorder.enlargement *= _ENLARGEMENT if Need.LARGER_STEPS in missing else 1

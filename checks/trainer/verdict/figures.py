@@ -70,7 +70,9 @@ def _of_rule(rule: UpdateRule) -> _Named:
         yield "updates_per_step", part.cadence.updates_per_step
         yield "start_up_updates", part.coverage.start_up or None
     if rule.targets:
-        yield from (("tau", rule.targets.tau), ("target_period", rule.targets.period))
+        # One change tells the period only if training began near the first step.
+        is_timed = rule.targets.period and rule.targets.period.low > 0.9 * rule.targets.period.high
+        yield from (("tau", rule.targets.tau), ("target_period", rule.targets.period if rule.targets.moves > 1 or is_timed else None))
     yield from (("learning_rate", rule.descent.learning_rate), ("max_grad_norm", rule.descent.max_grad_norm))
     yield from (("epsilon", rule.acting.epsilon), ("action_noise", rule.acting.noise))
 

@@ -151,7 +151,10 @@ def _rows(rule: UpdateRule) -> Iterator[Said]:
         words += f"; each step {cadence.epochs:.3g} times" if cadence.epochs > 1 else "; each step once"
     elif cadence.updates_per_step is not None:
         words += f"; {cadence.updates_per_step:.3g} updates a step"
-    yield right(words) if any(rule.returns()) else not_seen(f"{words}; which rows, is not known")
+    if any(rule.returns()) and rule.rows.has_last:
+        yield right(words)
+    else:
+        yield not_seen(f"{words}; no episode's last step was seen among them", vital=True)
 
 
 def _critic_loss(rule: UpdateRule) -> Iterator[Said]:

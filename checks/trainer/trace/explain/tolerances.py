@@ -24,6 +24,9 @@ SQUASH_EPSILON = 4e-6
 EXACT_SHARE, FEWEST_SAMPLES = 0.6, 48
 #: A form describes a class of samples if it reproduces this share of them. The rest are strays.
 NEARLY_ALL = 0.9
+#: A wrapper may show a few observations twice, so that they are misplaced. A mix-up of this share
+#: of the steps is the trainer's own.
+SYSTEMATIC = 0.1
 #: So many different steps rule out an accident, where a form has no free figure; and where it has.
 FEWEST_STEPS, FEWEST_FITTED_STEPS = 2, 8
 #: What is estimated from random draws is held to lie within so many standard errors.

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ....trace.marking.journal import Array
+from ....trace.recording import Array
 from .actions import parts_of
 from .observations import painter, room_in
 from .session import Session, Spaces

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ....trace.marking.journal import Array
+from ....trace.recording import Array
 
 #: With fewer elements than this, states would lie too close together.
 FEWEST_ELEMENTS = 3

@@ -18,13 +18,14 @@ from .. import tolerances
 from ..returns.values import ValueHead, log_softmax
 from ..rows.outputs import Samples
 from ..run import Run
-from ..tolerances import FEWEST_SAMPLES, TIED
+from ..tolerances import FEWEST_SAMPLES, SAME_FIGURE, TIED
 from .losses import Inverted, credited
 
 #: From some samples, their next distributions, shifts and discounts: how far the gradient is off.
 Misfit: TypeAlias = Callable[[Array, Array, Array, Array], Array]
 
 _NEWTON_STEPS, _NUDGE = 12, 1e-5
+_LONGEST_STEPS = np.array([[1e3], [0.5]])  # Of the shift, and of the discount.
 # Where the search starts: within an episode, at a termination, and after several steps.
 _DISCOUNTS = (0.95, 0.0, 0.7)
 # A next distribution is tried on so many samples, before it is on all.
@@ -72,17 +73,17 @@ def categorical(run: Run, head: ValueHead, samples: Samples, heads: list[ValueHe
     wanted = shares - first / np.where(weight != 0, weight, np.nan)[:, None]
 
     def misfit(keep_mass: bool, rows: Array, later: Array, shift: Array, discount: Array) -> Array:
-        found = project(support, np.exp(log_softmax(later)), shift[:, None] + discount[:, None] * support, keep_mass)
+        found = project(support, later, shift[:, None] + discount[:, None] * support, keep_mass)
         found /= np.maximum(found.sum(axis=1, keepdims=True), 1e-300)
         return np.cumsum(found - wanted[rows], axis=1)
 
     def mean(later: Array) -> Array:
-        return np.exp(log_softmax(later)) @ support
+        return later @ support
 
     tolerance = tolerances.relative(head.outputs.head.rounding)
     start, target, lossy = wanted @ support, np.full(len(samples), np.nan), 0
     # At a termination the target is two neighbouring atoms, or one at an end.
-    bare = np.abs(misfit(True, each[0], logits, np.nan_to_num(start), np.zeros(len(start)))).max(axis=1) <= tolerance
+    bare = np.abs(misfit(True, each[0], shares, np.nan_to_num(start), np.zeros(len(start)))).max(axis=1) <= tolerance
     target[bare] = start[bare]
     solve = partial(_solve, head, samples, heads, mean, start, target, tolerance)
     solve(partial(misfit, True))
@@ -146,34 +147,40 @@ def _solve(
     before = np.isnan(target).sum()
     for later in _next_distributions(head, samples, heads):
         for discount in _DISCOUNTS:
-            rows = np.flatnonzero(np.isnan(target) & np.isfinite(later[:, 0] + start) & samples.pulled)
+            is_open = np.isnan(target) & np.isfinite(start) & samples.pulled
+            if not is_open.any():
+                return int(before - np.isnan(target).sum())
+            rows = np.flatnonzero(is_open & np.isfinite(later[:, 0]))
             tried = rows[:: len(rows) // _TRIED + 1]
             for chosen in (tried, np.setdiff1d(rows, tried)):
-                if not len(chosen):
+                means = mean(later[chosen])
+                first = np.array([start[chosen] - discount * means, np.full(len(chosen), discount)])
+                shifts, discounts = _newton(misfit, chosen, later[chosen], first, tolerance)
+                target[chosen] = shifts + discounts * means
+                if np.isnan(shifts).all():
                     break
-                own = later[chosen]
-                found = _newton(partial(misfit, chosen, own), start[chosen] - discount * mean(own), discount, tolerance)
-                target[chosen] = found[0] + found[1] * mean(own)
-                if np.isnan(target[chosen]).all():
-                    break
+                discount = float(np.nanmedian(discounts))
     return int(before - np.isnan(target).sum())
 
 
-def _newton(misfit: Callable[[Array, Array], Array], shift: Array, start: float, tolerance: float) -> Array:
-    """Each sample's shift and discount, or NaN where none reproduce it."""
-    found = np.array([shift, np.full(len(shift), start)])
-    for _ in range(_NEWTON_STEPS):
-        error = misfit(*found)
-        nudged = (misfit(*(found + _NUDGE * np.eye(2)[:, [axis]])) for axis in (0, 1))
-        slopes = np.stack([(own - error) / _NUDGE for own in nudged], axis=2)
-        gram = np.einsum("nka,nkb->nab", slopes, slopes)
-        gram += np.eye(2) * (1e-12 * np.trace(gram, axis1=1, axis2=2)[:, None, None] + 1e-30)
-        step = np.linalg.solve(gram, np.einsum("nka,nk->na", slopes, error)[..., None])[..., 0].T
-        found -= step / np.maximum(1, np.abs(step[1]) / 0.5)
-        found[0] = found[0].clip(-1e6, 1e6)
-        if np.abs(step).max() < tolerance / 100:
+def _newton(misfit: Misfit, rows: Array, later: Array, first: Array, tolerance: float) -> Array:
+    """Each sample's shift and discount, from a first guess, or NaN where none reproduce it."""
+    found, errors, active = first.copy(), np.full(len(rows), np.inf), np.arange(len(rows))
+    for _ in range(_NEWTON_STEPS if len(rows) else 0):
+        error = misfit(rows[active], later[active], *found[:, active])
+        sizes = np.abs(error).max(axis=1)
+        # Those that are exact are done, and so are those that have stopped getting closer.
+        goes_on = (sizes > tolerance / TIED**2) & (np.abs(sizes / errors[active] - 1) > SAME_FIGURE)
+        errors[active], active, error = sizes, active[goes_on], error[goes_on]
+        if not len(active):
             break
-    return np.where(np.abs(misfit(*found)).max(axis=1) <= tolerance, found, np.nan)
+        nudged = (found[:, active] + _NUDGE * np.eye(2)[:, [axis]] for axis in (0, 1))
+        slopes = np.stack([misfit(rows[active], later[active], *own) - error for own in nudged], 1) / _NUDGE
+        gram = slopes @ slopes.transpose(0, 2, 1)
+        gram += np.eye(2) * (1e-12 * np.trace(gram, axis1=1, axis2=2)[:, None, None] + 1e-30)
+        step = np.linalg.solve(gram, slopes @ error[:, :, None])[:, :, 0].T
+        found[:, active] -= step / np.maximum(1, np.abs(step / _LONGEST_STEPS).max(axis=0))
+    return np.where(errors <= tolerance, found, np.nan)
 
 
 def _next_distributions(head: ValueHead, samples: Samples, heads: list[ValueHead]) -> Iterator[Array]:
@@ -196,4 +203,5 @@ def _next_distributions(head: ValueHead, samples: Samples, heads: list[ValueHead
     choices += [np.full(len(samples), action) for action in range(head.actions)]
     for actions in choices:
         for other, rows in paired:
-            yield other.by_action(other.outputs.values[rows])[np.arange(len(rows)), actions]
+            later = other.by_action(other.outputs.values)[rows, actions]
+            yield np.exp(log_softmax(later)) if own.is_over_atoms else later

@@ -14,17 +14,18 @@ from ..regression import group_means, group_sizes
 from ..returns.fit import BASELINE, Fit, Term, fit
 from ..rows.outputs import Samples
 from ..run import Run
-from ..tolerances import EXACT_SHARE, FEWEST_FITTED_STEPS, FEWEST_SAMPLES, NEARLY_ALL, TIED
+from ..tolerances import EXACT_SHARE, FEWEST_FITTED_STEPS, FEWEST_SAMPLES, NEARLY_ALL, SYSTEMATIC, TIED
 from .losses import Inverted
 
 # A target that is a bare reward is read back to about this.
 _BARE = 3e-7
-_SMALLEST_BATCH = 4
 
 
-def is_pooled(samples: Samples, values: Array, tolerance: Array) -> bool:
+def is_pooled(run: Run, samples: Samples, values: Array, tolerance: Array) -> bool:
     """Whether the samples of each batch have one value between them, which is not always the same."""
-    own = np.isfinite(values) & (group_sizes(samples.update) >= _SMALLEST_BATCH)
+    # To weight every step of one episode by its whole return is sound.
+    starts = group_means(run.steps.age[samples.obs] == 0, samples.update) * group_sizes(samples.update)
+    own = np.isfinite(values) & (starts > 1.5)
     if own.sum() < FEWEST_SAMPLES:
         return False
     means = group_means(values[own], samples.update[own])
@@ -35,7 +36,7 @@ def is_pooled(samples: Samples, values: Array, tolerance: Array) -> bool:
 def of_targets(run: Run, samples: Samples, inverted: Inverted) -> Iterator[tuple[Mixup, Sample | None]]:
     """What is wrong with targets that no return reproduces."""
     target, tolerance = inverted.target, inverted.tolerance
-    if is_pooled(samples, target, tolerance) or is_pooled(samples, target - inverted.output, tolerance):
+    if is_pooled(run, samples, target, tolerance) or is_pooled(run, samples, target - inverted.output, tolerance):
         yield Mixup.POOLED, None
     elif len(samples) >= FEWEST_SAMPLES and (np.abs(target - inverted.output) <= tolerance).mean() >= NEARLY_ALL:
         yield Mixup.OWN_OUTPUT, None
@@ -46,7 +47,7 @@ def of_targets(run: Run, samples: Samples, inverted: Inverted) -> Iterator[tuple
 def other_action(run: Run, obs: Array, actions: Array, sent: Array) -> Iterator[tuple[Mixup, Sample]]:
     """Steps whose credited action is not the one that was sent."""
     differs = np.unique(obs[(actions != sent) & ~run.is_dummy[obs]])
-    if len(differs) >= FEWEST_FITTED_STEPS:
+    if len(differs) >= max(FEWEST_FITTED_STEPS, SYSTEMATIC * len(np.unique(obs))):
         row = np.flatnonzero((obs == differs[0]) & (actions != sent))[0]
         yield Mixup.OTHER_ACTION, run.sample(differs[0], actions[row], sent[row])
 

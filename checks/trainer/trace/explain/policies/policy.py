@@ -112,7 +112,7 @@ def explain_policy(run: Run, parts: Sequence[Part], sources: Sequence[Source], c
     differences = {kind: own for kind, own in found.items() if isinstance(kind, Mismatch)}
     rule = dataclasses.replace(rule, mismatches=differences, mixups=mixups)
     candidates = ratios(run, parts)
-    if not candidates or _is_pooled(gradient, candidates[0]):
+    if not candidates or _is_pooled(run, gradient, candidates[0]):
         return Policy(dataclasses.replace(rule, mixups=mixups | ({Mixup.POOLED: None} if candidates else {})), parts)
     best = _best_attempt(run, parts, gradient, candidates, sources, critic, sizes)
     explained = np.zeros(len(samples), bool)
@@ -177,13 +177,13 @@ def _near_one(gradient: _Gradient, ratio: Ratio) -> Array:
     return near if near.sum() >= 4 * FEWEST_SAMPLES else is_sure
 
 
-def _is_pooled(gradient: _Gradient, ratio: Ratio) -> bool:
+def _is_pooled(run: Run, gradient: _Gradient, ratio: Ratio) -> bool:
     """Whether the samples of a batch have one weight between them, with or without their ratios."""
     updates, tolerance = gradient.samples.update, gradient.tolerance / np.abs(gradient.score).max(axis=1).clip(1e-12)
     entropy, weights = gradient.along_score(gradient.entropies[0]), gradient.along_score(gradient.pull)
     for value in (np.where(np.abs(ratio.value - 1) < _NEAR_ONE, ratio.value, np.nan), np.ones(len(weights))):
         solved = robust(weights, entropy[:, None], tolerance, value[:, None], updates, rounds=2)
-        if is_pooled(gradient.samples, (weights - entropy * solved.shared[0]) / value, tolerance):
+        if is_pooled(run, gradient.samples, (weights - entropy * solved.shared[0]) / value, tolerance):
             return True
     return False
 
@@ -248,6 +248,10 @@ def _attempt(
         loss = _loss(parts, gradient, ratio, fit)
     reading = read_return(run, fit, is_advantage=True)
     explained = loss.explained & (reading.explained | ~np.isfinite(fit.targets.value) | (np.abs(fit.residual) > fit.tolerance))
+    if fit.form.scaling is not Scaling.FIXED:  # An update's scale may be its own, but not its sign.
+        whole = fit.basis[:, 0] + fit.rewards * fit.basis[:, 1]
+        along = group_means(loss.weight * (whole - group_means(whole, samples.update)), samples.update)
+        explained &= along * np.median(along) >= 0
     # Whether a sample is stopped shows only if its weight is more than rounding.
     shows, clip = np.abs(loss.weight) > TIED * tolerance, None
     if (np.abs(value - 1) > SAME_FIGURE / 10).any() or (loss.stopped & shows).any():

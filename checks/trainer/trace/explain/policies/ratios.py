@@ -12,7 +12,7 @@ from ...result import Sample
 from ...rule import Mismatch, Mixup
 from .. import tolerances
 from ..run import Run
-from ..tolerances import FEWEST_FITTED_STEPS, FEWEST_SAMPLES, NEARLY_ALL, STANDARD_ERRORS, TIED
+from ..tolerances import FEWEST_FITTED_STEPS, FEWEST_SAMPLES, NEARLY_ALL, STANDARD_ERRORS, SYSTEMATIC, TIED
 from .distributions import Gaussian, Part
 
 
@@ -113,7 +113,10 @@ def mismatches(run: Run, parts: Sequence[Part]) -> Iterator[tuple[Mismatch | Mix
             row = np.flatnonzero(other)[0]
             was_sent = (np.abs(part.action - sent)[other] <= tolerance).mean() >= NEARLY_ALL
             example = run.sample(obs[row], part.action[row, 0], drawn[row, 0])
-            yield Mismatch.ACTION if was_sent else Mixup.OTHER_ACTION, example
+            if was_sent:
+                yield Mismatch.ACTION, example
+            elif other.mean() >= SYSTEMATIC:
+                yield Mixup.OTHER_ACTION, example
         differs = fresh & ~same & np.isfinite(logs[1])
         is_masked = [(own - own.max(axis=1, keepdims=True) < -50) for own in (part.parameters, acted.parameters)]
         if not isinstance(part.family, Gaussian) and _often(obs, real & (is_masked[0] != is_masked[1]).any(axis=1) & np.isfinite(logs[1]) & fresh):

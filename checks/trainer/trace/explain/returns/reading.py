@@ -8,7 +8,7 @@ import numpy as np
 
 from ...recording import Array, Ending, Kind, Use
 from ...result import Cell
-from ...rule import AtEnding, Bootstrap, Drift, Interval, NextValue, Order, ReturnRule, Twins, ValueRule
+from ...rule import AtEnding, Bootstrap, Drift, Interval, NextValue, Order, ReturnRule, Scaling, Twins, ValueRule
 from ..policies.squashing import squashing
 from ..run import Run
 from ..tolerances import FEWEST_FITTED_STEPS, NEARLY_ALL, SAME_FIGURE, TIED
@@ -32,6 +32,9 @@ def read_return(run: Run, fit: Fit, is_advantage: bool) -> Reading:
     reader = _Reader(run, fit, is_advantage)
     endings = {ending: reader.at(ending) for ending in reader.endings}
     explained = np.abs(reader.residual) <= fit.tolerance
+    if fit.form.scaling is not Scaling.FIXED:  # A scale may change, but not its sign.
+        scales = fit.rewards / fit.stretch
+        explained &= scales * np.median(scales[np.isfinite(fit.targets.value)]) > 0
     prediction = np.nan_to_num(fit.targets.value) - reader.residual
     prediction = np.where(np.isfinite(fit.targets.value), prediction, fit.prediction + reader.shift)
     return Reading(reader.rule(endings, explained), prediction, explained)
@@ -108,7 +111,7 @@ class _Reader:
             self._gamma,
             None if form.shape.horizon == 1 else Interval.around(fit.decay, fit.decay_error),
             form.shape.horizon,
-            sign * self._scale / unit,
+            sign * self._scale / unit if abs(self._scale * run.steps.reward[obs].std()) > TIED * np.median(fit.tolerance * np.abs(fit.stretch)) or not run.steps.reward[obs].std() else 0.0,
             self._figure(CONSTANT) / unit,
             baseline.middle / unit if baseline.excludes(0, margin) else 0.0,
             self._figure((Term.OWN, Ending.HORIZON)) / unit,
@@ -266,6 +269,8 @@ def _target_noise(run: Run, given: Array) -> tuple[float | None, float | None]:
     if actions is None or not own or (squashed := squashing(run, actions)) is None:
         return None, None
     rows = given[given[:, 0] == given[0, 0], 1]
+    if not np.isfinite(squashed.noise[rows]).any():
+        return None, None
     if np.nanmax(np.abs(squashed.noise[rows])) < SAME_FIGURE:
         return 0.0, None
     # Under noise the scale fits badly, so it is taken to be the bounds' or 1.

@@ -130,6 +130,7 @@ def _variations(run: Run, form: Form, scalings: Sequence[Scaling]) -> Iterator[F
     """The same number for every form, the likeliest first. `None` is one that does not apply."""
     shape, free = form.shape, form._replace(free=True)
     is_sum, is_wrapped = shape.horizon != 1, bool((run.steps.paid != run.steps.reward).any())
+    yield None if is_sum else form._replace(reward=Reward.BATCH_MEAN, scaling=Scaling.FIXED)
     for scaling in scalings:
         yield form._replace(scaling=scaling)
         yield free._replace(scaling=scaling)
@@ -144,7 +145,6 @@ def _variations(run: Run, form: Form, scalings: Sequence[Scaling]) -> Iterator[F
         yield free._replace(own_source=own) if other else None
     for reward in (Reward.SIGN, Reward.PREVIOUS, Reward.NEXT):
         yield free._replace(reward=reward)
-    yield None if is_sum else free._replace(reward=Reward.BATCH_MEAN, scaling=Scaling.FIXED)
     for order in (Order.PREVIOUS, Order.FLATTENED):
         yield free._replace(shape=shape._replace(order=order)) if shape.horizon is None else None
 

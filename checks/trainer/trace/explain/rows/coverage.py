@@ -107,6 +107,7 @@ def rows_in_the_loss(run: Run, heads: Sequence[Samples]) -> RowsRule:
         len(dummies) if len(cut) >= FEWEST_STEPS else 0,
         run.sample(cut[0]) if len(cut) else None,
         _last_dropped(run, draws),
+        bool(draws[steps.ending == Ending.TERMINATED].any()),
         tuple(map(run.sample, _holes(run, draws)[:8])) if replays(run, samples) else (),
     )
 
