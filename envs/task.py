@@ -137,7 +137,7 @@ class Task(ABC):
 
     @abstractmethod
     def step(self, agent: Agent, action: Action, dice: Dice) -> Outcome:
-        """Update the agent's fields. While it is not deciding, `action` means nothing."""
+        """Update the agent's fields. While it is not deciding, `action` is all zeros."""
 
     @abstractmethod
     def observe(self, agent: Agent) -> Sequence[Operand]:

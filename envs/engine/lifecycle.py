@@ -6,6 +6,7 @@ It is written once, on symbolic values like the rules themselves, and so holds o
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from ..task import LARGEST_OPTION, Action, Agent, Task
@@ -88,13 +89,21 @@ class Lifecycle:
         shown = [] if self.lock_step else rule_calls.observe(task, sample)
         self._shown = [self._cell("shown", float) for _ in shown]
         self._programs = [self._step(), self._restart()]
-        self.errors = self._guard(self._programs, bits=64)
+
+    @property
+    def errors(self) -> list[str]:
+        """What each number in the `error` cell stands for, from 1."""
+        return self._guarded[1]
 
     def source(self, target: str) -> str:
         """The programs, written out for `"python"`, `"numpy"` or `"numba"`."""
         if target not in self._sources:
-            self._sources[target] = write_source(self._programs, target)
+            self._sources[target] = write_source(self._guarded[0], target)
         return self._sources[target]
+
+    @cached_property
+    def _guarded(self) -> tuple[list[Program], list[str]]:
+        return self._programs, self._guard(self._programs, bits=64)
 
     def episode_programs(self, bits: int) -> EpisodePrograms:
         """The same rules in parts, guarded for integers of this many bits."""
@@ -121,7 +130,7 @@ class Lifecycle:
             known["discrete", column] = Range(0, size - 1)
         for name, choices in self._task.presets.items():
             if isinstance(cell := self.fields.get(name), Cell):
-                known[cell] = Range(int(min(choices)), int(max(choices)))
+                known[cell] = Range(min(choices), max(choices))
         return add_guards(programs, self.error, Ranges(programs, known, bits))
 
     def _step(self) -> Program:
@@ -144,10 +153,15 @@ class Lifecycle:
         agent = self._load_agent(program, self._clock - 1, playing)
         before = list(self._flatten(agent))
         dice = Dice(program.load(self.key), self._member, agent.age + 1)
-        outcome = rule_calls.step(self._task, agent, self._action(), dice)
+        action = self._action(acting=playing & self._task.deciding(agent))
+        outcome = rule_calls.step(self._task, agent, action, dice)
         pairs = zip(before, self._flatten(agent), strict=True)
         changes = [(cell, old, new) for (cell, old), (_, new) in pairs if new is not old]
-        program.check([*outcome, *(new for _, _, new in changes)], used=present)
+        pay = {"reward": through_float32(outcome.reward)}
+        if not value(outcome.group_reward).is_constant(0):
+            pay["group_reward"] = through_float32(outcome.group_reward)
+        results = [*pay.values(), outcome.finished, outcome.interrupted]
+        program.check([*results, *(new for _, _, new in changes)], used=present)
 
         finished = playing & outcome.finished
         out_of_time = program.load(self.start_step) <= argument("cutoff", int)
@@ -155,12 +169,8 @@ class Lifecycle:
         truncated = cut & ~finished
         if self._both_flags:
             truncated = playing & (out_of_time | (outcome.interrupted & ~finished))
-        pay = {"reward": outcome.reward}
-        if not value(outcome.group_reward).is_constant(0):
-            pay["group_reward"] = outcome.group_reward
         rewards = [
-            program.output(name, float, where(playing, through_float32(amount), 0.0))
-            for name, amount in pay.items()
+            program.output(name, float, where(playing, amount, 0.0)) for name, amount in pay.items()
         ]
         flags = [
             program.output("truncated", bool, truncated),
@@ -217,7 +227,7 @@ class Lifecycle:
         acting = live & self._task.deciding(agent)
         signals = rule_calls.observe(self._task, agent)
         program.check([acting])
-        program.check(signals, used=self.lock_step or acting | ended)
+        program.check(map(through_float32, signals), used=self.lock_step or acting | ended)
         if not self.lock_step:
             program.output("live", bool, live)
             program.output("acting", bool, acting)
@@ -239,11 +249,15 @@ class Lifecycle:
             program.store(reward, where(reporting, through_float32(total), 0.0))
             program.store(pending, where(reporting, 0.0, total))
 
-    def _action(self) -> Action:
+    def _action(self, acting: Value) -> Action:
+        """An agent that was not asked does the empty action, whatever its slot holds."""
+
+        def columns(part: str, size: int) -> list[Value]:
+            return [where(acting, action_column(part, i, size), 0) for i in range(size)]
+
         spec = self._task.spec.action_spec
-        sizes = {"continuous": spec.continuous_size, "discrete": spec.discrete_size}
         return Action(
-            *([action_column(part, i, size) for i in range(size)] for part, size in sizes.items())
+            columns("continuous", spec.continuous_size), columns("discrete", spec.discrete_size)
         )
 
     def _new_agent(self, key: Value) -> Agent:

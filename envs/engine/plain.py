@@ -16,7 +16,7 @@ from ..protocol.slots import as_float_observation
 from ..task import Action, Agent, Move, Task
 from . import rule_calls
 from .compiler.guards import describe_failure
-from .compiler.tracer import ALONE, Kind, Operand, Values, cast, value
+from .compiler.tracer import ALONE, Kind, Operand, Values, cast, through_float32, value
 from .prng import EPISODE_STRIDE, Dice, copy_keys
 
 
@@ -80,13 +80,13 @@ class PlainEnvironment:
         agent, age = self._constants(), self.agent.age + 1
         with _alone():
             dice = Dice(value(self._key), 0, age)
-            outcome = rule_calls.step(self.task, agent, self._action(move), dice)
+            action = self._action(move, _number(self.task.deciding(agent), bool))
+            outcome = rule_calls.step(self.task, agent, action, dice)
             terminated = _number(outcome.finished, bool)
             out_of_time = self._max_steps is not None and age >= self._max_steps
             truncated = not terminated and (out_of_time or _number(outcome.interrupted, bool))
             own, shared = (
-                float(np.float32(_number(pay, float)))
-                for pay in (outcome.reward, outcome.group_reward)
+                _number(through_float32(pay)) for pay in (outcome.reward, outcome.group_reward)
             )
             fields = {n: _plain(getattr(agent, n), old) for n, old in vars(self.agent).items()}
             self.agent = Agent(**fields | {"age": age, "playing": not (terminated or truncated)})
@@ -97,7 +97,8 @@ class PlainEnvironment:
     ) -> PlainStep:
         task, agent = self.task, self._constants()
         deciding = self.agent.playing and _number(task.deciding(agent), bool)
-        signals = np.array([[*map(_number, rule_calls.observe(task, agent))]], np.float32)
+        observed = map(through_float32, rule_calls.observe(task, agent))
+        signals = np.array([[*map(_number, observed)]], np.float32)
         obs = [as_float_observation(batch)[0] for batch in rule_calls.paint(task, signals)]
         allowed = None
         if (legal := rule_calls.legal(task, agent)) is not None:
@@ -113,7 +114,7 @@ class PlainEnvironment:
             }
         )
 
-    def _action(self, move: Move) -> Action:
+    def _action(self, move: Move, deciding: bool) -> Action:
         if not isinstance(move, Move):
             raise InvalidTypeError(f"step takes a Move, such as Move(discrete=[1]), got {move!r}.")
         size, branches = self.task.spec.action_spec
@@ -125,6 +126,8 @@ class PlainEnvironment:
             )
         require_finite("move.continuous", continuous)
         require_options("move.discrete", discrete, branches)
+        if not deciding:
+            continuous, discrete = np.zeros_like(continuous), np.zeros_like(discrete)
         return Action([*map(value, continuous)], [*map(value, discrete)])
 
 

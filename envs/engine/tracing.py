@@ -3,28 +3,17 @@
 from __future__ import annotations
 
 import dataclasses
-import pickle
-import random
-import sys
-import time
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
-
-import numpy as np
 
 from .. import validation
 from ..errors import InvalidTypeError, InvalidValueError, unknown
 from ..protocol.arrays import Array
 from ..task import LARGEST_OPTION, Task, same_attribute
 from . import rule_calls
+from .chance import refuse_chance
 from .lifecycle import Lifecycle
-
-_REPEATS = 2
-_USE_DICE = (
-    "The rules run only once, so the same number would serve every agent in every step. Draw with "
-    "dice.uniform(), dice.below(n) or dice.sign(), and keep what changes in the agent's fields."
-)
 
 
 class TracedTask:
@@ -77,7 +66,7 @@ def trace(task: Task, both_flags: bool) -> TracedTask:
         return _trace_once(task, both_flags, repr(task))  # To a cache, 1 and 1.0 are the same.
     _check_declarations(task)
     traced = TracedTask(task, both_flags)
-    _refuse_chance(task, both_flags, traced.rules.source("python"))
+    refuse_chance(type(task).__name__, traced.rules, lambda: Lifecycle(task, both_flags))
     return traced
 
 
@@ -112,34 +101,6 @@ def _check_declarations(task: Task) -> None:
                 f"Write {name}: {type(meant).__name__} = {meant!r}, in a class with "
                 "@dataclass(frozen=True)."
             )
-
-
-def _refuse_chance(task: Task, both_flags: bool, source: str) -> None:
-    """Trace again: the programs must be the same, and no generator may have been drawn from."""
-    draws = []
-    for _ in range(_REPEATS):
-        before = _generator_states(task)
-        if Lifecycle(task, both_flags).source("python") != source:
-            raise InvalidValueError(
-                f"The rules of {type(task).__name__} differ from one call to the next. {_USE_DICE}"
-            )
-        draws.append(_generator_states(task) != before)
-    if all(draws):
-        before = _generator_states(task)
-        time.sleep(0.05)  # If the generators move on meanwhile, it is another thread that draws.
-        if _generator_states(task) == before:
-            raise InvalidValueError(
-                f"The rules of {type(task).__name__} draw from a random generator. {_USE_DICE}"
-            )
-
-
-def _generator_states(task: Task) -> bytes:
-    """The states of the global generators, and of those that the task or its module holds."""
-    holders = [task, type(task), sys.modules.get(type(task).__module__, task)]
-    kinds = (random.Random, np.random.Generator, np.random.RandomState)
-    held = [x for holder in holders for x in list(vars(holder).values()) if isinstance(x, kinds)]
-    seeded = [x for x in held if not isinstance(x, random.SystemRandom)]
-    return pickle.dumps([random.getstate(), np.random.get_state(), seeded])  # noqa: NPY002
 
 
 def _watched(task: Task, read: set[str], **fixed: Any) -> Task:

@@ -11,7 +11,6 @@ import numpy as np
 
 from simple_rl_envs.envs import TaskEnvironment
 from simple_rl_envs.envs.errors import InvalidValueError, UnknownNameError, unknown
-from simple_rl_envs.jax.actions import Actions
 from simple_rl_envs.jax.base import JaxEnv, jit_method, select
 from simple_rl_envs.jax.episode import State
 from simple_rl_envs.jax.params import Params
@@ -100,9 +99,7 @@ class JaxMARLEnv(JaxEnv):
         allowed = self._by_agent(self._allowed(self._episode.observe(state)))
         each = [self._decoder.decode(actions[agent], allowed[agent]) for agent in self.agents]
         decoded = jax.tree.map(lambda *parts: jnp.stack(parts), *each)
-        acting = before["acting"]  # The others do the empty action, as on NumPy.
-        continuous, discrete = (jnp.where(acting[:, None], part, 0) for part in decoded[:2])
-        decoded = Actions(continuous, discrete, decoded.valid | ~acting)
+        decoded = decoded._replace(valid=decoded.valid | ~before["acting"])
         if self.num_agents == 1:
             decoded = jax.tree.map(lambda part: part[0], decoded)
         entered = state.time >= np.array(self.task.delays)

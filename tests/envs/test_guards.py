@@ -5,10 +5,13 @@ import math
 import numpy as np
 import pytest
 
+from simple_rl_envs import make
 from simple_rl_envs.envs import BehaviorSpec, SimpleRLError, TaskEnvironment
+from simple_rl_envs.envs.engine.tracing import trace
 from simple_rl_envs.envs.rules import (
     Move,
     PlainEnvironment,
+    clip,
     cos,
     exp,
     floor,
@@ -37,6 +40,10 @@ FAILING = {
     "not from 0 to": lambda n, dice: lookup(TABLE, dice.below(minimum(3 - n, 3))),
     ">> was negative": lambda n, dice: n >> (3 - n),
     "did not fit into 64 bits": lambda n, dice: n * 2**61 > 0,
+    r"result of \* was not finite": lambda n, dice: clip(n * 5e307 - n * 5e307, -1, 1),
+    r"result of \+ was not finite": lambda n, dice: n * 2.5e307 + n * 2.5e307 > 0,
+    "result of / was not finite": lambda n, dice: 1 / (n / 2e-308),
+    "not fit into a float32": lambda n, dice: n * 1e38,
 }
 
 
@@ -130,3 +137,24 @@ def test_a_field_that_keeps_growing_is_guarded():
         env.step()
     with pytest.raises(SimpleRLError, match="64 bits"):
         env.step()
+
+
+def test_an_observation_that_overflows_raises(backend):
+    task = echo_with(observe=lambda self, agent: [agent.age * 2e38])
+    env = TaskEnvironment(task, backend=backend)
+    env.reset()
+    env.step()
+    with pytest.raises(SimpleRLError, match="not fit into a float32"):
+        env.step()
+
+
+def test_an_infinite_bound_is_no_overflow(backend):
+    task = paying(lambda agent, *_: clip(agent.age - 1.5, -1, math.inf) * 2)
+    env = ToGymnasiumVector(TaskEnvironment(task, backend=backend))
+    env.reset()
+    assert [env.step([0])[1].item() for _ in range(4)] == [-2, -1, 1, 3]
+
+
+@pytest.mark.parametrize("env_id", ["Hybrid", "Memory", "Group", "Masked", "Visual"])
+def test_rules_that_cannot_overflow_pay_for_no_guard(env_id):
+    assert trace(make(env_id).task, both_flags=False).rules.errors == []

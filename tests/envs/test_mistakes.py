@@ -2,9 +2,12 @@
 
 import math
 import random
+import secrets
 import threading
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import count
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -15,6 +18,12 @@ from simple_rl_envs.envs.rules import Outcome, lookup, observation_spec, where
 from support.echo import Echo, echo_with, paying
 
 GENERATOR = np.random.default_rng(0)
+ELSEWHERE = SimpleNamespace(rng=random.Random(0))
+COUNTER = count()
+
+
+def drawing_from(rng):
+    return lambda *_: rng.random() < 1e-9
 
 
 def first_reward(task):
@@ -50,7 +59,13 @@ def first_reward(task):
         (lambda *_: random.random(), r"dice.uniform\(\)"),
         (lambda *_: random.random() < 1e-9, "random generator"),
         (lambda *_: np.random.rand() < 1e-9, "random generator"),  # noqa: NPY002
-        (lambda *_: np.random.default_rng().random(), "differ from one call to the next"),
+        (lambda *_: np.random.default_rng().random() < 1e-9, "random generator"),
+        (lambda *_: np.random.RandomState().rand() < 1e-9, "random generator"),
+        (lambda *_: random.Random().random() < 1e-9, "random generator"),
+        (lambda *_: secrets.randbits(30) == 0, "random generator"),
+        (lambda *_: ELSEWHERE.rng.random() < 1e-9, "random generator"),
+        (drawing_from(np.random.default_rng(0)), "random generator"),
+        (lambda *_: next(COUNTER), "differ from one call to the next"),
     ],
 )
 def test_a_mistake_in_step_is_explained(reward, message):
@@ -87,8 +102,12 @@ def test_chance_that_only_lays_out_the_game_is_no_mistake():
     drawn_once = cached_property(lambda self: random.random())
     task = echo_with(prize=drawn_once, reward=lambda self, *_: self.prize)
     assert first_reward(task) == pytest.approx(task.prize)
-    fixed = random.Random(3).random()
-    assert first_reward(paying(lambda *_: random.Random(3).random())) == pytest.approx(fixed)
+    for seeded in (
+        lambda *_: random.Random(3).random(),
+        lambda *_: np.random.default_rng(3).random(),
+        lambda *_: np.random.RandomState(3).rand(),
+    ):
+        assert first_reward(paying(seeded)) == pytest.approx(seeded())
 
 
 def test_another_thread_may_draw_meanwhile():

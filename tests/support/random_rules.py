@@ -90,9 +90,8 @@ class Arbitrary(Goal):
 
     def step(self, agent, action, dice):
         rng, known = random.Random(self.recipe), self.known(agent)
-        deciding = self.deciding(agent)  # At other times the action means nothing.
-        known["f"] += [where(deciding, action.continuous[0], 0.0), dice.uniform()]
-        known["i"] += [where(deciding, action.discrete[0], 0)]
+        known["f"] += [action.continuous[0], dice.uniform()]
+        known["i"] += [action.discrete[0]]
         f, g, own, shared, i, b, ends, cut = (expression(rng, known, k) for k in "ffffibbb")
         agent.f, agent.g, agent.i, agent.b = clip(f, -9, 9), clip(g, -9, 9), i % 7, b
         reward = rng.choice([own, where(ends, own, -0.01)])

@@ -1,9 +1,10 @@
 """Makes operations that can fail do so in the same way on every backend.
 
-Left alone, an index out of range raises in Python and reads stray memory in Numba, and an integer
-that overflows grows in Python and wraps around in NumPy. So each such operation gets an error code
-beside its result, 0 if all is well. The code follows the result, and `where` drops both together:
-`where(i < 3, lookup(table, i), 0)` is no error. A code that arrives at a `check` is stored.
+Left alone, an index out of range raises in Python and reads stray memory in Numba, an integer that
+overflows grows in Python and wraps around in NumPy, and only NumPy's `maximum` keeps a NaN. So each
+such operation gets an error code beside its result, 0 if all is well. The code follows the result,
+and `where` drops both together: `where(i < 3, lookup(table, i), 0)` is no error. A code that
+arrives at a `check` is stored.
 """
 
 from __future__ import annotations
@@ -13,8 +14,19 @@ from collections.abc import Iterable, Sequence
 
 from ...errors import InvalidValueError
 from .ir import Cell, Program, Statement
-from .ranges import Ranges
-from .tracer import DRAWS, FUNCTIONS, Value, cast, group_sum, inputs_first, minimum, value, where
+from .ranges import Ranges, finite_floats
+from .tracer import (
+    ARITHMETIC,
+    DRAWS,
+    FUNCTIONS,
+    Value,
+    cast,
+    group_sum,
+    inputs_first,
+    minimum,
+    value,
+    where,
+)
 
 _NO_ERROR = value(0)
 # The low bits of their results depend only on the low bits of their operands.
@@ -45,13 +57,17 @@ def add_guards(programs: Sequence[Program], cell: Cell, ranges: Ranges) -> list[
 
 
 def describe_failure(node: Value) -> str:
-    """Why a `lookup`, draw, shift, `floor` or function of floats had no result."""
+    """Why a `lookup`, draw, shift, `floor` or operation on floats had no result."""
     if node.op == "lookup":
         return f"The index of a lookup was outside its table of {len(node.detail)}. {_UNLESS}"
     if node.op == "below":
         return f"The bound of dice.below was not from 0 to 2**32. {_UNLESS}"
     if node.op == ">>":
         return f"The right side of >> was negative. {_UNLESS}"
+    if node.op == "float32":
+        return f"A reward or an observation did not fit into a float32. {_UNLESS}"
+    if node.op in ARITHMETIC:
+        return f"A float overflowed: the result of {node.op} was not finite. {_UNLESS}"
     name = "**" if node.op == "power" else node.op
     return f"{name} was given a number for which its result is undefined or too large. {_UNLESS}"
 
@@ -101,17 +117,19 @@ class _Guards:
             sound = abs(node.args[0]) < 2.0 ** (self._ranges.bits - 1)
             node.args = (where(sound, node.args[0], 0.0),)
             return self._unless(sound, describe_failure(node))
+        if node.kind is float and node.op in ARITHMETIC:
+            return self._float_overflow(node)
         code = self._overflow(node) if node.kind is int else _NO_ERROR
         if node.op == "lookup":
             return _first([self._confine(node, -len(node.detail), len(node.detail) - 1), code])
         if node.op == "below":
-            return self._confine(node, 0, min(2**32, self._ranges.full.high))
+            return self._confine(node, 0, min(2**32, self._ranges.full[int].high))
         if node.op == ">>":
-            code = self._confine(node, 0, self._ranges.full.high)
+            code = self._confine(node, 0, self._ranges.full[int].high)
             node.args = (node.args[0], minimum(node.args[1], self._ranges.bits - 1))
         return code
 
-    def _confine(self, node: Value, low: int, high: int) -> Value:
+    def _confine(self, node: Value, low: float, high: float) -> Value:
         """Guard the last operand, unless it is known to lie from `low` to `high`."""
         *others, last = node.args
         if self._ranges.of(last).within(low, high):
@@ -120,9 +138,17 @@ class _Guards:
         node.args = (*others, where(sound, last, 0))
         return self._unless(sound, describe_failure(node))
 
+    def _float_overflow(self, node: Value) -> Value:
+        finite = finite_floats(32 if node.op == "float32" else self._ranges.bits)
+        if self._ranges.exact(node).within(*finite):
+            return _NO_ERROR
+        if node.op == "float32":
+            return self._confine(node, *finite)
+        return self._unless(abs(node) < math.inf, describe_failure(node))
+
     def _overflow(self, node: Value) -> Value:
         exact, bits = self._ranges.exact(node), self._ranges.bits
-        if exact.within(*self._ranges.full):
+        if exact.within(*self._ranges.full[int]):
             return _NO_ERROR
         message = f"An integer did not fit into {bits} bits. Keep it smaller, or make it a float."
         if node.op in ("constant", "lookup"):

@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import math
 import operator
+import struct
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from contextvars import ContextVar
@@ -31,6 +32,8 @@ FUNCTIONS: dict[str, Callable[..., float]] = {
     "cos": math.cos,
     "power": math.pow,
 }
+#: The operations whose result, on floats, may be too large.
+ARITHMETIC = ("+", "-", "*", "/", "//", "%", "group_sum", "float32")
 #: The operations of `Dice`. Their `detail` is the same draw, spelled out in 64-bit arithmetic.
 DRAWS = ("below", "uniform")
 #: Set while the rules run for an agent that is alone, whose `group_sum` is its own term.
@@ -59,7 +62,7 @@ _FOLD: dict[str, Callable[..., Any]] = {
     "max": max,
     "int": int,
     "float": float,
-    "float32": lambda x: float(np.float32(x)),
+    "float32": lambda x: struct.unpack("<f", struct.pack("<f", x))[0],
 }
 # Operands that leave the other one as it is.
 _NEUTRAL_LEFT = {"+": 0, "*": 1}
@@ -237,13 +240,17 @@ def refuse_comparison(what: str) -> NoReturn:
     )
 
 
-def inputs_first(root: Value, done: Container[int]) -> Iterator[Value]:
+def inputs_first(
+    root: Value,
+    done: Container[int],
+    inputs: Callable[[Value], Sequence[Value]] = operator.attrgetter("args"),
+) -> Iterator[Value]:
     """The values that `root` needs, and then itself. The caller adds the `id` of each to `done`."""
     stack = [root]  # Not recursion: a sum over many dimensions is a long chain.
     while stack:
         if id(stack[-1]) in done:
             stack.pop()
-        elif missing := [arg for arg in stack[-1].args if id(arg) not in done]:
+        elif missing := [arg for arg in inputs(stack[-1]) if id(arg) not in done]:
             stack.extend(reversed(missing))
         else:
             yield stack.pop()
@@ -400,5 +407,7 @@ def _combine(op: str, left: Operand, right: Operand) -> Value:
 def _apply(op: str, kind: Kind, *args: Value) -> Value:
     if all(arg.op == "constant" for arg in args):
         with suppress(ValueError, OverflowError):
-            return value(kind(_FOLD[op](*(arg.detail for arg in args))))
+            result = kind(_FOLD[op](*(arg.detail for arg in args)))
+            if kind is not float or op not in ARITHMETIC or math.isfinite(result):
+                return value(result)
     return Value(op, kind, args, uniform=all(arg.uniform for arg in args))

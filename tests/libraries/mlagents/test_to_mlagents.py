@@ -10,7 +10,7 @@ from mlagents_envs import base_env as unity
 import simple_rl_envs
 from simple_rl_envs import SimpleRLError
 from simple_rl_envs.catalogue import entries
-from simple_rl_envs.wrappers import FromGymnasium
+from simple_rl_envs.wrappers import FromGymnasium, ToGymnasium
 from simple_rl_envs.wrappers.mlagents import ToMLAgents
 
 
