@@ -184,6 +184,10 @@ class TaskEnvironment(ValidatedEnv, SlotSource):
     def _decides_together(self) -> bool:
         return type(self._task).deciding is Task.deciding
 
+    @property
+    def _has_masks(self) -> bool:
+        return self._simulators[0].has_masks or self._overrides_protocol()
+
     @cached_property
     def _views(self) -> list[StepsView]:
         return [StepsView(simulator, self._new_ids) for simulator in self._simulators]

@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..envs.errors import import_extra
 from ..envs.protocol.arrays import Array
-from ..envs.protocol.duck_typing import require_protocol
 from ..envs.protocol.specs import (
-    AgentId,
     BehaviorName,
     DimensionProperty,
     ObservationSpec,
     own_spec,
 )
+from ..envs.protocol.wrapper import EnvWrapper
 
 if TYPE_CHECKING:
     from mlagents_envs import base_env as unity
@@ -30,42 +28,34 @@ _CHANNELS_LAST = (_SPATIAL, _SPATIAL, DimensionProperty.NONE)
 _TO_CHANNELS_FIRST = (2, 0, 1)
 
 
-class ToMLAgents(unity.BaseEnv):  # type: ignore[misc, unused-ignore]
+class ToMLAgents(EnvWrapper, unity.BaseEnv):  # type: ignore[misc, unused-ignore]
     """A `BaseEnv` as an `mlagents_envs.base_env.BaseEnv`, for ML-Agents' trainers.
 
     They recognise the end of an episode, and a goal signal, by class. Given look-alikes, they miss
     both without a word. As from Unity, they also get images with the channels first, and a mask
-    for every discrete branch.
+    for every discrete branch. Other attributes, such as `max_steps`, are those of `base_env`.
 
     Args:
         env: Anything that behaves like a `BaseEnv`.
-
-    Attributes:
-        base_env: The environment that is being adapted.
     """
 
     #: ML-Agents' `SubprocessEnvManager` asks every environment what its Unity player can do.
     academy_capabilities = None
 
     def __init__(self, env: Any) -> None:
-        require_protocol(env)
-        self.base_env = env
+        super().__init__(env)
         self._behaviors: dict[BehaviorName, _Behavior] = {}
+
+    @property
+    def base_env(self) -> Any:
+        """The environment that is being adapted."""
+        return self.env
 
     @property
     def behavior_specs(self) -> unity.BehaviorMapping:
         """The spec of each behavior."""
         names = self.base_env.behavior_specs
         return unity.BehaviorMapping({name: self._behavior(name).spec for name in names})
-
-    def reset(self, seed: int | None = None, options: Mapping[str, Any] | None = None) -> None:
-        """Start new episodes. ML-Agents gives no seed, so seed the environment where it is made."""
-        given = {"seed": seed, "options": options}
-        self.base_env.reset(**{name: value for name, value in given.items() if value is not None})
-
-    def step(self) -> None:
-        """Advance one step."""
-        self.base_env.step()
 
     def get_steps(
         self, behavior_name: BehaviorName
@@ -80,12 +70,6 @@ class ToMLAgents(unity.BaseEnv):  # type: ignore[misc, unused-ignore]
         if isinstance(action, list) and not action:
             action = self._behavior(behavior_name).spec.action_spec.empty_action(0)
         self.base_env.set_actions(behavior_name, action)
-
-    def set_action_for_agent(
-        self, behavior_name: BehaviorName, agent_id: AgentId, action: Any
-    ) -> None:
-        """Set one deciding agent's next action, given as a batch of one row."""
-        self.base_env.set_action_for_agent(behavior_name, agent_id, action)
 
     def close(self) -> None:
         """Close the adapted environment."""

@@ -89,6 +89,7 @@ class Lifecycle:
         shown = [] if self.lock_step else rule_calls.observe(task, sample)
         self._shown = [self._cell("shown", float) for _ in shown]
         self._programs = [self._step(), self._restart()]
+        self.has_masks = "allowed" in self._programs[0].outputs
 
     @property
     def errors(self) -> list[str]:

@@ -79,6 +79,11 @@ class Simulator:
         """Whether each copy is one agent that decides in every step."""
         return self._rules.lock_step
 
+    @property
+    def has_masks(self) -> bool:
+        """Whether the task says which actions are allowed."""
+        return self._rules.has_masks
+
     def set_limit(self, steps: int | None, *, both_flags: bool = False) -> None:
         """Interrupt episodes at this length. See `Lifecycle` for `both_flags`."""
         self.limit = _NO_LIMIT if steps is None else min(steps, _NO_LIMIT)

@@ -38,6 +38,11 @@ class SlotSource(ABC):
     def _decides_together(self) -> bool:
         """Whether every live agent asks for a decision in every step."""
 
+    @property
+    @abstractmethod
+    def _has_masks(self) -> bool:
+        """Whether an action can be masked. If not, the protocol's masks are only there for form."""
+
     @abstractmethod
     def _slots(self, behavior: BehaviorName | None, max_agents: int | None) -> Slots | None:
         """Hand over dense slots, or `None` if the caller must go through the protocol.

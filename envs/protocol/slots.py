@@ -96,6 +96,10 @@ class Slots(ABC):
         """Whether new agents wait, and should take the `free` slots though no others decide."""
         return False
 
+    def is_regrouping(self, group: int) -> bool:
+        """Whether the group's episode has begun with revived members, and the rest are yet to ask."""
+        return False
+
     def take_infos(
         self, block: int, rows: Array | slice = slice(None)
     ) -> list[Mapping[str, Any] | None] | None:

@@ -15,7 +15,8 @@ from simple_rl_envs.envs.protocol.arrays import Array
 from simple_rl_envs.envs.task import Task
 from simple_rl_envs.wrappers.spaces.observation_codec import (
     ObservationCodec,
-    observation_bounds,
+    image_bounds,
+    level_step,
     observation_names,
 )
 
@@ -29,7 +30,7 @@ class Painter:
 
     def __init__(self, task: Task, uint8_visual: bool) -> None:
         self._task, self._specs = task, task.spec.observation_specs
-        self._uint8_visual = uint8_visual
+        self._images = image_bounds(self._specs) if uint8_visual else {}
         self.space: gym.Space[Any] = ObservationCodec(self._specs, uint8_visual).space
         (signals,) = Simulator(task, 1, 0, 0, "numpy").reset(None, {}).obs
         first, again = (task.paint(signals.copy()) for _ in range(2))
@@ -64,14 +65,12 @@ class Painter:
         return [obs.astype(dtype).reshape(*rows, *obs.shape[1:]) for obs, dtype in pairs]
 
     def _encode(self, index: int, obs: jax.Array) -> jax.Array:
-        spec = self._specs[index]
-        if not (self._uint8_visual and len(spec.shape) == 3):
+        if index not in self._images:
             return obs.astype(np.float32) / (255 if obs.dtype == np.uint8 else 1)
         if obs.dtype == np.uint8:
             return obs
-        low, high = observation_bounds(spec)
-        levels = (obs - low) / (np.where(high > low, high - low, 1) / np.float32(255))
-        return jnp.rint(levels).clip(0, 255).astype(np.uint8)
+        low, high = self._images[index]
+        return jnp.rint((obs - low) / level_step(low, high)).clip(0, 255).astype(np.uint8)
 
 
 def _can_be_traced(task: Task, signals: Array) -> bool:

@@ -51,7 +51,9 @@ def _observation_spec(observation: Any) -> ObservationSpec:
     if not shape or min(shape + axes) < 0 or len(axes) != len(shape):
         raise ValueError(f"{name!r} has the shape {shape} and the dimension properties {axes}")
     kind = ObservationType(observation.type)
-    return ObservationSpec(shape, tuple(map(DimensionProperty, axes)), kind, name)
+    # Only a PNG is known to be an image. A grid sensor sends counts and tags as plain floats.
+    bounds = (0.0, 1.0) if observation.compression == PNG else (None, None)
+    return ObservationSpec(shape, tuple(map(DimensionProperty, axes)), kind, name, *bounds)
 
 
 class SceneReader:

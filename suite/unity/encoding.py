@@ -18,6 +18,7 @@ from simple_rl_envs.envs import (
 from simple_rl_envs.envs.protocol.arrays import Array
 from simple_rl_envs.unity.images import CHANNELS_LAST, encode_image
 from simple_rl_envs.unity.messages import FLOAT32, PNG, Observation
+from simple_rl_envs.wrappers.spaces.observation_codec import observation_bounds
 
 
 def encode_brain(brain: Any, behavior: str, spec: ActionSpec) -> None:
@@ -66,7 +67,7 @@ def encode_steps(agents: Any, spec: BehaviorSpec, steps: DecisionSteps | Termina
     ]
     for item, batch in zip(spec.observation_specs, steps.obs, strict=True):
         item, batch = channels_first(item, np.asarray(batch, np.float32))
-        for row, content in zip(rows, _contents(batch), strict=True):
+        for row, content in zip(rows, _contents(item, batch), strict=True):
             add_observation(row, item, **content)
 
 
@@ -78,9 +79,12 @@ def channels_first(spec: ObservationSpec, batch: Array) -> tuple[ObservationSpec
     return spec._replace(shape=batch.shape[1:], dimension_property=axes), batch
 
 
-def _contents(batch: Array) -> list[dict[str, Any]]:
-    """PNGs for a batch of images that loses nothing by it, and floats for anything else."""
-    if batch.ndim == 4 and batch.size and batch.min() >= 0 and batch.max() <= 1:
+def _contents(spec: ObservationSpec, batch: Array) -> list[dict[str, Any]]:
+    """PNGs for a batch of images that loses nothing by it, and floats for anything else.
+
+    A PNG tells the trainer that the observation always lies in [0, 1], so the spec must say so.
+    """
+    if batch.ndim == 4 and batch.size and all(map(_is_in_unit, (*observation_bounds(spec), batch))):
         levels = np.rint(batch * 255).astype(np.uint8)
         if np.array_equal(levels / np.float32(255), batch):
             return [
@@ -88,6 +92,10 @@ def _contents(batch: Array) -> list[dict[str, Any]]:
                 for pngs, mapping in map(encode_image, levels)
             ]
     return [as_floats(row) for row in batch]
+
+
+def _is_in_unit(values: Array) -> bool:
+    return bool(values.min() >= 0 and values.max() <= 1)
 
 
 def encode_action(message: Any, continuous: Array, discrete: Array) -> None:

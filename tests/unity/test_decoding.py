@@ -9,6 +9,7 @@ from PIL import Image, PngImagePlugin
 from simple_rl_envs.envs import ActionSpec, ActionTuple, ObservationType
 from simple_rl_envs.unity import UnityError, messages
 from simple_rl_envs.unity.decoding import SceneReader
+from simple_rl_envs.wrappers import ToGymnasium
 from support.unity import NAME, Script, agent, editor, floats, message, pngs, report
 
 pytestmark = pytest.mark.filterwarnings("ignore:Unexpected end-group tag")  # From protobuf 3.20.
@@ -255,3 +256,25 @@ def test_a_message_over_the_limit(monkeypatch):
     monkeypatch.setattr(messages, "MAX_MESSAGE_BYTES", 1000)
     with pytest.raises(UnityError, match="bytes is over the limit of 1,000"):
         first_steps(report(agent(0, floats(np.zeros(300)))))
+
+
+GRID = np.arange(8).reshape(2, 2, 2)  # Counts or tags, as a grid sensor sends them.
+
+
+@pytest.mark.parametrize("uint8_visual", [False, True])
+def test_a_grid_beside_a_camera_is_not_clipped(uint8_visual):
+    sensors = floats(GRID, name="grid"), pngs(RGB, (4, 5, 3))
+    with editor(Script(report(agent(0, *sensors)))) as unity:
+        env = ToGymnasium(unity, uint8_visual=uint8_visual)
+        observation, _ = env.reset()
+    assert observation in env.observation_space
+    np.testing.assert_equal(observation["grid"], GRID)
+    np.testing.assert_allclose(observation["camera"], RGB if uint8_visual else RGB / 255, 1e-6)
+    assert env.observation_space["camera"].high.max() == (255 if uint8_visual else 1)
+
+
+def test_uint8_visual_refuses_a_grid_that_it_took_for_an_image():
+    with editor(Script(report(agent(0, floats(GRID, name="grid"))))) as unity:
+        env = ToGymnasium(unity, uint8_visual=True)
+        with pytest.raises(ValueError, match=r"'grid' for an image.*from 0 to 7"):
+            env.reset()

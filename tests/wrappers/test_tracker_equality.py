@@ -83,3 +83,13 @@ def test_a_reset_with_options_straight_after_an_end():
         return [env.step(1)]
 
     compare(ToGymnasium, play_to_the_end, "GoalDiscrete", {"step_size": 1})
+
+
+@pytest.mark.parametrize("num_envs", [1, 4])
+@pytest.mark.parametrize(
+    ("env_id", "keys"),
+    [("Group", {"acting"}), ("Masked", {"acting", "action_mask", "illegal_action"})],
+)
+def test_only_a_task_with_masks_has_their_keys_with_any_number_of_copies(env_id, keys, num_envs):
+    env = ToPettingZooParallel(simple_rl_envs.make(env_id, num_envs=num_envs))
+    assert env.reset()[1]["agent_0"].keys() == env.step({})[4]["agent_0"].keys() == keys

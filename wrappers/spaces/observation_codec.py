@@ -25,12 +25,29 @@ _RESERVED = (
 
 
 def observation_bounds(spec: ObservationSpec) -> tuple[Array, Array]:
-    """The spec's bounds. Without any, an image is in [0, 1], as in Unity; others are unbounded."""
-    low, high = (0.0, 1.0) if len(spec.shape) == 3 else (-np.inf, np.inf)
+    """The spec's bounds. Where it has none there are none: a grid of counts looks like an image."""
     return (
-        np.asarray(low if spec.low is None else spec.low, np.float32),
-        np.asarray(high if spec.high is None else spec.high, np.float32),
+        np.asarray(-np.inf if spec.low is None else spec.low, np.float32),
+        np.asarray(np.inf if spec.high is None else spec.high, np.float32),
     )
+
+
+def image_bounds(specs: Sequence[ObservationSpec]) -> dict[int, tuple[Array, Array]]:
+    """The images among the observations, by index, each with the values of its black and white.
+
+    An image has three dimensions and finite bounds. If no observation says that it is one, those
+    of three dimensions that say nothing are taken to lie in [0, 1], as Unity's cameras do.
+    """
+    cubes = {index: spec for index, spec in enumerate(specs) if len(spec.shape) == 3}
+    bounds = {index: observation_bounds(spec) for index, spec in cubes.items()}
+    images = {i: (low, high) for i, (low, high) in bounds.items() if np.isfinite(high - low).all()}
+    unit = (np.zeros((), np.float32), np.ones((), np.float32))
+    return images or {i: unit for i, s in cubes.items() if s.low is None and s.high is None}
+
+
+def level_step(low: Array, high: Array) -> Array:
+    """The difference between two neighbouring levels of a uint8 image with these bounds."""
+    return np.where(high > low, high - low, 1) / np.float32(255)
 
 
 def observation_names(specs: Sequence[ObservationSpec]) -> list[str]:
@@ -61,25 +78,29 @@ def _safe_keys(names: list[str]) -> list[str]:
 class _Part:
     """One observation: its `Box`, and the way from a slot's array into it and back."""
 
-    def __init__(self, spec: ObservationSpec, uint8_visual: bool) -> None:
-        self.low, self.high = observation_bounds(spec)
-        self.as_bytes = uint8_visual and len(spec.shape) == 3
-        if not self.as_bytes:
+    def __init__(self, spec: ObservationSpec, image: tuple[Array, Array] | None) -> None:
+        self._name, self.as_bytes = spec.name, image is not None
+        self.low, self.high = image or observation_bounds(spec)
+        if self.as_bytes:
+            self.space: spaces.Space[Any] = spaces.Box(0, 255, spec.shape, np.uint8)
+            self.unit = level_step(self.low, self.high)
+        else:
             low, high = (np.broadcast_to(bound, spec.shape) for bound in (self.low, self.high))
-            self.space: spaces.Space[Any] = spaces.Box(low, high, dtype=np.float32)
-            return
-        if not np.isfinite(self.high - self.low).all():
-            raise InvalidValueError(f"uint8_visual needs finite bounds, which {spec.name!r} lacks.")
-        self.space = spaces.Box(0, 255, spec.shape, np.uint8)
-        self.unit = np.where(self.high > self.low, self.high - self.low, 1) / np.float32(255)
+            self.space = spaces.Box(low, high, dtype=np.float32)
 
     def encode(self, batch: Array) -> Array:
         if not self.as_bytes:
             return as_float_observation(batch)
         if batch.dtype == np.uint8:
             return batch
-        levels: Array = np.rint((batch - self.low) / self.unit).clip(0, 255).astype(np.uint8)
-        return levels
+        levels: Array = np.rint((batch - self.low) / self.unit)
+        if levels.min(initial=0) < 0 or levels.max(initial=0) > 255:
+            raise InvalidValueError(
+                f"uint8_visual takes {self._name!r} for an image from {self.low.min():g} to "
+                f"{self.high.max():g}, but it holds values from {batch.min():g} to "
+                f"{batch.max():g}. For a grid of counts or tags, leave uint8_visual off."
+            )
+        return levels.astype(np.uint8)
 
     def decode(self, observation: Any) -> Array:
         array = np.asarray(observation, np.float32)
@@ -94,7 +115,11 @@ class ObservationCodec:
     ) -> None:
         if not specs:
             raise InvalidValueError("The behavior has no observations.")
-        parts = [_Part(spec, uint8_visual) for spec in specs]
+        images = image_bounds(specs) if uint8_visual else {}
+        cube = next((spec for spec in specs if len(spec.shape) == 3), None)
+        if uint8_visual and cube and not images:
+            raise InvalidValueError(f"uint8_visual needs finite bounds, which {cube.name!r} lacks.")
+        parts = [_Part(spec, images.get(index)) for index, spec in enumerate(specs)]
         names = observation_names(specs)
         self._parts = dict(zip(_safe_keys(names) if safe_keys else names, parts, strict=True))
         self._only = parts[0] if len(parts) == 1 else None

@@ -26,6 +26,9 @@ class FixedRowsTracker(SlotTracker):
         self._rows, self.behaviors = rows, list(rows.behaviors)
         self._warned = False
         self._wanted = 0  # How many rows `restart` is waiting to fill.
+        self._expected: dict[
+            int, set[int]
+        ] = {}  # By group: the ids that its first members precede.
         try:
             super().__init__(env, max_empty_steps)
         except StateError:
@@ -45,6 +48,17 @@ class FixedRowsTracker(SlotTracker):
         waiting = len(self._table.waiting(live=True))
         fits = waiting > free or (waiting == free and self._rows.hold) or self._rows.allow_idle
         return bool(waiting) and (fits or not self._only_revived())
+
+    def is_regrouping(self, group: int) -> bool:
+        expected = self._expected.get(group)
+        if not expected:
+            return False
+        table, columns = self._table, self._table.records.columns
+        members = table.occupants[table.in_slots("group") == group]
+        if any(columns["decisions"][a] > 1 and columns["id"][a] not in expected for a in members):
+            return False  # A whole period has passed.
+        arriving = {columns["id"][a] for a in table.arrivals if columns["group"][a] == group}
+        return not arriving or not expected.isdisjoint(arriving)
 
     def restart(self, rows: Array) -> TimeStep:
         table = self._table
@@ -67,7 +81,7 @@ class FixedRowsTracker(SlotTracker):
         if behavior not in self.behaviors:
             return
         if not self.tables:
-            self.tables.append(SlotTable(behavior, self._specs[behavior]))
+            self.tables.append(self._new_table(behavior))
             self._followed.append(self.behaviors)
         first = self.tables[0].block
         if not _same_spaces(first.spec, self._specs[behavior]):
@@ -92,6 +106,7 @@ class FixedRowsTracker(SlotTracker):
         return len(self._table.arrivals) < self._wanted if self._wanted else super()._others_due()
 
     def _assign_first(self, table: SlotTable) -> None:
+        self._expected.clear()
         table.clear(table.block.size)
         table.assign(table.waiting(live=True) + table.waiting(live=False), range(table.block.size))
 
@@ -103,6 +118,8 @@ class FixedRowsTracker(SlotTracker):
         """Each arrival takes its own last row, or else one of its group's, or else any."""
         table = self._table
         self._leave_out_ended(room=len(free))
+        if self._rows.hold and self._rows.allow_idle:
+            self._expect_teammates(free)
         for column in ("id", "group"):
             rows_of: dict[int, list[int]] = defaultdict(list)
             for row, key in zip(free, table.in_slots(column)[free].tolist(), strict=True):
@@ -113,6 +130,18 @@ class FixedRowsTracker(SlotTracker):
             table.assign(list(taken.values()), list(taken))
             free = [row for row in free if row not in taken]
         table.assign(table.arrivals, free)
+
+    def _expect_teammates(self, free: list[int]) -> None:
+        """Note the groups that begin an episode with new ids alone, and fewer than they had."""
+        table, columns = self._table, self._table.records.columns
+        ids, groups = table.in_slots("id"), table.in_slots("group")
+        for group, count in self._arriving_groups().items():
+            self._expected.pop(group, None)
+            rows = np.flatnonzero(groups == group).tolist()
+            earlier = set(ids[rows].tolist())
+            all_new = earlier.isdisjoint(columns["id"][table.arrivals].tolist())
+            if all_new and count < len(rows) and set(rows) <= set(free):
+                self._expected[group] = earlier
 
     def _leave_out_ended(self, room: int) -> None:
         """An arrival that has already ended gets a row only if no live one needs it."""

@@ -17,9 +17,9 @@ Slot: TypeAlias = tuple[int, int]  # Block and row.
 class HoldFinished:
     """Rewrites time steps so that a group's members end together, with its reward and its flags.
 
-    A group ends when none of its earlier members is left; it is truncated if any member was in
-    that step. In `WHOLE_GAME`, which shares nothing, each keeps its own flag. The time steps'
-    columns must be lists.
+    A group ends when none of its earlier members is left or yet to ask; it is truncated if any
+    member was in that step. In `WHOLE_GAME`, which shares nothing, each keeps its own flag. The
+    time steps' columns must be lists.
     """
 
     def __init__(self, slots: Slots, time_steps: list[Any]) -> None:
@@ -29,6 +29,7 @@ class HoldFinished:
         # Who is held in each group, and whether its own episode was cut short.
         self._held: dict[int, dict[Slot, bool]] = defaultdict(dict)
         self._group_rewards: dict[int, GroupRewards] = {}  # Only of groups that are paid or joined.
+        self._regrouping: set[int] = set()  # Groups that have nobody playing, and yet go on.
 
     def restarted(self, rows: list[int], live: list[bool]) -> None:
         """New agents have taken those of these rows of the only block that are `live`."""
@@ -48,7 +49,7 @@ class HoldFinished:
 
     def _has_news(self, time_steps: list[Any]) -> bool:
         """Whether anybody has come, gone or been paid as a group. In most steps nobody has."""
-        if self._group_rewards or len(time_steps) != len(self._playing):
+        if self._group_rewards or self._regrouping or len(time_steps) != len(self._playing):
             return True
         for block, playing in enumerate(self._playing):
             _, _, terminated, truncated, _, shared, live, _ = time_steps[block]
@@ -83,7 +84,9 @@ class HoldFinished:
             time_step.terminated[row] = time_step.truncated[row] = False
         self._share(time_steps, groups, newcomers)
         self._playing = [list(time_step.live) for time_step in time_steps]
-        for group in self._held.keys() - going_on:
+        deserted = self._held.keys() - going_on
+        self._regrouping = set(filter(self._slots.is_regrouping, deserted - truncated))
+        for group in deserted - self._regrouping:
             self._group_rewards.pop(group, None)
             for (block, row), was_cut in self._held.pop(group).items():
                 cut = was_cut if group == WHOLE_GAME else group in truncated

@@ -30,7 +30,7 @@ class NamedAgentsTracker(SlotTracker):
         raise NotImplementedError("A name cannot return within an episode.")
 
     def _follow(self, behavior: str) -> None:
-        self.tables.append(SlotTable(behavior, self._specs[behavior]))
+        self.tables.append(self._new_table(behavior))
         self._followed.append([behavior])
 
     def _assign_first(self, table: SlotTable) -> None:

@@ -18,6 +18,10 @@ from .batch_reader import Batch
 class SlotTable:
     """Which agent has which slot. An agent is known here by the number of its record.
 
+    Args:
+        behavior, spec: Those of the block.
+        expects_masks: If not, masks are passed on only once one has forbidden something.
+
     Attributes:
         records: What each agent has reported.
         occupants: The agent that is, or last was, in each slot.
@@ -25,14 +29,14 @@ class SlotTable:
         live: The agents that have not ended, by id. Those without a slot get empty actions.
     """
 
-    def __init__(self, behavior: str, spec: BehaviorSpec) -> None:
+    def __init__(self, behavior: str, spec: BehaviorSpec, expects_masks: bool) -> None:
         self.block = Block(behavior, spec, 0)
         self.records = AgentRecords(spec)
         self.occupants: Array = np.zeros(0, np.intp)
         self.arrivals: list[int] = []
         self.live: dict[int, int] = {}
         self._deciding: list[int] = []
-        self._masked = False
+        self._masked, self._expects_masks = False, expects_masks
 
     def clear(self, size: int) -> None:
         """Empty all slots, and have this many."""
@@ -49,7 +53,8 @@ class SlotTable:
 
     def absorb(self, decisions: Batch, terminals: Batch) -> None:
         """Take in one step. Terminal rows go first, since an id may end and return at once."""
-        self._masked |= decisions.allowed is not None
+        if not self._masked and decisions.allowed is not None:
+            self._masked = self._expects_masks or not decisions.allowed.all()
         known = len(self.arrivals)
         ended = [self.live.pop(agent, BLANK) or self._arrive(agent) for agent in terminals.ids]
         for agent in decisions.ids:

@@ -10,6 +10,7 @@ from itertools import zip_longest
 from typing import Any
 
 from ...envs.errors import InvalidValueError, StateError
+from ...envs.protocol.abilities import SlotSource, innermost
 from ...envs.protocol.actions import ActionTuple
 from ...envs.protocol.arrays import Array
 from ...envs.protocol.duck_typing import reset_arguments
@@ -89,6 +90,11 @@ class SlotTracker(Slots):
         self, block: int, rows: Array | slice = slice(None)
     ) -> list[Mapping[str, Any] | None] | None:
         return self.tables[block].take_infos(rows)
+
+    def _new_table(self, behavior: str) -> SlotTable:
+        inner = innermost(self.env)
+        expects_masks = not isinstance(inner, SlotSource) or inner._has_masks
+        return SlotTable(behavior, self._specs[behavior], expects_masks)
 
     def _adopt(self) -> bool:
         """If all have ended, wait for the episode that follows by itself. Tell whether one came."""

@@ -190,7 +190,7 @@ def test_dungeon_escape_runs_by_default_and_the_dead_share_the_win(areas, seed):
 @seeds
 @vector_adapters
 def test_dungeon_escape_with_idle_rows_makes_up_no_action(adapter, seed):
-    scene = NoEarlyDeaths(areas=4, seed=seed)
+    scene = (DungeonEscape if adapter is ToVecEnv else NoEarlyDeaths)(areas=4, seed=seed)
     _, ledger = play_rows(adapter, scene, allow_idle=True)
     held = sum(not agent.enabled for agent in scene.agents) * (adapter is ToVecEnv)
     ledger.assert_matches(

@@ -125,3 +125,17 @@ def test_bad_input_gets_the_suites_errors():
     env.close()
     with pytest.raises(SimpleRLError, match="closed"):
         env.step()
+
+
+def length_of_a_dithering_episode(env):
+    env.reset()
+    return next(steps for steps in range(1, 1000) if any(env.step(steps % 2)[2:4]))
+
+
+@pytest.mark.parametrize("limit", [3, 150])
+def test_time_limits_reach_the_environment_inside(limit):
+    adapter = ToGymnasium(ToMLAgents(simple_rl_envs.make("GoalDiscrete")), max_episode_steps=limit)
+    assert length_of_a_dithering_episode(adapter) == limit
+    env = ToMLAgents(simple_rl_envs.make("GoalDiscrete"))
+    env.max_steps = limit
+    assert length_of_a_dithering_episode(ToGymnasium(env)) == limit
