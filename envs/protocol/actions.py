@@ -141,6 +141,20 @@ class ActionSpec(NamedTuple):
         )
 
 
+def with_empty_branches(action: ActionTuple, branches: Sequence[int], agents: int) -> ActionTuple:
+    """The action, with a 0 for each of these branches that has no options.
+
+    A Unity scene may declare such a branch. Nobody chooses in it, but Unity wants a value.
+    """
+    if all(branches):
+        return action
+    discrete = np.zeros((agents, len(branches)), np.int32)
+    discrete[:, np.flatnonzero(branches)] = action.discrete.reshape(
+        agents, np.count_nonzero(branches)
+    )
+    return ActionTuple(action.continuous, discrete)
+
+
 def checked_action(action: Any, spec: ActionSpec, agents: int, behavior: str) -> ActionTuple:
     """Hold anything shaped like an `ActionTuple` against `spec`, for this many deciding agents."""
     if not (hasattr(action, "continuous") and hasattr(action, "discrete")):

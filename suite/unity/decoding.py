@@ -30,17 +30,25 @@ _OLD_CONTINUOUS = 1  # BrainParameters.old_action_type
 _FIELDS = attrgetter("reward", "group_reward", "id", "group_id", "done", "observations")
 
 
-def decode_spec(brain: Any, agent: Any) -> BehaviorSpec:
-    """A behavior's spec: the actions from its parameters, the observations from one agent."""
+def declared_actions(brain: Any) -> ActionSpec:
+    """A behavior's actions as its parameters have them, with any branches of size 0."""
     size, branches = brain.action_spec.continuous_size, brain.action_spec.discrete_branches
     if not size and not branches:  # Before version 1.3 of the protocol.
         if brain.old_action_type == _OLD_CONTINUOUS:
             size = sum(brain.old_action_sizes)
         else:
             branches = brain.old_action_sizes
+    return ActionSpec(size, tuple(branches))
+
+
+def decode_spec(brain: Any, agent: Any) -> BehaviorSpec:
+    """A behavior's spec: the actions from its parameters, the observations from one agent."""
+    size, branches = declared_actions(brain)
     try:
         observations = [_observation_spec(parse(data, Observation)) for data in agent.observations]
-        return BehaviorSpec(observations, ActionSpec.create_hybrid(size, tuple(branches)))
+        return BehaviorSpec(
+            observations, ActionSpec.create_hybrid(size, [n for n in branches if n])
+        )
     except ValueError as error:
         raise malformed(f"in the spec of {brain.name!r}, {str(error).rstrip('.')}") from error
 
@@ -61,9 +69,11 @@ class SceneReader:
 
     Attributes:
         specs: Those of the behaviors whose first agent has reported.
+        declared_branches: The sizes of their branches. The specs leave out those of size 0.
     """
 
     def __init__(self) -> None:
+        self.declared_branches: dict[str, tuple[int, ...]] = {}
         self.specs: dict[str, BehaviorSpec] = {}
         self._brains: dict[str, Any] = {}
         self._tables: dict[str, AgentTable] = {}
@@ -81,6 +91,9 @@ class SceneReader:
                 raise malformed(f"it has agents of {name!r}, whose brain parameters never came")
             if name not in self.specs:
                 self.specs[name] = decode_spec(self._brains[name], agents[0])
+                self.declared_branches[name] = declared_actions(
+                    self._brains[name]
+                ).discrete_branches
             self._tables[name] = AgentTable(name, self.specs[name], agents)
 
     def steps(self, behavior: str) -> tuple[DecisionSteps, TerminalSteps]:

@@ -18,6 +18,7 @@ from simple_rl_envs.envs import (
     validation,
 )
 from simple_rl_envs.envs.errors import InvalidTypeError, InvalidValueError
+from simple_rl_envs.envs.protocol.actions import with_empty_branches
 from simple_rl_envs.envs.protocol.arrays import Array
 from simple_rl_envs.envs.protocol.duck_typing import reset_arguments
 from simple_rl_envs.envs.protocol.validated_env import ValidatedEnv
@@ -46,7 +47,8 @@ class UnityEnvironment(ValidatedEnv):
         timeout_wait: How many seconds to wait for each message of the player.
         additional_args: More arguments for the build's command line.
         side_channels: ML-Agents' `SideChannel` objects, or any with the same members.
-        log_folder: Where the build writes `Player-{worker_id}.log`.
+        log_folder: Where the build writes `Player-{worker_id}.log`. By default it logs to its
+            output, which is kept only for error messages.
         num_areas: How many training areas a scene with an area replicator makes.
         host: The IP address to listen on. The protocol has no authentication, so anyone who can
             reach another address than loopback can pose as the player.
@@ -116,7 +118,9 @@ class UnityEnvironment(ValidatedEnv):
     def set_time_scale(self, scale: float) -> None:
         """Run the scene this many times as fast as real time, from the next `step` or `reset`."""
         self._require_open()
-        self._channels.set_time_scale(arguments.float32("scale", scale, above=0))
+        if (checked := arguments.float32("scale", scale)) < 1:
+            raise InvalidValueError(f"scale must be at least 1, or Unity makes it 1; got {scale}.")
+        self._channels.set_time_scale(checked)
 
     def take_statistics(self) -> dict[str, float]:
         """What the scene's `StatsRecorder` has reported since the last call.
@@ -152,6 +156,7 @@ class UnityEnvironment(ValidatedEnv):
             if count := len(self._deciding(behavior)):
                 action = actions.get(behavior) or spec.action_spec.empty_action(count)
                 rows = message.input.rl.behaviors.add(name=behavior).actions
+                action = with_empty_branches(action, self._scene.declared_branches[behavior], count)
                 encode_actions(rows, action, old=self._old_actions)
         self._exchange(message)
 
@@ -210,8 +215,11 @@ def _flags(no_graphics: bool, additional: object, log_folder: object, worker_id:
     if not all(isinstance(argument, str) for argument in given):
         raise InvalidTypeError(f"additional_args must be a list of strings, got {additional!r}.")
     flags = ["-nographics", "-batchmode"] if validation.flag("no_graphics", no_graphics) else []
-    if log_folder is not None and "-logfile" not in map(str.lower, given):
+    if "-logfile" in map(str.lower, given):
+        return flags + given
+    log = "-"  # Its output, which errors can quote. Left alone, it logs to a folder of Unity's.
+    if log_folder is not None:
         folder = arguments.path("log_folder", log_folder).absolute()
         folder.mkdir(parents=True, exist_ok=True)
-        flags += ["-logFile", str(folder / f"Player-{worker_id}.log")]
-    return flags + given
+        log = str(folder / f"Player-{worker_id}.log")
+    return [*flags, "-logFile", log, *given]

@@ -15,27 +15,46 @@ from typing import IO
 
 from simple_rl_envs.unity.errors import UnityError
 
+_SUFFIXES = {"linux": (".x86_64", ".x86"), "darwin": (".app",), "win32": (".exe",)}
+_NO_PLAYERS = (".", "UnityCrashHandler")  # How the other files in a build's folder begin.
+_LOOPBACK = "localhost,127.0.0.1"
 _TAIL_BYTES, _TAIL_LINES = 4000, 20
 # Its input ends when the trainer's process does, in whatever way. It then kills the player's group.
 _WATCHDOG = 'read -r _; kill -s KILL -- "-$0"'
 
 
-def find_executable(file_name: str | os.PathLike[str]) -> Path:
-    """The file to run, for a path as ML-Agents takes it: with or without its platform's suffix."""
+def find_executable(file_name: str | os.PathLike[str], platform: str = sys.platform) -> Path:
+    """The file to run, for a path as ML-Agents takes it: with or without its platform's suffix.
+
+    Builds for other platforms often lie beside it, under the same name.
+    """
     path = Path(file_name).absolute()
-    candidates = [
-        *(Path(f"{path}{suffix}") for suffix in ("", ".x86_64", ".x86", ".exe")),
-        *sorted(path.glob("Contents/MacOS/*")),
-        *sorted(Path(f"{path}.app").glob("Contents/MacOS/*")),
-        *sorted(path.glob("*.exe")),
-    ]
-    for candidate in candidates:
-        if candidate.is_file() and not candidate.name.startswith("UnityCrashHandler"):
+    suffixes = _SUFFIXES.get(platform, _SUFFIXES["linux"])
+    named = [Path(f"{path}{suffix}") for suffix in suffixes]
+    if platform == "darwin":
+        inside = [file for app in (path, *named) for file in sorted(app.glob("Contents/MacOS/*"))]
+        inside.sort(key=lambda file: not os.access(file, os.X_OK))
+    else:
+        inside = [file for suffix in suffixes for file in sorted(path.glob(f"*{suffix}"))]
+    players = [file for file in inside if not file.name.startswith(_NO_PLAYERS)]
+    for candidate in (*named, path, *players):
+        if candidate.is_file():
             return candidate
     raise UnityError(
-        f"There is no player at {path}, with or without .x86_64, .x86, .exe or .app. To wait for "
-        "the Editor instead, give no file_name."
+        f"There is no player at {path}, with or without {' or '.join(suffixes)}. To wait for the "
+        "Editor instead, give no file_name."
     )
+
+
+def _without_proxy_for_loopback() -> dict[str, str]:
+    """This process's environment. Unity's gRPC would dial even localhost through `http_proxy`."""
+    environment = dict(os.environ)
+    exempt = {"no_proxy": environment.get("no_proxy", environment.get("NO_PROXY", ""))}
+    if "no_grpc_proxy" in environment:  # Then gRPC reads only this one.
+        exempt["no_grpc_proxy"] = environment["no_grpc_proxy"]
+    for name, hosts in exempt.items():
+        environment[name] = f"{hosts},{_LOOPBACK}".lstrip(",")
+    return environment
 
 
 def log_file_in(arguments: Sequence[str]) -> Path | None:
@@ -58,6 +77,7 @@ class PlayerProcess:
             # In a session of its own it does not get the terminal's Ctrl-C, and can quit in order.
             self._process = subprocess.Popen(
                 [executable, *arguments],
+                env=_without_proxy_for_loopback(),
                 stdin=subprocess.DEVNULL,
                 stdout=self._output,
                 stderr=subprocess.STDOUT,

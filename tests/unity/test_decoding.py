@@ -278,3 +278,15 @@ def test_uint8_visual_refuses_a_grid_that_it_took_for_an_image():
         env = ToGymnasium(unity, uint8_visual=True)
         with pytest.raises(ValueError, match=r"'grid' for an image.*from 0 to 7"):
             env.reset()
+
+
+@pytest.mark.parametrize(("branches", "sent"), [([0], [0]), ([2, 0, 3], [1, 0, 1])])
+def test_a_branch_of_size_0_is_no_choice_but_gets_its_value(branches, sent):
+    actions = {"continuous_size": 1, "discrete_size": len(branches), "discrete_branches": branches}
+    script = Script(report(agent(), brain={"action_spec": actions}), report(agent()))
+    with editor(script) as env:
+        env.reset()
+        assert env.behavior_specs[NAME].action_spec == ActionSpec(1, tuple(filter(None, branches)))
+        env.set_actions(NAME, ActionTuple([[0.5]], np.ones((1, len(branches) - 1), int)))
+        env.step()
+    assert list(script.replies[2].input.rl.behaviors[0].actions.rows[0].discrete) == sent

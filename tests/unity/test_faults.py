@@ -79,22 +79,39 @@ def test_bad_arguments(options, words):
         UnityEnvironment(**{"base_port": 0, **options})
 
 
+BUILDS = """
+    a.b.x86_64 Ball.x86_64 Ball.exe Ball.app/Contents/MacOS/.DS_Store Ball.app/Contents/MacOS/Scene
+    Zoo/UnityCrashHandler64.exe Zoo/Zoo.exe Zoo/Zoo.x86_64
+"""
+
+
 @pytest.mark.parametrize(
-    ("given", "file"),
+    ("platform", "given", "file"),
     [
-        ("a.b", "a.b.x86_64"),
-        ("Ball.x86_64", "Ball.x86_64"),
-        ("Ball", "Ball.exe"),
-        ("Ball", "Ball/Zoo.exe"),
-        ("Ball", "Ball.app/Contents/MacOS/Scene"),
-        ("Ball.app", "Ball.app/Contents/MacOS/Scene"),
+        ("linux", "a.b", "a.b.x86_64"),
+        ("linux", "Ball", "Ball.x86_64"),
+        ("linux", "Ball.x86_64", "Ball.x86_64"),
+        ("linux", "Zoo", "Zoo/Zoo.x86_64"),
+        ("win32", "Ball", "Ball.exe"),
+        ("win32", "Zoo", "Zoo/Zoo.exe"),
+        ("darwin", "Ball", "Ball.app/Contents/MacOS/Scene"),
+        ("darwin", "Ball.app", "Ball.app/Contents/MacOS/Scene"),
     ],
 )
-def test_a_build_is_found_in_each_platforms_form(tmp_path, given, file):
-    for path in (tmp_path / file, tmp_path / "Ball" / "UnityCrashHandler64.exe"):
+def test_each_platform_finds_its_own_build(tmp_path, platform, given, file):
+    for path in map(tmp_path.joinpath, BUILDS.split()):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.touch()
-    assert find_executable(tmp_path / given) == tmp_path / file
+    assert find_executable(tmp_path / given, platform) == tmp_path / file
+
+
+@posix_only
+def test_a_build_logs_to_its_output_and_dials_past_any_proxy(tmp_path, monkeypatch):
+    monkeypatch.setenv("no_proxy", "intranet")
+    player = shell_script(tmp_path, 'echo "$3 $4 $no_proxy"; exit 3')
+    with pytest.raises(UnityError, match=r"-logFile - intranet,localhost,127\.0\.0\.1"):
+        UnityEnvironment(player, base_port=0)
+    assert os.environ["no_proxy"] == "intranet"
 
 
 def test_a_port_in_use_is_not_shared():
