@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from simple_rl_envs.envs import validation
 from simple_rl_envs.envs.engine.compiler.ir import Cell, Program
 from simple_rl_envs.envs.engine.prng import EPISODE_STRIDE, mix
 from simple_rl_envs.envs.engine.tracing import trace
@@ -33,6 +34,11 @@ class State(NamedTuple):
     episode: jax.Array
     error: jax.Array
     cells: dict[str, Number]
+
+    def replace(self, **changes: Any) -> State:
+        """A copy with these fields, as the states of gymnax and JaxMARL give one."""
+        validation.refuse_unknown_options(changes, self._fields)
+        return self._replace(**changes)
 
 
 class Episode:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import importlib
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from importlib.util import find_spec
 from typing import Any
 
 import jax
@@ -73,6 +75,9 @@ class Params:
     def _values(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in (LIMIT, *self._task.tunable)}
 
+    def _restored(self, stored: Mapping[str, Any]) -> Params:
+        return Params(self._task, self._bits, {name: stored[name] for name in self._values()})
+
     def __getattr__(self, name: str) -> Any:
         raise AttributeError(f"The params have no {name!r}: only tunable options are among them.")
 
@@ -108,3 +113,8 @@ def _fitted(task: Task, name: str, bits: int) -> float:
 
 
 jax.tree_util.register_pytree_node_class(Params)
+
+if find_spec("flax"):  # Trainers save checkpoints with it, and it knows only registered classes.
+    importlib.import_module("flax.serialization").register_serialization_state(
+        Params, Params._values, Params._restored
+    )

@@ -9,6 +9,7 @@ from __future__ import annotations
 import importlib
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 from importlib.util import find_spec
 from types import SimpleNamespace
 from typing import Any
@@ -86,6 +87,23 @@ def from_gymnasium(space: gym.Space[Any]) -> Any:
     if isinstance(space, gym.spaces.Discrete):
         return kinds.Discrete(int(space.n))
     if isinstance(space, gym.spaces.MultiDiscrete):
-        return MultiDiscrete(space.nvec.astype(np.int32))
+        return _multi_discrete(kinds, space.nvec.astype(np.int32))
     assert isinstance(space, gym.spaces.Box)
     return kinds.Box(space.low, space.high, space.shape, space.dtype)
+
+
+def _multi_discrete(kinds: Any, sizes: Any) -> MultiDiscrete:
+    """gymnax has no such space, and its wrappers convert only its own. To them it is a `Tuple`."""
+    if not hasattr(kinds, "Tuple"):
+        return MultiDiscrete(sizes)
+    space = _also_a(kinds.Tuple)(sizes)
+    kinds.Tuple.__init__(space, [kinds.Discrete(int(size)) for size in sizes])
+    return space
+
+
+@cache
+def _also_a(base: type) -> type:
+    def reduce(space: MultiDiscrete) -> tuple[Any, ...]:
+        return from_gymnasium, (gym.spaces.MultiDiscrete(space.n),)
+
+    return type("MultiDiscrete", (MultiDiscrete, base), {"__reduce__": reduce})

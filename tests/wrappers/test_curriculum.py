@@ -130,7 +130,7 @@ def test_samples_fill_their_intervals_evenly_and_follow_the_seed():
         (lessons(1, 2, threshold=float("nan")), "threshold must be finite"),
         (lessons(1, 2, min_lesson_length=-1), "min_lesson_length must be at least 0"),
         (lessons(1, 2, signal_smoothing="no"), "must be True or False"),
-        (lessons(1, "2"), "step_size.curriculum[1].value must be a number"),
+        (lessons(1, "two"), "step_size.curriculum[1].value must be a number"),
         ({"a": uniform(2, 1)}, "from low to high"),
         ({"a": ranges([1, 2, 3])}, "intervals[0] must be a pair"),
         ({"a": {**uniform(1, 2), "sampler_type": "unifrom"}}, "Did you mean 'uniform'?"),
@@ -390,3 +390,14 @@ def test_a_behavior_without_a_team_stands_for_all_its_teams():
     curriculum = Curriculum({"size": {"curriculum": [*lessons, {"value": 4}]}})
     assert not curriculum.update([1], behavior="Balloon?team=1")
     assert curriculum.update([1], behavior="Ball?team=1")
+
+
+def test_numbers_that_pyyaml_leaves_as_strings():
+    uniform = {"min_value": "1e-1", "max_value": "1e-1"}
+    lessons = [
+        {"value": "5e-2", "completion_criteria": {"threshold": "5e-1", "signal_smoothing": False}},
+        {"value": {"sampler_type": "uniform", "sampler_parameters": uniform}},
+    ]
+    curriculum = Curriculum({"step_size": {"curriculum": lessons}})
+    assert (curriculum.sample(), curriculum.update([0.4])) == ({"step_size": 0.05}, False)
+    assert (curriculum.update([0.9]), curriculum.sample()) == (True, {"step_size": 0.1})

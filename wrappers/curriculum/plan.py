@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -132,7 +133,7 @@ def _criteria(where: str, entry: object) -> Criteria:
     given = _keys(where, entry, ("threshold",), _CRITERIA_KEYS)
     measure = given.get("measure", "reward")
     validation.choice(f"{where}.measure", measure, ("reward", "progress"))
-    threshold = validation.number(f"{where}.threshold", given["threshold"])
+    threshold = _number(f"{where}.threshold", given["threshold"])
     if measure == "progress" and not 0 <= threshold <= 1:
         raise InvalidValueError(
             f"{where}.threshold is a share of total_steps, from 0 to 1, got {threshold:g}."
@@ -168,9 +169,19 @@ def _sampler(where: str, entry: object) -> Sampler:
 
 
 def _interval(where: str, low: Any, high: Any) -> tuple[float, float]:
-    if validation.number(where, low) > validation.number(where, high):
+    low, high = _number(where, low), _number(where, high)
+    if low > high:
         raise InvalidValueError(f"{where} must go from low to high, got {low} and {high}.")
-    return low, high  # As they came, so that an integer constant stays one.
+    return low, high
+
+
+def _number(where: str, entry: Any) -> float:
+    """A number as it came, so that an integer stays one. PyYAML reads `5e-2` as a string."""
+    if isinstance(entry, str):
+        with suppress(ValueError):
+            entry = float(entry)
+    validation.number(where, entry)
+    return entry
 
 
 def _keys(
