@@ -24,6 +24,7 @@ from .tasks.entities import Entities
 from .tasks.goal import Goal, SimpleEnvironment
 from .tasks.group import Group, MultiAgentEnvironment
 from .tasks.masked import Masked
+from .tasks.masked_group import MaskedGroup
 from .tasks.memory import Memory, MemoryEnvironment
 from .tasks.sacrifice import Sacrifice
 from .tasks.staggered import Staggered
@@ -53,6 +54,7 @@ __all__ = [
     "Group",
     "GroupId",
     "Masked",
+    "MaskedGroup",
     "Memory",
     "MemoryEnvironment",
     "MultiAgentEnvironment",

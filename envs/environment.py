@@ -28,11 +28,13 @@ from .protocol.specs import BehaviorName
 from .protocol.steps import DecisionSteps, TerminalSteps
 from .protocol.validated_env import NOT_RESET, ValidatedEnv
 from .rendering import render
-from .task import Task, with_options
+from .task import MOST_MEMBERS, Task, with_options
 
 DEFAULT_MAX_STEPS = 100
 
 _MAX_BYTES_PER_STEP = 4 * 2**30
+# An agent's state and the temporaries of its step take some hundred bytes, so gigabytes in all.
+_MOST_AGENTS = 2**24
 _ENGINE_OPTIONS = ("brain_names", "num_envs", "max_steps", "seed", "backend", "strict_masks")
 
 
@@ -240,8 +242,7 @@ class TaskEnvironment(ValidatedEnv, SlotSource):
             if len(teams) > 1 or max_agents not in (None, self._simulators[chosen].size):
                 return None
             return SimulatorSlots(self, self._simulators, chosen, behavior)
-        late = any(self._task.delays)
-        all_named = not late if max_agents is None else set(teams) == {max_agents}
+        all_named = max_agents is None or set(teams) == {max_agents}
         if len(names) > len(teams) or self._num_envs > 1 or not all_named:
             return None
         whole = SimulatorSlots(self, self._simulators, 0, names[0])
@@ -292,12 +293,18 @@ class TaskEnvironment(ValidatedEnv, SlotSource):
         return np.broadcast_to(array, shape)
 
     def _refuse_oversize(self, agents: int) -> None:
-        shapes = [spec.shape for spec in self._task.spec.observation_specs]
-        size = 4 * agents * sum(map(math.prod, shapes))
-        if size > _MAX_BYTES_PER_STEP:
+        validation.integer("The number of agents in a game", self._task.members, 1, MOST_MEMBERS)
+        observations, (continuous, branches) = self._task.spec
+        numbers = sum(math.prod(spec.shape) for spec in observations) + continuous + sum(branches)
+        if (size := 4 * agents * numbers) > _MAX_BYTES_PER_STEP:
             raise InvalidValueError(
-                f"Observations of {agents} agents would take {size / 2**30:.1f} GiB a step, and at "
-                "most 4 GiB is allowed. Lower num_envs, or use fewer or smaller observations."
+                f"Observations and actions of {agents} agents would take {size / 2**30:.1f} GiB a "
+                "step, and at most 4 GiB is allowed. Lower num_envs, or use fewer or smaller ones."
+            )
+        if agents > _MOST_AGENTS:
+            raise InvalidValueError(
+                f"num_envs={self._num_envs} gives {agents} agents, and at most {_MOST_AGENTS} are "
+                "allowed."
             )
 
 

@@ -24,8 +24,11 @@ AnyTask = TypeVar("AnyTask", bound="Task")
 
 #: The largest value of a tunable int. The engine keeps options as floats, which are exact up to it.
 LARGEST_OPTION = 2**53
-#: A limit on the actions, and the options in a branch, since the rules take a line for each.
-MOST_ACTIONS = 10**6
+#: A limit on the actions, the options of all branches, and the entities of the suite's tasks. The
+#: rules take some lines for each, and compiling this many takes seconds.
+MOST_UNROLLED = 4096
+#: A limit on the agents in one copy of a game, for each of whom the rules have entries in tables.
+MOST_MEMBERS = 100_000
 
 
 class Agent(SimpleNamespace):

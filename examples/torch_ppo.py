@@ -202,7 +202,7 @@ class Policy:
 def train(task):
     torch.manual_seed(task.seed)
     if task.multi_agent:
-        envs, copies = AgentsAsRows(task.make_env()), 1
+        envs, copies = AgentsAsRows(task.make_env(hold_finished=True)), 1
     else:
         envs, copies = task.make_vec(NUM_ENVS), NUM_ENVS
     first = envs.reset(seed=task.seed)

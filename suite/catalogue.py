@@ -10,6 +10,7 @@ from typing import Any, Literal, TypeAlias
 from simple_rl_envs.envs import (
     Entities,
     Masked,
+    MaskedGroup,
     MemoryEnvironment,
     MultiAgentEnvironment,
     Sacrifice,
@@ -33,7 +34,7 @@ class Entry:
 
     Attributes:
         name: The id without its namespace.
-        api: The library that it is registered with.
+        api: The library whose form its policies have: Gymnasium for one agent, else PettingZoo.
         skill: What a trainer needs to solve it.
         environment: Makes the environment from keyword arguments.
         options: Arguments of `environment` that differ from its defaults.
@@ -97,6 +98,7 @@ TASKS: tuple[Entry, ...] = (
         exemptions={"max_cycles_test": "It wants every agent to act in every cycle."},
     ),
     Entry("Versus-v0", "pettingzoo", "teams and self-play", _of(Versus)),
+    Entry("MaskedGroup-v0", "pettingzoo", "a mask for each agent", _of(MaskedGroup)),
 )
 
 #: The probes' ids are registered from here, so that only a run that makes one loads the checks.
@@ -118,7 +120,7 @@ PROBE_APIS: Mapping[str, Api] = {
     "ProbeRecall-v1": "gymnasium",
     "ProbeImage-v1": "gymnasium",
     "ProbeAgents-v0": "pettingzoo",
-    "ProbeGift-v0": "pettingzoo",
+    "ProbeGift-v1": "pettingzoo",
 }
 
 

@@ -122,10 +122,15 @@ def play_side(
 
     own: dict[Any, float] = defaultdict(float)
     shared: dict[Any, float] = defaultdict(float)
+    last_paid = None
     for step in rollout(env, act, seed):
         watch()
-        for agent in filter(side.__contains__, step.rewards):
-            own[agent] += step.rewards[agent]
-            shared[agent] += step.infos[agent].get("group_reward", 0.0)
-            last = agent  # Whoever stays to the end has seen all of the group's reward.
-    return average(own.values()) + shared[last]
+        for agent, info in step.infos.items():
+            # With fixed_agents, the dicts also hold those who never enter.
+            if agent in side and (agent in own or info.get("acting", True)):
+                own[agent] += step.rewards.get(agent, 0.0)
+                shared[agent] += float(info.get("group_reward", 0.0))
+                if info.get("group_reward"):
+                    last_paid = agent
+    # Whoever was there for the group's last payment has seen them all.
+    return average(own.values()) + shared[last_paid]

@@ -11,7 +11,7 @@ from simple_rl_envs.envs import TaskEnvironment
 from simple_rl_envs.envs.environment import DEFAULT_MAX_STEPS
 from simple_rl_envs.envs.errors import InvalidValueError
 from simple_rl_envs.envs.task import Player
-from simple_rl_envs.making import PETTINGZOO_OPTIONS, VECTOR_OPTIONS, split_options
+from simple_rl_envs.making import JOINT_OPTIONS, PETTINGZOO_OPTIONS, VECTOR_OPTIONS, split_options
 from simple_rl_envs.policies import Policy, SoloPolicy, TeamPolicy
 from simple_rl_envs.wrappers.common.options import SHARED_OPTIONS, AdapterOptions
 
@@ -56,7 +56,9 @@ def reference(env_id: str, **options: Any) -> Reference:
     It takes the keyword arguments of `gym.make`, `gym.make_vec`, `pettingzoo.make` and `make`.
     """
     entry, options = find(env_id), with_one_limit(options, "max_steps")
-    env, adapter = split_options(entry, options, (*VECTOR_OPTIONS, *PETTINGZOO_OPTIONS))
+    env, adapter = split_options(
+        entry, options, (*VECTOR_OPTIONS, *PETTINGZOO_OPTIONS, *JOINT_OPTIONS)
+    )
     shared = AdapterOptions(**{name: adapter[name] for name in adapter if name in SHARED_OPTIONS})
     best, blind = env.task.optimal_return(env.max_steps), env.task.blind_return(env.max_steps)
     returns = (round(float(r), 9) for r in (best, blind, blind + _THRESHOLD * (best - blind)))

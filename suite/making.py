@@ -3,19 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import Any
+
+from gymnasium.vector import VectorEnv
 
 from simple_rl_envs import wrappers
 from simple_rl_envs.catalogue import Entry, find
 from simple_rl_envs.envs import TaskEnvironment, validation
 from simple_rl_envs.envs.environment import DEFAULT_MAX_STEPS
 from simple_rl_envs.envs.errors import InvalidValueError
+from simple_rl_envs.envs.task import Task
 from simple_rl_envs.wrappers.common.gymnasium_version import require_autoreset_modes
 from simple_rl_envs.wrappers.common.options import SHARED_OPTIONS
 
 GYMNASIUM_OPTIONS = ("behavior",)
 VECTOR_OPTIONS = ("behavior", "autoreset_mode", "max_agents", "allow_idle")
-PETTINGZOO_OPTIONS = ("hold_finished", "max_agents")
+PETTINGZOO_OPTIONS = ("hold_finished", "fixed_agents", "max_agents")
+JOINT_OPTIONS = ("joint_reward", "hold_finished", "max_agents")
 
 
 def make(env_id: str, **options: Any) -> TaskEnvironment:
@@ -32,15 +37,28 @@ def split_options(
     if rest := given.keys() - {*adapters, "max_steps", "num_envs"}:
         validation.refuse_unknown_options(sorted(rest), [*make(entry.id).option_names, *adapters])
     env = make(entry.id, **{name: given[name] for name in given if name not in adapters})
+    refuse_needless_holding(env.task, given)
     return env, {**entry.adapter, **{name: given[name] for name in given if name in adapters}}
 
 
-def make_gymnasium(env_id: str, **options: Any) -> wrappers.ToGymnasium:
+def refuse_needless_holding(task: Task, options: Mapping[str, Any]) -> None:
+    """Whoever asks for it on a task without groups expects agents to stay, and they would not."""
+    if validation.flag("hold_finished", options.get("hold_finished", False)) and not task.grouped:
+        raise InvalidValueError(
+            f"hold_finished can have no effect: it keeps an agent until its group ends, and "
+            f"{type(task).__name__} has no groups. To have every agent in every dict, PettingZoo's "
+            "adapters take fixed_agents=True."
+        )
+
+
+def make_gymnasium(env_id: str, **options: Any) -> wrappers.ToGymnasium | wrappers.ToGymnasiumJoint:
     """The entry point of `gym.make`, which adds the time limit itself."""
     _refuse_max_steps(options)
     if "autoreset_mode" in options:  # Before 1.1, `make_vec` hands its options to this function.
         require_autoreset_modes("autoreset_mode")
-    env, adapter = split_options(find(env_id), {**options, "max_steps": None}, GYMNASIUM_OPTIONS)
+    if (entry := find(env_id)).api == "pettingzoo":
+        return _make_joint(entry, None, options)
+    env, adapter = split_options(entry, {**options, "max_steps": None}, GYMNASIUM_OPTIONS)
     return wrappers.ToGymnasium(env, **adapter)
 
 
@@ -49,13 +67,36 @@ make_gymnasium.metadata = wrappers.ToGymnasium.metadata  # type: ignore[attr-def
 
 def make_vector(
     env_id: str, max_episode_steps: int | None = None, **options: Any
-) -> wrappers.ToGymnasiumVector:
+) -> VectorEnv[Any, Any, Any]:
     """The entry point of `gym.make_vec`. As in `gym.make`, a limit of -1 means none."""
     _refuse_max_steps(options)
     given = DEFAULT_MAX_STEPS if max_episode_steps is None else max_episode_steps
     limit = None if given == -1 else validation.integer("max_episode_steps", given, minimum=1)
-    env, adapter = split_options(find(env_id), {**options, "max_steps": limit}, VECTOR_OPTIONS)
+    if (entry := find(env_id)).api == "pettingzoo":
+        return _make_joint_vector(entry, limit, **options)
+    env, adapter = split_options(entry, {**options, "max_steps": limit}, VECTOR_OPTIONS)
     return wrappers.ToGymnasiumVector(env, max_episode_steps=limit, **adapter)
+
+
+def _make_joint(
+    entry: Entry, limit: int | None, options: Mapping[str, Any]
+) -> wrappers.ToGymnasiumJoint:
+    env, adapter = split_options(entry, {**options, "max_steps": None}, JOINT_OPTIONS)
+    return wrappers.ToGymnasiumJoint(env, max_episode_steps=limit, **adapter)
+
+
+def _make_joint_vector(
+    entry: Entry, limit: int | None, num_envs: int = 1, autoreset_mode: Any = None, **options: Any
+) -> VectorEnv[Any, Any, Any]:
+    from simple_rl_envs.wrappers.joint_vector import MOST_COPIES, JointVector
+
+    copies = validation.integer("num_envs", num_envs, 1, MOST_COPIES)
+    first = validation.optional_integer("seed", options.get("seed"))
+    seeds = [None] * copies if first is None else range(first, first + copies)
+    listed = options.get("joint_reward") == "list"
+    options = {"mask_format": "flat", **options, **({"joint_reward": "mean"} if listed else {})}
+    makers = [partial(_make_joint, entry, limit, {**options, "seed": seed}) for seed in seeds]
+    return JointVector(makers, autoreset_mode, listed)
 
 
 def make_parallel(env_id: str, **options: Any) -> wrappers.ToPettingZooParallel:
@@ -78,8 +119,6 @@ def _for_pettingzoo(
         raise InvalidValueError("max_cycles and max_steps set the same limit: give only one.")
     limit = validation.optional_integer("max_cycles", max_cycles, minimum=1)
     env, adapter = split_options(find(env_id), {"max_steps": limit, **options}, PETTINGZOO_OPTIONS)
-    if any(env.task.delays):  # Those who enter late need names too.
-        adapter.setdefault("max_agents", max(env.task.teams) * options.get("num_envs", 1))
     return env, {**adapter, "max_cycles": env.max_steps}
 
 

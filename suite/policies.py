@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from itertools import count
 from typing import Any, Protocol
 
 import numpy as np
@@ -25,7 +26,7 @@ class Policy(Protocol):
 
 
 class TeamPolicy:
-    """Takes and returns dicts by agent name. Each agent has a player of its own."""
+    """Takes and returns dicts by agent name, or tuples. Each agent has a player of its own."""
 
     def __init__(
         self, new_player: Callable[[int], Player], spec: BehaviorSpec, options: AdapterOptions
@@ -35,6 +36,7 @@ class TeamPolicy:
             spec.observation_specs, options.uint8_visual, options.safe_keys
         )
         self._actions = ActionCodec(spec.action_spec, options)
+        self._observes_masks = options.observes_masks
         self._players: dict[Any, Player] = {}
         self._players_made = 0
 
@@ -43,6 +45,9 @@ class TeamPolicy:
         self._players.clear()
 
     def __call__(self, observation: Any, action_mask: Any = None) -> Any:
+        if not isinstance(observation, Mapping):
+            each = [None] * len(observation) if action_mask is None else action_mask
+            return tuple(map(self._act, count(), observation, each))
         masks: Mapping[Any, Any] = action_mask or {}
         return {name: self._act(name, own, masks.get(name)) for name, own in observation.items()}
 
@@ -50,6 +55,8 @@ class TeamPolicy:
         if name not in self._players:
             self._players[name] = self._new_player(self._players_made)
             self._players_made += 1
+        if self._observes_masks:
+            observation, mask = observation["observation"], observation["action_mask"]
         obs, allowed = self._observations.decode(observation), self._actions.read_mask(mask)
         return self._actions.encode(*self._players[name](obs, allowed))
 

@@ -1,11 +1,11 @@
-"""Registers every id with Gymnasium or PettingZoo."""
+"""Registers every id with Gymnasium and PettingZoo."""
 
 from __future__ import annotations
 
 import gymnasium
 import pettingzoo
 
-from simple_rl_envs.catalogue import NAMESPACE, PROBE_APIS, TASKS, Api
+from simple_rl_envs.catalogue import NAMESPACE, PROBE_APIS, TASKS
 from simple_rl_envs.envs.environment import DEFAULT_MAX_STEPS
 from simple_rl_envs.known import reference
 from simple_rl_envs.wrappers.common.gymnasium_version import has_autoreset_modes
@@ -17,14 +17,14 @@ _MAKING = "simple_rl_envs.making"
 def register_all() -> None:
     """Register the ids that are not registered yet."""
     for task in TASKS:
-        _register(task.id, task.api, has_threshold=True)
-    for name, api in PROBE_APIS.items():
-        _register(f"{NAMESPACE}/{name}", api, has_threshold=False)
+        _register(task.id, has_threshold=True)
+    for name in PROBE_APIS:
+        _register(f"{NAMESPACE}/{name}", has_threshold=False)
 
 
-def _register(env_id: str, api: Api, *, has_threshold: bool) -> None:
+def _register(env_id: str, *, has_threshold: bool) -> None:
     kwargs = {"env_id": env_id}
-    if api == "gymnasium" and env_id not in gymnasium.registry:
+    if env_id not in gymnasium.registry:
         gymnasium.register(
             env_id,
             entry_point=f"{_MAKING}:make_gymnasium",
@@ -38,11 +38,7 @@ def _register(env_id: str, api: Api, *, has_threshold: bool) -> None:
             disable_env_checker=True,
             kwargs=kwargs,
         )
-    if (
-        api == "pettingzoo"
-        and has_modern_pettingzoo()
-        and env_id not in pettingzoo.parallel_registry
-    ):
+    if has_modern_pettingzoo() and env_id not in pettingzoo.parallel_registry:
         for kind in ("parallel", "aec"):
             maker = f"{_MAKING}:make_{kind}"
             pettingzoo.register(kind, env_id, maker, max_cycles=DEFAULT_MAX_STEPS, kwargs=kwargs)

@@ -31,7 +31,7 @@ def apis(entry: Entry) -> list[str]:
     """The APIs through which the id can be played here."""
     if entry.api == "gymnasium":
         return ["protocol", "gymnasium", *["vector"] * has_autoreset_modes()]
-    return ["protocol", "parallel", "aec"] if has_modern_pettingzoo() else ["protocol"]
+    return ["protocol", "gymnasium", *["parallel", "aec"] * has_modern_pettingzoo()]
 
 
 def play(entry: Entry, api: str, policy: str, episodes: int, seed: int) -> list[float]:
@@ -39,11 +39,13 @@ def play(entry: Entry, api: str, policy: str, episodes: int, seed: int) -> list[
     seeds, expert = range(seed, seed + episodes), policy == "expert"
     if api in ("vector", "protocol"):
         return (_vector if api == "vector" else _protocol)(entry, expert, seeds)
-    env: Any = (
-        gymnasium.make(entry.id)
-        if api == "gymnasium"
-        else pettingzoo.make(cast(Any, api), entry.id, group_reward="separate")
-    )
+    env: Any
+    if api != "gymnasium":
+        env = pettingzoo.make(cast(Any, api), entry.id, group_reward="separate")
+    elif entry.api == "gymnasium":
+        env = gymnasium.make(entry.id)
+    else:
+        env = _ByName(gymnasium.make(entry.id, joint_reward="list", group_reward="separate"))
     with closing(env):
         known, view = reference(entry.id), Turns(env) if api == "aec" else env
         actor = Actor(known.expert() if expert else random_policy(env, seed))
@@ -51,6 +53,35 @@ def play(entry: Entry, api: str, policy: str, episodes: int, seed: int) -> list[
             average(play_side(view, actor, own, side, Actor(known.expert())) for side in sides(env))
             for own in seeds
         ]
+
+
+class _ByName:
+    """An environment in the joint form, with the dicts of a Parallel one."""
+
+    def __init__(self, env: Any) -> None:
+        self._env, self.close = env, env.close
+        self.base_env, self.possible_agents = env.unwrapped.base_env, env.unwrapped.possible_agents
+
+    def action_space(self, agent: str) -> Any:
+        return self._env.action_space[self.possible_agents.index(agent)]
+
+    def reset(self, seed: int | None) -> Any:
+        self.agents = self.possible_agents
+        observations, info = self._env.reset(seed=seed)
+        return self._named(observations), self._infos(info)
+
+    def step(self, actions: Any) -> Any:
+        observations, rewards, ended, cut, info = self._env.step([actions[a] for a in self.agents])
+        flags = [dict.fromkeys(self.agents, flag) for flag in (ended, cut)]
+        self.agents = [] if ended or cut else self.agents
+        return self._named(observations), self._named(rewards), *flags, self._infos(info)
+
+    def _named(self, each: Any) -> dict[str, Any]:
+        return dict(zip(self.possible_agents, each, strict=True))
+
+    def _infos(self, info: dict[str, Any]) -> dict[str, Any]:
+        rows = zip(*info.values(), strict=True)
+        return self._named(dict(zip(info, row, strict=True)) for row in rows)
 
 
 class _Rows:

@@ -22,8 +22,8 @@ PUBLIC = {
 }
 IDS = """
     Goal-v0 GoalDiscrete-v0 Hybrid-v0 Memory-v0 Group-v0 Masked-v0 Visual-v0 Entities-v0
-    Sacrifice-v0 Staggered-v0 Versus-v0
-    ProbeLeak-v0 ProbeAgents-v0 ProbeGift-v0
+    Sacrifice-v0 Staggered-v0 Versus-v0 MaskedGroup-v0
+    ProbeLeak-v0 ProbeAgents-v0 ProbeGift-v1
     ProbeBandit-v1 ProbeCue-v1 ProbeParts-v1 ProbeBounds-v1 ProbeDelay-v1 ProbeTerminal-v1
     ProbeCritic-v0 ProbeHorizon-v0 ProbeDiscount-v1 ProbeTruncation-v1 ProbeReset-v1
     ProbeAutoreset-v1 ProbeMask-v1 ProbeRecall-v1 ProbeImage-v1

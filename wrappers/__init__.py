@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from .from_pettingzoo import FromPettingZoo
     from .to_aec import ToPettingZooAEC
     from .to_gymnasium import ToGymnasium
+    from .to_joint import ToGymnasiumJoint
     from .to_parallel import ToPettingZooParallel
     from .to_vector import ToGymnasiumVector
 
@@ -21,6 +22,7 @@ __all__ = [
     "FromGymnasium",
     "FromPettingZoo",
     "ToGymnasium",
+    "ToGymnasiumJoint",
     "ToGymnasiumVector",
     "ToPettingZooAEC",
     "ToPettingZooParallel",
@@ -35,6 +37,7 @@ if not TYPE_CHECKING:
             "FromPettingZoo": "from_pettingzoo",
             "ToPettingZooAEC": "to_aec",
             "ToGymnasium": "to_gymnasium",
+            "ToGymnasiumJoint": "to_joint",
             "ToPettingZooParallel": "to_parallel",
             "ToGymnasiumVector": "to_vector",
         },

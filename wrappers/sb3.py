@@ -39,7 +39,7 @@ class ToVecEnv(VectorAdapter, VecEnv):  # type: ignore[misc, unused-ignore]
         max_agents: How many rows there are; by default, as many as there are agents at the start.
         allow_idle: Let a row be without an agent, as when agents restart at different times.
         **options: See `AdapterOptions`. Stable-Baselines3 has no dict actions, so hybrid actions
-            need `flatten_hybrid=True`. Masks are always flat here, and `safe_keys` is on.
+            need `flatten_hybrid=True`. Masks are flat here, and `safe_keys` is on.
     """
 
     _alternatives = "ToPettingZooParallel, whose agents may come and go"
@@ -54,7 +54,9 @@ class ToVecEnv(VectorAdapter, VecEnv):  # type: ignore[misc, unused-ignore]
         allow_idle: bool = False,
         **options: Any,
     ) -> None:
-        self._attach(env, {"safe_keys": True, **options, "mask_format": "flat"}, ROW_OPTIONS)
+        if options.get("mask_format", "sample") == "sample":
+            options["mask_format"] = "flat"
+        self._attach(env, {"safe_keys": True, **options}, ROW_OPTIONS)
         self._open_rows(behavior, max_episode_steps, max_agents, allow_idle, hold=True)
         codec = self._codec
         if codec.actions.space.shape is None:

@@ -14,7 +14,8 @@ from ..envs.errors import InvalidValueError, StateError
 from ..envs.protocol.arrays import Array
 from ..envs.protocol.validated_env import NOT_RESET
 from .common.adapter import ENDED
-from .to_parallel import ByAgent, ToPettingZooParallel
+from .common.named_adapter import ByAgent
+from .to_parallel import ToPettingZooParallel
 
 
 class ToPettingZooAEC(AECEnv):  # type: ignore[type-arg]
@@ -63,6 +64,16 @@ class ToPettingZooAEC(AECEnv):  # type: ignore[type-arg]
     def action_space(self, agent: str) -> spaces.Space[Any]:
         """The agent's action space, the same object on every call."""
         return self._parallel.action_space(agent)
+
+    @property
+    def observation_spaces(self) -> dict[str, spaces.Space[Any]]:  # type: ignore[override]
+        """The observation space of each possible agent."""
+        return self._parallel.observation_spaces
+
+    @property
+    def action_spaces(self) -> dict[str, spaces.Space[Any]]:  # type: ignore[override]
+        """The action space of each possible agent."""
+        return self._parallel.action_spaces
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
         """Start an episode."""

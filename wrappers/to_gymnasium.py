@@ -12,18 +12,14 @@ from ..envs.protocol.abilities import TimeLimit
 from ..envs.protocol.arrays import Array
 from ..envs.protocol.slots import TimeStep
 from ..envs.protocol.validated_env import CLOSED
-from .common.adapter import ENDED, FAILED, METADATA, Adapter
+from .common.adapter import ENDED, FAILED, METADATA, Adapter, ResetNeededError
 from .spaces.behavior_codec import BehaviorCodec, with_source_infos
 from .tracking.rows import Rows
 
 _MORE_AGENTS = (
     "ToGymnasium takes one agent, and behavior {!r} has {}. Use ToGymnasiumVector for independent "
-    "agents, or ToPettingZooParallel."
+    "agents, or else ToGymnasiumJoint or ToPettingZooParallel."
 )
-
-
-class ResetNeededError(StateError, gymnasium.error.ResetNeeded):
-    """Also the error of Gymnasium's `OrderEnforcing`, which the adapter makes unnecessary."""
 
 
 class ToGymnasium(Adapter, gymnasium.Env[Any, Any]):
@@ -117,8 +113,8 @@ class ToGymnasium(Adapter, gymnasium.Env[Any, Any]):
         self._close()
 
     def _observation(self, time_step: TimeStep) -> Any:
-        batch = self._codec.observations.batch(time_step.obs)
-        return {name: batch[name][0] for name in batch} if isinstance(batch, dict) else batch[0]
+        (observation,) = self._codec.observations.each(time_step.obs)
+        return observation
 
     def _info(self, time_step: TimeStep, illegal: Array | None) -> dict[str, Any]:
         if time_step.allowed is None and self._plain:

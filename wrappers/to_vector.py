@@ -10,11 +10,11 @@ from gymnasium import vector
 from gymnasium.vector.utils import batch_space
 
 from ..envs import validation
-from ..envs.errors import InvalidTypeError, InvalidValueError, StateError, unknown
+from ..envs.errors import InvalidTypeError, InvalidValueError, StateError
 from ..envs.protocol.arrays import Array, numeric_array, require_shape
 from ..envs.protocol.slots import IndependentSlots, Seeds, TimeStep
 from .common.adapter import FAILED, METADATA
-from .common.gymnasium_version import require_autoreset_modes
+from .common.gymnasium_version import read_autoreset_mode, require_autoreset_modes
 from .common.vector_adapter import ROW_OPTIONS, VectorAdapter
 
 
@@ -51,7 +51,7 @@ class ToGymnasiumVector(VectorAdapter, vector.VectorEnv):
     ) -> None:
         require_autoreset_modes("ToGymnasiumVector")
         self._attach(env, options, (*ROW_OPTIONS, "autoreset_mode"))
-        mode = _read_mode(autoreset_mode)
+        mode = read_autoreset_mode(autoreset_mode)
         self._open_rows(behavior, max_episode_steps, max_agents, allow_idle, hold=False)
         if not self._slots.independent:
             if mode not in (None, vector.AutoresetMode.SAME_STEP):
@@ -210,11 +210,3 @@ class ToGymnasiumVector(VectorAdapter, vector.VectorEnv):
         if len(seed) != self.num_envs:
             raise InvalidValueError(f"seed must hold {self.num_envs} seeds, got {len(seed)}.")
         return [validation.optional_integer(f"seed[{i}]", own) for i, own in enumerate(seed)]
-
-
-def _read_mode(mode: vector.AutoresetMode | str | None) -> vector.AutoresetMode | None:
-    try:
-        return None if mode is None else vector.AutoresetMode(mode)
-    except ValueError:
-        known = [known.value for known in vector.AutoresetMode]
-        raise InvalidValueError(unknown("autoreset_mode", mode, known)) from None

@@ -351,7 +351,9 @@ _BUGS: dict[str, list[tuple[Setup, str, Edit]]] = {
         (
             _GROUPS,
             "the group's reward stays in the info",
-            Edit(torch_ppo.train, "task.make_env()", 'task.make_env(group_reward="separate")'),
+            Edit(
+                torch_ppo.train, "hold_finished=True", 'hold_finished=True, group_reward="separate"'
+            ),
         ),
         (
             _GROUPS,

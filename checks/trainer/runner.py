@@ -33,6 +33,7 @@ def check_trainer(
     budget: float = Settings.budget,
     seed: int = Settings.seed,
     allow: Collection[str] = Settings.allow,
+    multi_agent: bool = Settings.multi_agent,
     executor: Executor | None = None,
     probes: Collection[str] | None = None,
     methods: Collection[str] | None = None,
@@ -55,6 +56,8 @@ def check_trainer(
         budget: Scales every task's `steps`.
         seed: Decides the tasks' seeds, and which actions are right.
         allow: Faults that do not fail the check. They are still reported.
+        multi_agent: For a trainer that speaks only PettingZoo. Every task is then a Parallel
+            environment, most with one agent. The probe Agents runs too, and the trace does not.
         executor: Where to train; by default here, one task after another. It is left open. A pool
             of processes must be able to pickle `train`, but not the policy.
         probes: Run only these, and whatever it takes to trust a pass or explain a failure.
@@ -62,7 +65,7 @@ def check_trainer(
             probes. The default is both, or only the second if `probes` is given.
         progress: Show a progress bar on standard error.
     """
-    settings = Settings(actions, features, gamma, budget, seed, allow)
+    settings = Settings(actions, features, gamma, budget, seed, allow, multi_agent)
     traced, names = settings.plan(methods, probes)
     runner = Runner(train, settings, executor)
     return runner.check(names, traced, validation.flag("progress", progress))

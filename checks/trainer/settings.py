@@ -25,6 +25,7 @@ class Settings:
     budget: float = 1.0
     seed: int = 0
     allow: Collection[str] = ()
+    multi_agent: bool = False
 
     def __post_init__(self) -> None:
         checked = {
@@ -34,6 +35,7 @@ class Settings:
             "budget": validation.number("budget", self.budget, above=0),
             "seed": validation.integer("seed", self.seed),
             "allow": _names_among("allow", self.allow, FAULTS),
+            "multi_agent": validation.flag("multi_agent", self.multi_agent),
         }
         for name, value in checked.items():
             object.__setattr__(self, name, value)
@@ -48,7 +50,7 @@ class Settings:
     @property
     def probes(self) -> dict[str, Probe]:
         """The probes that apply, by name."""
-        return applicable(self.actions, self.features)
+        return applicable(self.actions, self.features, self.multi_agent)
 
     @property
     def routine(self) -> tuple[str, ...]:
@@ -57,11 +59,16 @@ class Settings:
 
     def plan(self, methods: object, probes: object) -> tuple[bool, tuple[str, ...]]:
         """Whether to trace, and which probes to run."""
-        default = METHODS if probes is None else ("learn",)
+        default = METHODS if probes is None and not self.multi_agent else ("learn",)
         chosen = _names_among("methods", default if methods is None else methods, METHODS)
         if not chosen or (probes is not None and "learn" not in chosen):
             wanted = "'learn', since probes are given" if chosen else "'trace', 'learn' or both"
             raise InvalidValueError(f"methods must name {wanted}.")
+        if self.multi_agent and "trace" in chosen:
+            raise InvalidValueError(
+                "The trace reads trainers for Gymnasium only, so with multi_agent the only method "
+                "is 'learn'."
+            )
         names = self.routine if probes is None else self.select(probes)
         return "trace" in chosen, names if "learn" in chosen else ()
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import importlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 import gymnasium as gym
@@ -30,6 +30,7 @@ class TrainingTask:
         steps: How many environment steps to train for, over all copies together.
         seed: For the trainer's generators and its environments' first reset.
         variant: Decides which action is right, and how states are shown.
+        always_multi_agent: Whether a probe of one agent is given as one of several would be.
     """
 
     name: str
@@ -38,11 +39,12 @@ class TrainingTask:
     steps: int
     seed: int
     variant: int
+    always_multi_agent: bool = field(default=False, kw_only=True)
 
     @property
     def multi_agent(self) -> bool:
         """Whether `make_env` gives a PettingZoo environment."""
-        return PROBES[self.name].game.agents > 1
+        return self.always_multi_agent or PROBES[self.name].game.agents > 1
 
     @property
     def env_id(self) -> str:
@@ -58,6 +60,7 @@ class TrainingTask:
         """A new Gymnasium environment, or a PettingZoo Parallel one if `multi_agent`."""
         if self.multi_agent:
             require_modern_pettingzoo()
+            options = self._fitting(options)
             return pettingzoo.make("parallel", self.env_id, **self.env_kwargs, **options)
         return gym.make(self.env_id, **self.env_kwargs, **options)
 
@@ -65,7 +68,7 @@ class TrainingTask:
         """A new Gymnasium vector environment. `options` may hold an `autoreset_mode`."""
         if self.multi_agent:
             raise StateError(
-                f"{self.name} has several agents, so it has no Gymnasium vector environment. "
+                f"{self.name} is a multi-agent task, so it has no Gymnasium vector environment. "
                 "Where task.multi_agent is true, use make_env() or make_base_env()."
             )
         return gym.make_vec(self.env_id, num_envs, **self.env_kwargs, **options)
@@ -74,11 +77,17 @@ class TrainingTask:
         """`(env, params)` for JAX: as in gymnax, or as in JaxMARL if `multi_agent`."""
         # By name, as `gym.make` finds its entry point: the table of ids lies above the checks.
         make = importlib.import_module("simple_rl_envs.jax").make
+        options = {"multi_agent": self.multi_agent, **self._fitting(options)}
         return make(self.env_id, **self.env_kwargs, **options)
 
     def make_base_env(self, **options: Any) -> TaskEnvironment:
         """A new environment of the step protocol, seeded with `seed`. It holds no agent back."""
         return ProbeEnvironment(self.name, **self.env_kwargs, **{"seed": self.seed, **options})
+
+    def _fitting(self, options: dict[str, Any]) -> dict[str, Any]:
+        """An id refuses to hold a lone agent. But one `train` serves every probe, so it may ask."""
+        alone = PROBES[self.name].game.agents == 1
+        return {name: options[name] for name in options if not (alone and name == "hold_finished")}
 
 
 #: Takes an observation and returns an action. See `check_trainer` for what else it may offer.

@@ -97,7 +97,7 @@ class Slots(ABC):
         return False
 
     def is_regrouping(self, group: int) -> bool:
-        """Whether the group's episode has begun with revived members, and the rest are yet to ask."""
+        """Whether revived members have begun the group's episode, and the rest are yet to ask."""
         return False
 
     def take_infos(

@@ -20,7 +20,7 @@ from ..rules import (
     observation_spec,
     where,
 )
-from ..task import average
+from ..task import MOST_UNROLLED, average
 from .walk import Walk
 
 _PRESENT, _FLAG, _SIDE = range(3)
@@ -45,8 +45,8 @@ class Entities(Walk):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        fewest = validation.integer("min_entities", self.min_entities, minimum=3)
-        most = validation.integer("max_entities", self.max_entities, minimum=fewest)
+        fewest = validation.integer("min_entities", self.min_entities, 3, MOST_UNROLLED)
+        most = validation.integer("max_entities", self.max_entities, fewest, MOST_UNROLLED)
         self._settle(min_entities=fewest, max_entities=most)
 
     @property

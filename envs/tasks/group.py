@@ -17,6 +17,7 @@ from ..rules import (
     minimum,
     where,
 )
+from ..task import MOST_MEMBERS
 from .memory import ALWAYS, Memory, warn_if_no_memory_is_needed
 from .walk import STEP_REWARD, WALL_REWARD
 
@@ -35,7 +36,7 @@ class Group(Memory):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._settle(num_agents=validation.integer("num_agents", self.num_agents, minimum=1))
+        self._settle(num_agents=validation.integer("num_agents", self.num_agents, 1, MOST_MEMBERS))
 
     @property
     def teams(self) -> tuple[int, ...]:

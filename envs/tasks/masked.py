@@ -26,7 +26,7 @@ from ..rules import (
     observation_spec,
     where,
 )
-from ..task import LARGEST_OPTION, MOST_ACTIONS, average, steps_played
+from ..task import LARGEST_OPTION, MOST_UNROLLED, average, steps_played
 
 
 @dataclass(frozen=True)
@@ -53,11 +53,12 @@ class Masked(Task):
 
     def __post_init__(self) -> None:
         self._settle(
-            branches=validation.integers("branches", self.branches, 4, maximum=MOST_ACTIONS),
+            branches=validation.integers("branches", self.branches, 4, maximum=MOST_UNROLLED),
             rounds=validation.integer("rounds", self.rounds, 1, LARGEST_OPTION),
         )
         if not self.branches:
             raise InvalidValueError("branches must give at least one branch, got ().")
+        validation.integer("The sum of branches", sum(self.branches), maximum=MOST_UNROLLED)
 
     @property
     def spec(self) -> BehaviorSpec:

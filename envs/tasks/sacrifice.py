@@ -23,7 +23,7 @@ from ..rules import (
     observation_spec,
     where,
 )
-from ..task import LARGEST_OPTION
+from ..task import LARGEST_OPTION, MOST_MEMBERS
 
 PRIZE = 1.0
 FALSE_START = -0.1
@@ -56,7 +56,7 @@ class Sacrifice(Task):
 
     def __post_init__(self) -> None:
         self._settle(
-            num_agents=validation.integer("num_agents", self.num_agents, minimum=2),
+            num_agents=validation.integer("num_agents", self.num_agents, 2, MOST_MEMBERS),
             rounds=validation.integer("rounds", self.rounds, 2, LARGEST_OPTION),
             cost=validation.number("cost", self.cost, above=0),
         )

@@ -23,7 +23,7 @@ from ..rules import (
     observation_spec,
     where,
 )
-from ..task import LARGEST_OPTION, average, steps_played
+from ..task import LARGEST_OPTION, MOST_MEMBERS, average, steps_played
 
 PERIODS = (1, 2, 3)
 
@@ -57,7 +57,7 @@ class Staggered(Task):
 
     def __post_init__(self) -> None:
         self._settle(
-            num_agents=validation.integer("num_agents", self.num_agents, minimum=1),
+            num_agents=validation.integer("num_agents", self.num_agents, 1, MOST_MEMBERS),
             num_late=validation.integer("num_late", self.num_late),
             delay=validation.integer("delay", self.delay, minimum=1),
             decisions=validation.integer("decisions", self.decisions, 1, LARGEST_OPTION),

@@ -23,7 +23,7 @@ from ..rules import (
     observation_spec,
     where,
 )
-from ..task import LARGEST_OPTION, steps_played
+from ..task import LARGEST_OPTION, MOST_MEMBERS, steps_played
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Versus(Task):
 
     def __post_init__(self) -> None:
         self._settle(
-            team_sizes=validation.integers("team_sizes", self.team_sizes, minimum=1, length=2),
+            team_sizes=validation.integers("team_sizes", self.team_sizes, 1, 2, MOST_MEMBERS // 2),
             rounds=validation.integer("rounds", self.rounds, 1, LARGEST_OPTION),
         )
 

@@ -28,7 +28,7 @@ from ..rules import (
     minimum,
     where,
 )
-from ..task import MOST_ACTIONS, steps_played
+from ..task import MOST_UNROLLED, steps_played
 
 STEP_REWARD = -0.01
 WALL_REWARD = 1.06
@@ -59,7 +59,9 @@ class Walk(Task):
     def __post_init__(self) -> None:
         self._settle(
             step_size=validation.number("step_size", self.step_size, above=0),
-            action_sizes=validation.integers("action_sizes", self.action_sizes, 0, 2, MOST_ACTIONS),
+            action_sizes=validation.integers(
+                "action_sizes", self.action_sizes, 0, 2, MOST_UNROLLED
+            ),
         )
         if self.step_size < _SMALLEST_STEP:
             raise InvalidValueError(

@@ -30,7 +30,17 @@ if TYPE_CHECKING:
     from simple_rl_envs.checks.trainer.training_task import Trainer
 
 _EXIT_CODES = {"passed": 0, "failed": 1, "error": 2, "inconclusive": 3}
-_SETTINGS = ("actions", "features", "gamma", "budget", "seed", "allow", "probes", "methods")
+_SETTINGS = (
+    "actions",
+    "features",
+    "gamma",
+    "budget",
+    "seed",
+    "allow",
+    "probes",
+    "methods",
+    "multi_agent",
+)
 _TIMEOUT = 300.0
 _NO_FAULT = "none"
 _INJECTABLE = [_NO_FAULT, *(fault.id for fault in FAULTS.values() if fault.learner)]
@@ -69,6 +79,7 @@ def add_parser(commands: Commands) -> None:
     add("--budget", type=float, help="scales the training (default: 1, or 4 for a program)")
     add("--seed", type=int, help=f"the seed (default: {Settings.seed})")
     add("--allow", metavar="FAULTS", help="faults that do not fail the check", **names)
+    add("--multi-agent", action="store_const", const=True, help="give every probe as PettingZoo's")
     add("--probe", dest="probes", metavar="NAMES", help="run only these probes", **names)
     add("--methods", metavar="NAMES", help="trace, learn (the probes), or both", **names)
     each_run = f"for each run of a program (default: {_TIMEOUT:g})"
@@ -135,6 +146,8 @@ def _check_program(arguments: argparse.Namespace, settings: dict[str, Any]) -> R
         raise InvalidValueError("Give a command after --, such as: -- python train.py")
     if arguments.trainer or arguments.inject or arguments.ray or arguments.jobs != 1:
         raise InvalidValueError("A program takes no MODULE:FUNCTION, --inject, --jobs or --ray.")
+    if arguments.multi_agent:
+        raise InvalidValueError("--multi-agent is for a function: a program must use Gymnasium.")
     plan = {name: settings.pop(name, None) for name in ("gamma", "methods", "probes")}
     plan |= {"budget": arguments.budget, "progress": sys.stderr.isatty()}
     if plan["gamma"] is not None and not 0 < plan["gamma"] <= 1:

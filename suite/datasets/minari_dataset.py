@@ -128,6 +128,10 @@ class _Encoder:
     """Puts episodes into the adapters' spaces."""
 
     def __init__(self, spec: BehaviorSpec, options: AdapterOptions) -> None:
+        if options.observes_masks:
+            raise InvalidValueError(
+                "A dataset keeps masks in its infos, so mask_format='observation' is refused."
+            )
         self._codec = ObservationCodec(
             spec.observation_specs, options.uint8_visual, options.safe_keys
         )

@@ -21,6 +21,7 @@ def make(env_id: str | Task, **options: Any) -> tuple[Any, Any]:
         **options: The task's options; `max_steps`; `uint8_visual`, `flatten_branched`,
             `flatten_hybrid`, `action_bounds` and `group_reward`, as in the adapters; for one agent
             `legacy_step`, which makes `step` return five results; for several `hold_finished`.
+            With `multi_agent=True`, an id of one agent follows JaxMARL too.
     """
     import_extra("jax", "jax", "simple_rl_envs.jax")
     from simple_rl_envs.jax.making import make_env

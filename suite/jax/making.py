@@ -43,9 +43,11 @@ def make_env(env_id: str | Task, given: Mapping[str, Any]) -> GymnaxEnv | JaxMAR
         name, options, build = entry.id, {**entry.adapter, **given}, partial(making.make, entry.id)
     own = [option for option in build().option_names if option not in _INSTEAD]
     env = build(**{option: options[option] for option in own if option in options})
-    several = env.task.members > 1 or env.task.grouped
+    making.refuse_needless_holding(env.task, given)
+    several = validation.flag("multi_agent", given.get("multi_agent", False))
+    several |= env.task.members > 1 or env.task.grouped
     switch = "hold_finished" if several else "legacy_step"
-    validation.refuse_unknown_options(given, [*own, *_ADAPTER_OPTIONS, switch])
+    validation.refuse_unknown_options(given, [*own, *_ADAPTER_OPTIONS, "multi_agent", switch])
     switched = validation.flag(switch, options.get(switch, False))
     adapter = AdapterOptions(**{key: options[key] for key in _ADAPTER_OPTIONS if key in options})
     if several:

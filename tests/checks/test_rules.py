@@ -31,7 +31,7 @@ def test_the_environment_follows_its_table(name, variant):
     rules, rng, seen = env.base_env.task, np.random.default_rng(0), {}
 
     def state():
-        return rules.states_in(env.base_env.state())[0][0]
+        return rules.table.states[env.base_env.state()[:-1].argmax()]
 
     for episode in range(40):
         observation, _ = env.reset(seed=episode)
@@ -81,15 +81,16 @@ def test_a_truncation_reaches_the_protocol_as_an_interruption():
     assert set(ends.reward[ends.interrupted]) == {0, 0.5}
 
 
-def test_only_make_env_holds_the_giver_until_the_group_is_paid():
+@pytest.mark.parametrize(("hold", "due"), [(False, [-0.2, None, None]), (True, [-0.2, 0, 1])])
+def test_the_giver_leaves_before_the_group_is_paid_unless_it_is_held(hold, due):
     task = task_for("Gift")
-    env, expert = task.make_env(), simple_rl_envs.reference(task.env_id).expert()
+    env, expert = task.make_env(hold_finished=hold), simple_rl_envs.reference(task.env_id).expert()
     observations, _ = env.reset(seed=0)
     paid = []
     while env.agents:
         observations, rewards, *_ = env.step(expert(observations))
-        paid.append(rewards["agent_0"])
-    assert paid == pytest.approx([-0.2, 0, 1])
+        paid.append(rewards.get("agent_0"))
+    assert paid == pytest.approx(due)
 
     base = task.make_base_env()
     base.reset()
@@ -128,7 +129,7 @@ def test_images_are_uint8_and_not_square():
 @pytest.mark.parametrize(
     ("make", "words"),
     [
-        (lambda: task_for("Gift").make_vec(2), "several agents"),
+        (lambda: task_for("Gift").make_vec(2), "multi-agent task"),
         (lambda: simple_rl_envs.make("ProbeMask", actions="continuous"), "Unknown actions"),
         (lambda: simple_rl_envs.make("ProbeCue", gamma=1.0), "from 0.8 to 0.99"),
         (lambda: simple_rl_envs.make("ProbeCue", variant=-1), "variant must be at least 0"),

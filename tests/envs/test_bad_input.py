@@ -143,7 +143,7 @@ def test_calls_out_of_order_are_refused(call):
         ("Goal", {"num_envs": 10**6, "num_visual": 1}, ValueError, "4.5 GiB"),
         ("Goal", {"num_envs": 10**15}, ValueError, "GiB"),
         ("Goal", {"num_vector": 10**10}, ValueError, "at most 10000 observations"),
-        ("Group", {"num_agents": 10**12}, ValueError, "GiB"),
+        ("Group", {"num_agents": 10**12}, ValueError, "at most"),
         ("Group", {"num_agents": 0}, ValueError, "num_agents"),
         ("Memory", {"cue_steps": 0}, ValueError, "cue_steps"),
         ("Masked", {"branches": (3,)}, ValueError, "at least 4"),
@@ -161,3 +161,22 @@ def test_impossible_settings_are_refused(env_id, options, kind, message):
     with pytest.raises(kind, match=message) as caught:
         simple_rl_envs.make(env_id, **options)
     assert isinstance(caught.value, SimpleRLError)
+
+
+@pytest.mark.parametrize(
+    ("env_id", "options", "words"),
+    [
+        ("Goal", {"action_sizes": (10**6, 0)}, r"action_sizes\[0\] must be at most 4096"),
+        ("Goal", {"num_envs": 10**9}, "at most 4 GiB"),
+        ("Goal", {"num_envs": 10**8}, "at most 16777216"),
+        ("Entities", {"max_entities": 10**5}, "max_entities must be at most 4096"),
+        ("Masked", {"branches": (4000,) * 100}, "sum of branches must be at most 4096"),
+        ("Group", {"num_agents": 10**7}, "num_agents must be at most 100000"),
+        ("Sacrifice", {"num_agents": 10**7}, "num_agents must be at most 100000"),
+        ("Staggered", {"num_agents": 10**7}, "num_agents must be at most 100000"),
+        ("Versus", {"team_sizes": (1, 10**7)}, r"team_sizes\[1\] must be at most 50000"),
+    ],
+)
+def test_a_size_past_its_limit_is_refused_at_once(env_id, options, words):
+    with pytest.raises(SimpleRLError, match=words):
+        simple_rl_envs.make(env_id, **options)

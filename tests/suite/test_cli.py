@@ -28,7 +28,8 @@ def test_smoke_covers_every_id_through_every_api(capsys):
     report = json.loads(capsys.readouterr().out)
     assert (report["version"], report["passed"]) == (1, True)
     expected = {(i, api) for i in ids.GYMNASIUM for api in ("protocol", "gymnasium", "vector")}
-    expected |= {(i, api) for i in ids.PETTINGZOO for api in ("protocol", "parallel", "aec")}
+    for api in ("protocol", "gymnasium", "parallel", "aec"):
+        expected |= {(i, api) for i in ids.PETTINGZOO}
     assert {(row["id"], row["api"]) for row in report["results"]} == expected
 
 

@@ -41,10 +41,11 @@ def both_apis(env_id):
     return partial(pettingzoo.make, "aec", env_id), partial(pettingzoo.make, "parallel", env_id)
 
 
-@ids.over(ids.GYMNASIUM)
+@ids.over(ids.ALL)
 @pytest.mark.usefixtures("_quick_window")
 def test_gymnasium_check_env(env_id):
-    with gym.make(env_id) as env, warnings.catch_warnings():
+    options = {"joint_reward": "mean"} if "Versus" in env_id else {}
+    with gym.make(env_id, **options) as env, warnings.catch_warnings():
         if "action_bounds" in find(env_id).adapter:  # Odd bounds are what that probe is for.
             warnings.filterwarnings("ignore", ".*symmetric and normalized space")
         check_env(env.unwrapped)
@@ -56,10 +57,22 @@ def test_gymnasium_check_env(env_id):
 @allow("Observation is a single number")
 # Its pattern allows no digit in the descriptor, and versus_team0_0 names its team.
 @allow("We recommend agents to be named in the format")
-@ids.over(ids.PETTINGZOO)
-def test_pettingzoo_api(env_id):
-    checkers.api_test(pettingzoo.make("aec", env_id), num_cycles=100)
-    checkers.parallel_api_test(pettingzoo.make("parallel", env_id), num_cycles=100)
+# It lets only its own games have a dict that holds the mask.
+@allow("Observation (space for each agent probably should|is not a NumPy array)")
+@pytest.mark.parametrize(
+    ("env_id", "options"),
+    [
+        *((env_id, {}) for env_id in ids.PETTINGZOO),
+        ("SimpleRL/Memory-v0", {}),
+        ("SimpleRL/Sacrifice-v0", {"fixed_agents": True}),
+        ("SimpleRL/Staggered-v0", {"fixed_agents": True}),
+        ("SimpleRL/MaskedGroup-v0", {"mask_format": "observation"}),
+    ],
+    ids=str,
+)
+def test_pettingzoo_api(env_id, options):
+    checkers.api_test(pettingzoo.make("aec", env_id, **options), num_cycles=100)
+    checkers.parallel_api_test(pettingzoo.make("parallel", env_id, **options), num_cycles=100)
 
 
 @ids.over(ids.PETTINGZOO)
@@ -89,11 +102,12 @@ def test_pettingzoo_render(env_id):
 
 
 @ids.over(ids.PETTINGZOO)
-@pytest.mark.parametrize("hold", [False, True])
-def test_aec_is_parallelizable_exactly_where_it_says_so(env_id, hold):
-    aec, parallel = (api(hold_finished=hold) for api in both_apis(env_id))
+@pytest.mark.parametrize("keep", [False, True])
+def test_aec_is_parallelizable_exactly_where_it_says_so(env_id, keep):
+    option = "hold_finished" if make(env_id).task.grouped else "fixed_agents"
+    aec, parallel = (api(**{option: keep}) for api in both_apis(env_id))
     if not aec.metadata["is_parallelizable"]:
-        assert hold or "Staggered" in env_id
+        assert keep or "Staggered" in env_id
         return
     histories = []
     for env in (aec_to_parallel(aec), parallel):

@@ -21,6 +21,7 @@ VARIANTS = [
     ("Masked", {"branches": (4, 7), "rounds": 3}),
     ("Masked", {"branches": (4, 5), "flatten_branched": True, "max_episode_steps": 2}),
     ("Masked", {"branches": (4, 5), "mask_format": "flat"}),
+    ("MaskedGroup", {"num_agents": 3, "branches": (4, 7), "max_cycles": 3}),
     ("Visual", {"channels_first": True, "channels": 1, "image_size": (9, 8)}),
     ("Entities", {"min_entities": 3, "max_entities": 20}),
     ("Sacrifice", {"num_agents": 4, "cost": 2, "hold_finished": True}),
@@ -55,7 +56,7 @@ def test_the_blind_policy_earns_the_blind_return(env_id, options):
 def test_the_threshold_lies_well_between(env_id):
     known = reference(env_id)
     assert known.blind_return + 0.3 < known.threshold < known.optimal_return - 0.1
-    assert env_id in ids.PETTINGZOO or gym.spec(env_id).reward_threshold == known.threshold
+    assert gym.spec(env_id).reward_threshold == known.threshold
 
 
 def test_a_probe_is_not_judged_by_its_return():

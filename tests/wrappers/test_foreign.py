@@ -253,7 +253,8 @@ def test_images_become_uint8_within_their_space(shape, bounds):
     observation = env.step(0)[0]
     assert observation in env.observation_space
     assert (observation.dtype, observation.tolist()) == (np.uint8, levels.tolist())
-    assert (env.step(0)[0] == 255).all()
+    with pytest.raises(SimpleRLError, match="leave uint8_visual off"):
+        env.step(0)
 
 
 def test_empty_or_repeated_names_get_their_index():
@@ -280,7 +281,7 @@ def test_what_the_environment_cannot_do_is_said():
     for options, message in [
         ({"autoreset_mode": "NextStep"}, "pause one agent.*SAME_STEP"),
         ({"max_episode_steps": 5}, "limit in the environment itself"),
-        ({"render_mode": "ansi"}, "draws itself"),
+        ({"render_mode": "ansi"}, "needs one of the suite"),
     ]:
         with pytest.raises(SimpleRLError, match=message):
             ToGymnasiumVector(Opaque(SimpleEnvironment(num_envs=2)), **options)
@@ -296,3 +297,11 @@ def test_an_episode_without_a_decision_is_reported_or_warned_about():
     assert started(ToPettingZooParallel, script, max_agents=2).step({})[1]["agent_1"] == 4
     with pytest.warns(UserWarning, match="without ever asking for a decision"):
         started(ToGymnasium, script).step(0)
+
+
+def test_a_branch_of_size_0_is_left_out_of_the_space():
+    source = Scripted([[Row(7)]] * 2, A=spec(branches=(0, 3)))
+    env = ToGymnasium(source)
+    env.reset()
+    env.step(2)
+    assert (env.action_space.n, source.received) == (3, [{7: [0, 2]}])

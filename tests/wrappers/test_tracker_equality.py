@@ -13,7 +13,7 @@ from support.same import assert_same
 
 
 def without_idle_masks(result):
-    """Drop the all-ones mask that a task which never masks has only through the tracker."""
+    """Drop the all-ones mask that a task which never masks has once it is hidden."""
     if isinstance(result, list | tuple):
         return type(result)(map(without_idle_masks, result))
     if not isinstance(result, dict):
@@ -49,13 +49,13 @@ def test_vector(env_id, num_envs):
     compare(ToGymnasiumVector, vector_history, env_id, options, autoreset_mode="SameStep")
 
 
-# Staggered's late agent finds no name unless max_agents is given, as it is further down.
-@pytest.mark.filterwarnings("ignore:An agent of 'Staggered' began an episode after all")
 @ids.over(ids.PETTINGZOO)
 @pytest.mark.parametrize("hold", [False, True])
 @pytest.mark.parametrize("group_reward", ["add", "separate"])
 def test_parallel(env_id, hold, group_reward):
     options = {"hold_finished": hold, "group_reward": group_reward}
+    if "Staggered" in env_id:  # Hidden, it cannot say that one agent enters late.
+        options["max_agents"] = 3
     compare(ToPettingZooParallel, parallel_history, env_id, {"max_steps": 11}, **options)
 
 

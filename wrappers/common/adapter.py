@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+import gymnasium
 
 from ...envs.errors import (
     InvalidTypeError,
@@ -14,17 +16,26 @@ from ...envs.errors import (
     unknown,
 )
 from ...envs.protocol.abilities import SlotSource, TimeLimit, innermost
+from ...envs.protocol.arrays import Array
 from ...envs.protocol.duck_typing import require_protocol
 from ...envs.protocol.slots import Seeds, Slots, TimeStep
 from ...envs.protocol.validated_env import CLOSED, NOT_RESET
+from ..spaces.camera import camera_picture
 from ..tracking.rows import Rows, only_behavior
 from .options import RENDER_MODES, AdapterOptions
 from .window import FRAMES_PER_SECOND, Window
+
+if TYPE_CHECKING:
+    from ..tracking.tracker import SlotTracker
 
 ENDED = "The episode has ended: call reset() before stepping again."
 FAILED = "The last call failed part-way, inside the environment: call reset() to go on."
 
 METADATA = {"render_modes": list(RENDER_MODES), "render_fps": FRAMES_PER_SECOND}
+
+
+class ResetNeededError(StateError, gymnasium.error.ResetNeeded):
+    """Also the error of Gymnasium's `OrderEnforcing`, which the adapters make unnecessary."""
 
 
 class Adapter:
@@ -49,10 +60,11 @@ class Adapter:
         self._suite = inner if isinstance(inner, SlotSource) else None
         if self._suite and self._suite.strict_masks:
             self._settings = dataclasses.replace(self._settings, strict_masks=True)
-        if self.render_mode and not self._suite:
+        self._tracker: SlotTracker | None = None
+        if self.render_mode == "ansi" and not self._suite:
             raise InvalidValueError(
-                f"render_mode={self.render_mode!r} needs one of the suite's environments; "
-                f"{type(inner).__name__} draws itself."
+                f"render_mode='ansi' needs one of the suite's environments. Of "
+                f"{type(inner).__name__}, 'rgb_array' shows the camera observation."
             )
         self._window = Window() if self.render_mode == "human" else None
 
@@ -75,7 +87,19 @@ class Adapter:
             if rows.allow_idle and not rows.count:  # Those who enter late need rows too.
                 count = sum(len(self._suite._copies(name)) for name in self._behaviors)
                 rows = dataclasses.replace(rows, count=count)
-        self._slots = slots if slots and slots.independent else self._track(slots, rows)
+        self._connect(slots if slots and slots.independent else self._track(slots, rows))
+
+    def _connect(self, slots: Slots) -> None:
+        if self._settings.observes_masks:
+            from ..tracking.observed_masks import ObservedMasks
+
+            slots = ObservedMasks(slots)
+        self._slots = slots
+        if self.render_mode and not self._suite and self._camera_picture(0) is None:
+            raise InvalidValueError(
+                f"render_mode={self.render_mode!r} shows a camera observation, and "
+                f"{type(innermost(self.base_env)).__name__} has none."
+            )
 
     def _track(self, slots: Slots | None, rows: Rows) -> Slots:
         """Follow agents that come, go or fall silent. `gym.make` need not import what does that."""
@@ -84,7 +108,7 @@ class Adapter:
 
         patience = self._settings.max_empty_steps
         if slots is None:
-            slots = FixedRowsTracker(self.base_env, rows, patience)
+            slots = self._tracker = FixedRowsTracker(self.base_env, rows, patience)
             self._behaviors = slots.behaviors
         return StepToDecision(slots, patience, rows.hold)
 
@@ -115,12 +139,29 @@ class Adapter:
         self.base_env.set_parameters(**parameters)
 
     def _draw(self, behavior: str | None = None, copy: int | None = None) -> Any:
-        if self._suite is None or self.render_mode is None:
+        """A frame in `render_mode`. Where a camera gives it, `copy` is the agent's row."""
+        if self.render_mode is None:
             return None
-        behavior = self._behaviors[0] if len(self._behaviors) == 1 else behavior
-        if self._window is None:
-            return self._suite.render(self.render_mode, behavior, copy)
-        self._window.show(self._suite.render("rgb_array", behavior))  # type: ignore[arg-type]
+        if self._suite:
+            behavior = self._behaviors[0] if len(self._behaviors) == 1 else behavior
+            mode, copy = ("rgb_array", None) if self._window else (self.render_mode, copy)
+            frame: Any = self._suite.render(mode, behavior, copy)
+        elif self._not_ready in (NOT_RESET, CLOSED):
+            raise StateError(self._not_ready)
+        else:
+            frame = self._camera_picture(copy)
+        if self._window:
+            self._window.show(frame)
+        return None if self._window else frame
+
+    def _camera_picture(self, row: int | None) -> Array | None:
+        """What the first behavior with a camera last saw: in this row, or its first live one."""
+        assert self._tracker
+        for table in self._tracker.tables:
+            shown = int(table.in_slots("live").argmax()) if row is None else row
+            obs = [batch[table.occupants[shown]] for batch in table.records.obs]
+            if (picture := camera_picture(table.block.spec.observation_specs, obs)) is not None:
+                return picture
         return None
 
     def _close(self) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 import gymnasium
 
-from ...envs.errors import MissingExtraError
+from ...envs.errors import InvalidValueError, MissingExtraError, unknown
 
 
 def has_autoreset_modes() -> bool:
@@ -22,6 +22,15 @@ def require_autoreset_modes(purpose: str) -> None:
             "Put single environments into its own SyncVectorEnv instead, or upgrade with: "
             'pip install "gymnasium>=1.1".'
         )
+
+
+def read_autoreset_mode(mode: object) -> gymnasium.vector.AutoresetMode | None:
+    """An `AutoresetMode` from itself or its value. `None` stays."""
+    try:
+        return None if mode is None else gymnasium.vector.AutoresetMode(mode)
+    except ValueError:
+        known = [known.value for known in gymnasium.vector.AutoresetMode]
+        raise InvalidValueError(unknown("autoreset_mode", mode, known)) from None
 
 
 def wrapper_attr(env: gymnasium.Env[Any, Any], name: str) -> Any:

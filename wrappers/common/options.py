@@ -24,6 +24,8 @@ class AdapterOptions:
             each branch the highest allowed score wins.
         action_bounds: The (low, high) from which continuous actions are rescaled to [-1, 1].
         mask_format: `"sample"` fits `action_space.sample(mask=...)`; `"flat"` is one array.
+            `"observation"` is `"sample"`, and also makes the observation a `Dict` of `observation`
+            and a flat `action_mask`.
         strict_masks: Refuse a masked action, where it would otherwise be passed on and flagged.
         group_reward: `"add"` adds it to the reward; `"separate"` puts it in the info only.
         max_empty_steps: After how many steps in a row without a decision to give up.
@@ -47,10 +49,15 @@ class AdapterOptions:
         for field in dataclasses.fields(self):
             if field.default is False:
                 validation.flag(field.name, getattr(self, field.name))
-        validation.choice("mask_format", self.mask_format, ("sample", "flat"))
+        validation.choice("mask_format", self.mask_format, ("sample", "flat", "observation"))
         validation.choice("group_reward", self.group_reward, ("add", "separate"))
         validation.integer("max_empty_steps", self.max_empty_steps, minimum=1)
         validation.choice("render_mode", self.render_mode, (None, *RENDER_MODES))
+
+    @property
+    def observes_masks(self) -> bool:
+        """Whether the mask is a part of the observation."""
+        return self.mask_format == "observation"
 
     @classmethod
     def read(cls, given: Mapping[str, Any], others: Iterable[str] = ()) -> AdapterOptions:

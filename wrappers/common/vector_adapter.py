@@ -14,7 +14,7 @@ from ...envs.protocol.abilities import TimeLimit
 from ...envs.protocol.arrays import Array
 from ...envs.protocol.slots import Column, TimeStep
 from ..spaces.behavior_codec import BehaviorCodec
-from ..tracking.rows import Rows
+from ..tracking.rows import Rows, read_max_agents
 from .adapter import FAILED, Adapter
 
 #: The arguments that both vector adapters have beside `AdapterOptions`.
@@ -61,7 +61,7 @@ class VectorAdapter(Adapter):
             )
         self._rows = Rows(
             _read_behaviors(behavior),
-            validation.optional_integer("max_agents", max_agents, minimum=1),
+            read_max_agents(max_agents),
             hold,
             validation.flag("allow_idle", allow_idle),
         )
@@ -116,7 +116,7 @@ class VectorAdapter(Adapter):
     def _draw_rows(self) -> list[Any]:
         """A frame per row, of the copy of the game that it is in."""
         if not self._suite:
-            return [None] * self._codec.size
+            return [self._draw(copy=row) for row in range(self._codec.size)]
         places = [(name, copy) for name in self._behaviors for copy in self._suite._copies(name)]
         return [self._draw(*place) for place in islice(cycle(places), self._codec.size)]
 

@@ -31,6 +31,7 @@ class CurriculumEnv(gymnasium.Wrapper[Any, Any, Any, Any]):
 
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
         result = _, reward, terminated, truncated, _ = self.env.step(action)
-        self._sampler.add(None, float(reward), terminated or truncated)
+        mean = sum(reward) / len(reward) if isinstance(reward, list) else reward  # Of a joint form.
+        self._sampler.add(None, float(mean), terminated or truncated)
         self._sampler.report(steps=1)
         return result

@@ -33,7 +33,8 @@ class CurriculumVectorEnv(VectorWrapper):
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
         result = _, rewards, terminated, truncated, _ = self.env.step(actions)
         ended = np.logical_or(terminated, truncated)
-        if self._sampler.report(rewards, ended):
+        means = rewards if np.ndim(rewards) == 1 else rewards.mean(axis=1)  # Of a joint form.
+        if self._sampler.report(means, ended):
             if self.autoreset_mode is AutoresetMode.SAME_STEP:
                 self._sampler.begin(ended)  # They have restarted already, under the old parameters.
                 self._sampler.resample()

@@ -138,7 +138,8 @@ class ActionCodec:
         if self._merged:
             first, *others = split_branches(allowed, self.branches)
             for other in others:
-                first = (first[:, :, None] & other[:, None, :]).reshape(len(allowed), -1)
+                pairs = first[:, :, None] & other[:, None, :]
+                first = pairs.reshape(len(allowed), first.shape[1] * other.shape[1])
             allowed = first
         return allowed.astype(np.int8)
 

@@ -12,6 +12,7 @@ from ...envs.protocol.masks import illegal_choices, refuse_illegal
 from ...envs.protocol.slots import Actions, Block, Column, TimeStep, as_list
 from ..common.options import AdapterOptions
 from .action_codec import ActionCodec
+from .masked_observations import MaskedObservationCodec
 from .observation_codec import ObservationCodec
 
 
@@ -20,10 +21,13 @@ class BehaviorCodec:
 
     def __init__(self, block: Block, options: AdapterOptions) -> None:
         self.size = block.size
-        self.observations = ObservationCodec(
+        bare = ObservationCodec(
             block.spec.observation_specs, options.uint8_visual, options.safe_keys
         )
         self.actions = ActionCodec(block.spec.action_spec, options)
+        self.observations = (
+            MaskedObservationCodec(bare, self.actions) if options.observes_masks else bare
+        )
         self.separate = options.group_reward == "separate"
         #: The masks that the next actions are held against; `None` while nothing is masked.
         self.allowed: Array | None = None

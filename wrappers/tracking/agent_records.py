@@ -9,7 +9,7 @@ import numpy as np
 
 from ...envs.protocol.arrays import Array
 from ...envs.protocol.slots import TimeStep
-from ...envs.protocol.specs import BehaviorSpec
+from ...envs.protocol.specs import BehaviorSpec, ObservationSpec
 from .batch_reader import Batch
 
 #: The record of no agent, which an empty slot shows.
@@ -27,7 +27,7 @@ class AgentRecords:
     """
 
     def __init__(self, spec: BehaviorSpec) -> None:
-        self.obs = [np.zeros((1, *item.shape), np.float32) for item in spec.observation_specs]
+        self.obs = [_blank(item) for item in spec.observation_specs]
         self.columns: dict[str, Array] = {
             **{name: np.zeros(1, np.int64) for name in ("group", "decisions")},
             **{name: np.zeros(1) for name in ("reward", "group_reward")},
@@ -116,3 +116,12 @@ class AgentRecords:
         if batch.info is not None:
             self.columns["info"][rows], self._has_infos = batch.info, True
         return rows
+
+
+def _blank(spec: ObservationSpec) -> Array:
+    """A batch of one observation for a slot without an agent: zeros, as far as its bounds allow."""
+    low, high = (
+        -np.inf if spec.low is None else spec.low,
+        np.inf if spec.high is None else spec.high,
+    )
+    return np.clip(np.zeros((1, *spec.shape)), low, high).astype(np.float32)

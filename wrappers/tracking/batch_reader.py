@@ -42,7 +42,7 @@ def read_batch(steps: Any, spec: BehaviorSpec, behavior: str, first_id: int = 0)
 
     names = ["obs", "reward", *(n for n in _OPTIONAL if getattr(steps, n, None) is not None)]
     masks = getattr(steps, "action_mask", None)
-    masked = masks is not None and len(masks) and spec.action_spec.discrete_branches
+    masked = masks is not None and len(masks) and any(spec.action_spec.discrete_branches)
     fields = read_fields(steps, spec, [*names, "action_mask"] if masked else names, refuse)
     ids = [int(agent) for agent in fields["agent_id"].tolist()]
     for name, array in fields.items():

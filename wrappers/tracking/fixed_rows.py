@@ -84,7 +84,7 @@ class FixedRowsTracker(SlotTracker):
             self.tables.append(self._new_table(behavior))
             self._followed.append(self.behaviors)
         first = self.tables[0].block
-        if not _same_spaces(first.spec, self._specs[behavior]):
+        if not _same_spaces(self._specs[first.behavior], self._specs[behavior]):
             raise InvalidValueError(
                 f"Behaviors {first.behavior!r} and {behavior!r} differ in their observations or "
                 "actions, so one policy cannot play both. Choose one, or use ToPettingZooParallel."

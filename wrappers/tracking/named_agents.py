@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ...envs.protocol.abilities import agent_names
+from ...envs.protocol.abilities import SlotSource, agent_names, innermost
 from ...envs.protocol.arrays import Array
 from ...envs.protocol.slots import TimeStep
 from .agent_records import BLANK
@@ -51,10 +51,16 @@ class NamedAgentsTracker(SlotTracker):
         behavior = table.block.behavior
         if behavior in self._sized:
             return
-        size = len(self._names(behavior)) or self._max_agents or len(table.arrivals)
+        size = len(self._names(behavior)) or self._max_agents or self._expected_agents(table)
         if size:
             self._sized.add(behavior)
         table.clear(max(size, 1))
+
+    def _expected_agents(self, table: SlotTable) -> int:
+        """The suite's environments know of those who enter late. Of others, the first ones tell."""
+        inner = innermost(self.env)
+        known = inner._copies(table.block.behavior) if isinstance(inner, SlotSource) else ()
+        return len(known or table.arrivals)
 
     def _names(self, behavior: str) -> list[str]:
         return [name for name, own in agent_names(self.env).items() if own == behavior]

@@ -6,7 +6,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from ...envs import validation
 from ...envs.errors import InvalidValueError
+
+#: Each agent that is tracked has a name and records in Python, which for this many take seconds.
+MOST_TRACKED_AGENTS = 10**6
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,13 @@ class Rows:
     count: int | None = None
     hold: bool = False
     allow_idle: bool = False
+
+
+def read_max_agents(given: object) -> int | None:
+    """The adapters' argument `max_agents`."""
+    return (
+        None if given is None else validation.integer("max_agents", given, 1, MOST_TRACKED_AGENTS)
+    )
 
 
 def only_behavior(specs: Mapping[str, Any]) -> str:

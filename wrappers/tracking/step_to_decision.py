@@ -8,12 +8,13 @@ from typing import Any
 
 from ...envs.protocol.abilities import TimeLimit
 from ...envs.protocol.arrays import Array
-from ...envs.protocol.slots import Actions, Block, Seeds, Slots, TimeStep, as_list
+from ...envs.protocol.slots import Actions, Seeds, Slots, TimeStep, as_list
 from .hold_finished import HoldFinished
+from .slots_wrapper import SlotsWrapper
 from .tracker import gave_up
 
 
-class StepToDecision(Slots):
+class StepToDecision(SlotsWrapper):
     """Steps on until somebody must decide or nobody is left, and adds up what happened meanwhile.
 
     Its time steps' columns are lists, and `live` and `acting` are always given.
@@ -24,15 +25,11 @@ class StepToDecision(Slots):
     """
 
     def __init__(self, slots: Slots, max_empty_steps: int, hold: bool) -> None:
-        self.slots = slots
+        super().__init__(slots)
         self.limit: TimeLimit | None = None
         self._patience, self._hold = max_empty_steps, hold
         self._holding: HoldFinished | None = None
         self._steps = 0
-
-    @property
-    def blocks(self) -> list[Block]:  # type: ignore[override]
-        return self.slots.blocks
 
     def reset(self, seed: Seeds, options: Mapping[str, Any]) -> list[TimeStep]:
         time_steps = [_listed(time_step) for time_step in self.slots.reset(seed, options)]
@@ -66,17 +63,6 @@ class StepToDecision(Slots):
         if self._holding:
             self._holding.restarted(rows.tolist(), as_list(time_step.live or []))
         return time_step
-
-    def groups(self, block: int) -> list[int]:
-        return self.slots.groups(block)
-
-    def has_arrivals(self) -> bool:
-        return self.slots.has_arrivals()
-
-    def take_infos(
-        self, block: int, rows: Array | slice = slice(None)
-    ) -> list[Mapping[str, Any] | None] | None:
-        return self.slots.take_infos(block, rows)
 
     def _count(self, time_steps: list[Any], limit: int | None) -> None:
         deciding = any(True in time_step.acting for time_step in time_steps)

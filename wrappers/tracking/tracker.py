@@ -11,7 +11,7 @@ from typing import Any
 
 from ...envs.errors import InvalidValueError, StateError
 from ...envs.protocol.abilities import SlotSource, innermost
-from ...envs.protocol.actions import ActionTuple
+from ...envs.protocol.actions import ActionSpec, ActionTuple, with_empty_branches
 from ...envs.protocol.arrays import Array
 from ...envs.protocol.duck_typing import reset_arguments
 from ...envs.protocol.leftovers import LeftoverRewards
@@ -94,7 +94,9 @@ class SlotTracker(Slots):
     def _new_table(self, behavior: str) -> SlotTable:
         inner = innermost(self.env)
         expects_masks = not isinstance(inner, SlotSource) or inner._has_masks
-        return SlotTable(behavior, self._specs[behavior], expects_masks)
+        observations, (continuous, branches) = self._specs[behavior]
+        choices = ActionSpec(continuous, tuple(size for size in branches if size))
+        return SlotTable(behavior, BehaviorSpec(observations, choices), expects_masks)
 
     def _adopt(self) -> bool:
         """If all have ended, wait for the episode that follows by itself. Tell whether one came."""
@@ -155,6 +157,8 @@ class SlotTracker(Slots):
                 rows = slice(start, start := start + idle.pop(behavior, 0))
                 if rows.stop > rows.start:
                     own = ActionTuple(action.continuous[rows], action.discrete[rows])
+                    declared = self._specs[behavior].action_spec.discrete_branches
+                    own = with_empty_branches(own, declared, rows.stop - rows.start)
                     self.env.set_actions(behavior, own)
         for behavior, agents in idle.items():
             if agents:

@@ -74,7 +74,8 @@ class _NeverTruncated(Wrapper[Any, Any, Any, Any]):
 
 class TruncatedIgnored(Learner):
     def make_env(self, task: TrainingTask) -> Any:
-        return task.make_env() if task.multi_agent else _NeverTruncated(task.make_env())
+        env = super().make_env(task)
+        return env if task.multi_agent else _NeverTruncated(env)
 
 
 class GammaIgnored(Learner):
@@ -148,5 +149,7 @@ class RewardsPassedAlong(_Corrupting):
 
 
 class OwnRewardOnly(Learner):
+    """An agent's trajectory is closed when it leaves."""
+
     def make_env(self, task: TrainingTask) -> Any:
-        return task.make_env(group_reward="separate") if task.multi_agent else task.make_env()
+        return task.make_env()

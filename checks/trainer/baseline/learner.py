@@ -94,7 +94,7 @@ class Learner:
         return self.make_policy(self.fit(experience, actions, task.gamma), actions)
 
     def make_env(self, task: TrainingTask) -> Any:
-        return task.make_env()
+        return task.make_env(hold_finished=True) if task.multi_agent else task.make_env()
 
     def make_actions(self, space: spaces.Space[Any]) -> DiscretisedActions:
         return DiscretisedActions(space)

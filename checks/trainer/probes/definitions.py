@@ -38,12 +38,18 @@ PROBES = {
 }
 
 
-def applicable(actions: str, features: Collection[str]) -> dict[str, Probe]:
-    """The probes for this kind of trainer, with `needs` narrowed to those among them."""
+def applicable(
+    actions: str, features: Collection[str], multi_agent: bool = False
+) -> dict[str, Probe]:
+    """The probes for this kind of trainer, with `needs` narrowed to those among them.
+
+    A multi-agent trainer must keep its agents apart, whether or not it claims to credit groups.
+    """
     chosen = {
         name: probe
         for name, probe in PROBES.items()
-        if actions in probe.game.actions and probe.feature_for(actions) in (None, *features)
+        if actions in probe.game.actions
+        and (probe.feature_for(actions) in (None, *features) or (multi_agent and probe is AGENTS))
     }
 
     def narrowed(probe: Probe) -> Probe:

@@ -263,7 +263,13 @@ class _Investigation:
         # Small enough for every library's generators, with room to add the index of a copy.
         seed, variant = (int.from_bytes(digest[i : i + 3], "big") for i in (0, 3))
         return TrainingTask(
-            probe.name, settings.actions, settings.gamma, steps, seed, variant ^ twin
+            probe.name,
+            settings.actions,
+            settings.gamma,
+            steps,
+            seed,
+            variant ^ twin,
+            always_multi_agent=settings.multi_agent,
         )
 
     def _result(self, name: str, verdict: _Verdict) -> ProbeResult:

@@ -7,6 +7,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from flax import serialization
+from gymnax.wrappers.gym import GymnaxToGymWrapper
 from gymnax.wrappers.purerl import FlattenObservationWrapper, LogWrapper
 from jaxmarl.wrappers import baselines
 
@@ -189,3 +191,30 @@ def test_the_manual(monkeypatch, tmp_path):
     page = ROOT / "docs" / "jax.md"
     assert blocks(page, "python")
     run_blocks(page, blocks(page, "python"), monkeypatch, tmp_path)
+
+
+@pytest.mark.parametrize("env_id", ["Hybrid", "GoalDiscrete"])
+def test_gymnax_takes_any_actions_to_gymnasium(env_id):
+    env = GymnaxToGymWrapper(*make(env_id, action_sizes=(int(env_id == "Hybrid"), 2)))
+    env.reset(seed=0)
+    assert env.step(env.action_space.sample())[1] == np.float32(-0.01)
+
+
+def through_flax(tree):
+    return serialization.from_bytes(jax.tree.map(np.zeros_like, tree), serialization.to_bytes(tree))
+
+
+@pytest.mark.parametrize("copy", [through_flax, lambda tree: pickle.loads(pickle.dumps(tree))])
+def test_states_and_params_can_be_stored_and_replaced(copy):
+    env, params = make("Goal")
+    params = params.replace(step_size=0.5)
+    state = env.step(KEY, env.reset(KEY, params)[1], jnp.ones(1), params)[1]
+    state, params = copy((state, params))
+    assert (env.agent(state)["position"], params.step_size) == (0.5, 0.5)
+    assert env.step(KEY, state.replace(time=state.time + 98), jnp.zeros(1), params)[4]
+
+
+def test_one_agent_follows_jaxmarl_on_request():
+    env, _ = make("ProbeBandit", multi_agent=True)
+    _, _, rewards, dones, _ = env.step(KEY, env.reset(KEY)[1], {"agent_0": 0})
+    assert (rewards, dones) == ({"agent_0": 1}, {"agent_0": False, "__all__": False})

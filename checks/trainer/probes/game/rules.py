@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
 from itertools import accumulate
-from typing import NamedTuple, TypeVar
+from typing import ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -103,7 +103,7 @@ class ProbeRules(Task):
     gamma: float = 0.9
     variant: int = 0
 
-    revealed = ("places",)
+    revealed: ClassVar[tuple[str, ...]] = ("places",)
 
     def __post_init__(self) -> None:
         validation.choice("actions", self.actions, self.game.actions)
@@ -183,10 +183,20 @@ class ProbeRules(Task):
         return [lookup(allowed, 2 * agent.rows[0] + self._swap(side)) for side in (0, 1)]
 
     def states_in(self, state: Array) -> list[list[State]]:
-        """Decode the environment's `state()`: for each agent, the state of each of its lanes."""
-        places = state.reshape(-1, len(self.lanes) + 1)[:, :-1]
-        rows = np.rint(places * len(self.table.states)).astype(int)
-        return [[self.table.states[row] for row in lanes] for lanes in rows]
+        """Decode the engine's `state()`: for each agent, the state of each of its lanes."""
+        return [[self.table.states[row] for row in lanes] for lanes in self._split(state)[0]]
+
+    def one_hot(self, state: Array) -> Array:
+        """The engine's `state()` with an element for each state of each lane, as a critic needs."""
+        rows, others = self._split(state)
+        lit = np.eye(len(self.table.states), dtype=np.float32)[rows].reshape(len(rows), -1)
+        return np.hstack([lit, others]).ravel()
+
+    def _split(self, state: Array) -> tuple[Array, Array]:
+        """For each agent, the row of each lane, and the rest of its part of the state."""
+        lanes = len(self.lanes)
+        places, others = np.hsplit(state.reshape(-1, lanes + len(self.revealed)), [lanes])
+        return np.rint(places * len(self.table.states)).astype(int), others
 
     def option_meant(self, state: State, number: float) -> int:
         """The option that one number of an action stands for, or leans towards."""

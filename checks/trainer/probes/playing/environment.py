@@ -12,8 +12,10 @@ import numpy as np
 
 from .....envs.environment import TaskEnvironment
 from .....envs.errors import InvalidTypeError
+from .....envs.protocol.arrays import Array
 from .....envs.protocol.slots import Actions, Slots, TimeStep
 from ..definitions import PROBES
+from ..game.rules import ProbeRules
 from .training_log import TrainingLog
 
 _ACTIVE_LOG: ContextVar[TrainingLog | None] = ContextVar("training log", default=None)
@@ -39,6 +41,11 @@ class ProbeEnvironment(TaskEnvironment):
         log = _ACTIVE_LOG.get()
         self._log = log if log is not None and log.rules == self.task else None
 
+    def state(self) -> Array:
+        """One-hot. From a state's number alone, a sound critic would learn too slowly to pass."""
+        assert isinstance(self.task, ProbeRules)
+        return self.task.one_hot(super().state())
+
     def _slots(self, behavior: str | None, max_agents: int | None) -> Slots | None:
         slots = super()._slots(behavior, max_agents)
         if slots is not None and self._log is not None and len(self.behavior_specs) == 1:
@@ -50,5 +57,5 @@ class ProbeEnvironment(TaskEnvironment):
     ) -> list[TimeStep]:
         rows = slots.blocks[0].size
         parts = [np.asarray(part).reshape(rows, -1) for part in actions[0] if part is not None]
-        log.add(self.state(), np.concatenate(parts, axis=1))
+        log.add(super().state(), np.concatenate(parts, axis=1))
         return type(slots).step(slots, actions)

@@ -72,8 +72,11 @@ class _Reader:
         self.tally = Tally(rules)
 
     def play_episode(self) -> None:
+        """No question follows a departure, so a policy that needs every agent can be read too."""
         self._actor.reset()
-        list(rollout(self._env, self._act))
+        for _ in rollout(self._env, self._act):
+            if len(self._env.agents) < len(self._env.possible_agents):
+                break
 
     def _act(self, step: Step) -> dict[str, Any]:
         env, observations, infos = self._env, step.observations, step.infos

@@ -64,7 +64,8 @@ class Tally:
 
     def _name(self, agent: str, part: int) -> str:
         if len(self._rules.lanes) == 1:
-            return agent if self._rules.table.partner is None else ""
+            several_answer = self._rules.members > 1 and self._rules.table.partner is None
+            return agent if several_answer else ""
         if self._rules.is_continuous(part):
             return f"continuous action {part}"
         return f"discrete branch {part - self._rules.action_spec.continuous_size}"

@@ -32,7 +32,7 @@ class TrainingLog:
         self._rows: deque[tuple[Array, Array]] = deque(maxlen=length)
 
     def add(self, state: Array, numbers: Array) -> None:
-        """Log a step: the environment's `state()` before it, and each agent's numbers."""
+        """Log a step: the engine's `state()` before it, and each agent's numbers."""
         self._rows.extend(zip(state.reshape(len(numbers), -1), numbers, strict=True))
 
     def decisions(self) -> list[Decision]:
