@@ -102,6 +102,14 @@ def sb3(session: nox.Session) -> None:
     pytest(session, "tests/libraries/sb3", "tests/libraries/unity_sb3")
 
 
+@nox.session(python=PYTHON)
+def multi_agent(session: nox.Session) -> None:
+    """The multi-agent trainers of skrl and Tianshou."""
+    link_torch(session)
+    install_with_project(session, "skrl==2.1.*", "tianshou==2.0.*", PETTINGZOO)
+    pytest(session, "tests/libraries/multi_agent")
+
+
 @nox.session(python="3.10")
 def oldest(session: nox.Session) -> None:
     """The core, on the oldest supported versions."""
