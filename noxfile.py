@@ -104,10 +104,13 @@ def sb3(session: nox.Session) -> None:
 
 @nox.session(python=PYTHON)
 def multi_agent(session: nox.Session) -> None:
-    """The multi-agent trainers of skrl and Tianshou."""
+    """The multi-agent trainers of skrl, BenchMARL and Tianshou."""
     link_torch(session)
     install_with_project(session, "skrl==2.1.*", "tianshou==2.0.*", PETTINGZOO)
-    pytest(session, "tests/libraries/multi_agent")
+    # BenchMARL also asks for torchvision, for videos alone, and that would bring another PyTorch.
+    install(session, "torchrl==0.11.*", "hydra-core")
+    install(session, "--no-deps", "benchmarl==1.5.2")
+    pytest(session, "tests/libraries/multi_agent", loopback=True)
 
 
 @nox.session(python="3.10")

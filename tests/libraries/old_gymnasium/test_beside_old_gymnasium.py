@@ -1,6 +1,7 @@
 """What works beside Gymnasium 0.29.1 to 1.1, and what the rest says."""
 
 import os
+from contextlib import closing
 
 import gymnasium as gym
 import numpy as np
@@ -55,6 +56,22 @@ def test_vector_environments_play_whole_episodes(make):
     envs.close()
     assert terminated.all()
     assert returns == pytest.approx(1.02)
+
+
+@pytest.mark.parametrize("name", ["Group", "Sacrifice", "Staggered", "MaskedGroup"])
+def test_groups_come_in_the_joint_form(name):
+    env_id, known = f"SimpleRL/{name}-v0", simple_rl_envs.reference(name)
+    env, expert = gym.make(env_id), known.expert()
+    check_env(env.unwrapped, skip_render_check=True)
+    (observations, info), total, terminated = env.reset(seed=0), 0.0, False
+    while not terminated:
+        actions = expert(observations, info.get("action_mask"))
+        observations, reward, terminated, _, info = env.step(actions)
+        total += reward
+    assert total == pytest.approx(known.optimal_return)
+    with closing(gym.make_vec(env_id, 3)) as envs:
+        envs.reset(seed=0)
+        assert envs.step(envs.action_space.sample())[1].shape == (3,)
 
 
 def test_a_curriculum_sets_the_parameters_of_a_single_environment():

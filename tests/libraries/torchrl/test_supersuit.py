@@ -25,14 +25,13 @@ def test_copies_of_a_vectorised_group_play_different_episodes():
     assert len(np.unique(observations.reshape(16, -1), axis=0)) == 4
 
 
-def test_black_death_keeps_an_agent_that_has_left():
-    group = pettingzoo.make("parallel", "SimpleRL/Group-v0", hold_finished=False, step_size=0.5)
-    env = supersuit.black_death_v3(group)
-    env.reset(seed=0)
-    for wandering in (0, 1, 0):
-        observations, *_ = env.step({"agent_0": 1, "agent_1": wandering})
-    assert group.agents == ["agent_1"]
-    assert (observations["agent_0"], abs(observations["agent_1"])) == (0, 1)
+@pytest.mark.parametrize("env_id", ["Sacrifice-v0", "Staggered-v0"])
+def test_agents_that_come_and_go_are_vectorised_once_they_are_fixed(env_id):
+    group = pettingzoo.make("parallel", f"SimpleRL/{env_id}", fixed_agents=True)
+    envs = supersuit.pettingzoo_env_to_vec_env_v1(group)
+    envs.reset(seed=0)
+    ends = sum(envs.step(np.ones(envs.num_envs, int))[2] for _ in range(40))
+    assert ends.min() == ends.max() >= 2
 
 
 def test_agent_indicator_tells_teams_apart():

@@ -94,6 +94,14 @@ def test_aec_environments_meet_their_specs(env_id):
     assert env.rollout(24, break_when_any_done=False)["next", "done"].sum() >= 2
 
 
+@pytest.mark.parametrize("api", ["parallel", "aec"])
+@over(["SimpleRL/Sacrifice-v0", "SimpleRL/Staggered-v0"])
+def test_agents_that_come_and_go_meet_their_specs_once_they_are_fixed(env_id, api):
+    env = multi_agent(pettingzoo.make(api, env_id, fixed_agents=True))
+    check_env_specs(env)
+    assert env.rollout(48, break_when_any_done=False)["next", "done"].sum() >= 2
+
+
 def test_a_group_that_walks_to_its_goals_shares_the_reward():
     env = multi_agent(pettingzoo.make("parallel", "SimpleRL/Group-v0"))
 
