@@ -1,6 +1,6 @@
 """BenchMARL's MAPPO solves Group.
 
-python examples/benchmarl_mappo.py [ID]
+python examples/benchmarl_mappo.py [NAME]    # An id without its namespace, such as Group-v0.
 """
 
 import sys
@@ -26,7 +26,7 @@ class RegisteredId(PettingZooClass):
 
     def get_env_fun(self, num_envs, continuous_actions, seed, device):
         def make():
-            env = pettingzoo.make("parallel", self.name, **self.config)
+            env = pettingzoo.make("parallel", f"SimpleRL/{self.name}", **self.config)
             return PettingZooWrapper(env, return_state=True, seed=seed, device=device)
 
         return make
@@ -35,7 +35,7 @@ class RegisteredId(PettingZooClass):
         return True
 
 
-def train(env_id, batches=4, seed=0):
+def train(name, batches=4, seed=0):
     """The mean return in the last batch of training, whose actions are sampled."""
     config = ExperimentConfig.get_from_yaml()
     config.loggers = []  # By default it logs to Weights & Biases.
@@ -45,7 +45,7 @@ def train(env_id, batches=4, seed=0):
     config.on_policy_n_envs_per_worker, config.on_policy_n_minibatch_iters = 1, 8
     with tempfile.TemporaryDirectory() as config.save_folder:
         experiment = Experiment(
-            task=RegisteredId(env_id, {"max_cycles": 100, "fixed_agents": True}),
+            task=RegisteredId(name, {"max_cycles": 100, "fixed_agents": True}),
             algorithm_config=MappoConfig.get_from_yaml(),
             model_config=MlpConfig([32], torch.nn.Linear, torch.nn.Tanh),
             seed=seed,
@@ -56,7 +56,7 @@ def train(env_id, batches=4, seed=0):
 
 
 if __name__ == "__main__":
-    env_id = sys.argv[1] if sys.argv[1:] else "SimpleRL/Group-v0"
-    mean_return, threshold = train(env_id), simple_rl_envs.reference(env_id).threshold
+    name = sys.argv[1] if sys.argv[1:] else "Group-v0"
+    mean_return, threshold = train(name), simple_rl_envs.reference(name).threshold
     print(f"Mean return {mean_return:.3f}, threshold {threshold:.3f}")
     raise SystemExit(mean_return < threshold)

@@ -37,7 +37,7 @@ def test_smoke_covers_every_id_through_every_api(capsys):
 def test_smoke_fails_on_a_wrong_optimum(monkeypatch, capsys, optimum, verdict):
     monkeypatch.setattr(Walk, "optimal_return", lambda self, max_steps: optimum)
     assert main(["smoke", "Goal", "Group"]) == 1
-    assert capsys.readouterr().out.count(f"{verdict} the optimum") == 6
+    assert capsys.readouterr().out.count(f"{verdict} the optimum") == 7
 
 
 @ids.over(ids.TASKS)

@@ -47,7 +47,7 @@ def test_a_bad_setting_is_refused_and_nothing_of_it_is_sent():
                 env.set_parameters(mass=1, size=value)
         with pytest.raises(SimpleRLError, match="ASCII"):
             env.set_parameters(mass=1, größe=1)
-        with pytest.raises(SimpleRLError, match="greater than 0"):
+        with pytest.raises(SimpleRLError, match="at least 1"):
             env.set_time_scale(0.5)
         env.reset()
     assert not script.replies[1].input.rl.side_channel

@@ -59,6 +59,12 @@ def assert_agree(ours, others):
     np.testing.assert_equal(ours[0].action_mask, others[0].action_mask)
 
 
+def without_bounds(spec):
+    """ML-Agents' specs have none, and ours knows those of a PNG."""
+    observations, actions = own_spec(spec)
+    return [item._replace(low=None, high=None) for item in observations], actions
+
+
 @over(TASKS)
 def test_each_reads_the_steps_that_the_other_wrote(env_id):
     base = make(env_id, num_envs=3, max_steps=4, seed=0)
@@ -76,7 +82,7 @@ def test_each_reads_the_steps_that_the_other_wrote(env_id):
         read = theirs(written)
         read.DiscardUnknownFields()
         for spec, steps in (their_steps(read.unity_output), our_steps(read.SerializeToString())):
-            assert own_spec(spec) == own_spec(env.behavior_specs[behavior])
+            assert without_bounds(spec) == without_bounds(env.behavior_specs[behavior])
             assert_agree(steps, env.get_steps(behavior))
 
 

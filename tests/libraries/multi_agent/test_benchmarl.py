@@ -1,9 +1,15 @@
 """BenchMARL's MAPPO, with no glue but this package's options."""
 
-import benchmarl_mappo
+import warnings
+
 import pytest
 
 from simple_rl_envs import reference
+
+with warnings.catch_warnings():
+    # TorchRL defines classes on bases that it has deprecated.
+    warnings.simplefilter("ignore", DeprecationWarning)
+    import benchmarl_mappo
 
 pytestmark = [
     # TorchRL warns about every PettingZoo but 1.24.3, and about a class that BenchMARL uses.
@@ -13,8 +19,8 @@ pytestmark = [
 
 
 def test_mappo_solves_group():
-    assert benchmarl_mappo.train("SimpleRL/Group-v0") >= reference("Group").threshold
+    assert benchmarl_mappo.train("Group-v0") >= reference("Group").threshold
 
 
 def test_mappo_runs_staggered():
-    assert -1 < benchmarl_mappo.train("SimpleRL/Staggered-v0", batches=1) < 1
+    assert -1 < benchmarl_mappo.train("Staggered-v0", batches=1) < 1
