@@ -32,7 +32,17 @@ if TYPE_CHECKING:
     from simple_rl_envs.checks.trainer.training_task import Trainer
 
 _EXIT_CODES = {"passed": 0, "failed": 1, "error": 2, "inconclusive": 3}
-_SETTINGS = ("actions", "features", "gamma", "budget", "seed", "allow", "probes", "methods")
+_SETTINGS = (
+    "actions",
+    "features",
+    "gamma",
+    "budget",
+    "seed",
+    "allow",
+    "probes",
+    "methods",
+    "multi_agent",
+)
 _TIMEOUT = 300.0
 _PAGE_SIGNATURE = b"<title>Trainer check: "
 _NO_FAULT = "none"
@@ -73,6 +83,7 @@ def add_parser(commands: Commands) -> None:
     add("--budget", type=float, help="scales the training (default: 1, or 4 for a program)")
     add("--seed", type=int, help=f"the seed (default: {Settings.seed})")
     add("--allow", metavar="FAULTS", help="faults that do not fail the check", **names)
+    add("--multi-agent", action="store_const", const=True, help="give every probe as PettingZoo's")
     add("--probe", dest="probes", metavar="NAMES", help="run only these probes", **names)
     add("--methods", metavar="NAMES", help="trace, learn (the probes), or both", **names)
     limit = f"for a program's trace, and for all its probes (default: {_TIMEOUT:g})"
@@ -164,6 +175,8 @@ def _check_program(arguments: argparse.Namespace, settings: dict[str, Any]) -> R
         raise InvalidValueError("Give a command after --, such as: -- python train.py")
     if arguments.trainer or arguments.inject or arguments.ray or arguments.jobs != 1:
         raise InvalidValueError("A program takes no MODULE:FUNCTION, --inject, --jobs or --ray.")
+    if arguments.multi_agent:
+        raise InvalidValueError("--multi-agent is for a function: a program must use Gymnasium.")
     plan = {name: settings.pop(name, None) for name in ("gamma", "methods", "probes")}
     plan["budget"] = arguments.budget
     if plan["gamma"] is not None and not 0 < plan["gamma"] <= 1:

@@ -28,7 +28,8 @@ def test_smoke_covers_every_id_through_every_api(capsys):
     report = json.loads(capsys.readouterr().out)
     assert (report["version"], report["passed"]) == (1, True)
     expected = {(i, api) for i in ids.GYMNASIUM for api in ("protocol", "gymnasium", "vector")}
-    expected |= {(i, api) for i in ids.PETTINGZOO for api in ("protocol", "parallel", "aec")}
+    for api in ("protocol", "gymnasium", "parallel", "aec"):
+        expected |= {(i, api) for i in ids.PETTINGZOO}
     assert {(row["id"], row["api"]) for row in report["results"]} == expected
 
 
@@ -36,7 +37,7 @@ def test_smoke_covers_every_id_through_every_api(capsys):
 def test_smoke_fails_on_a_wrong_optimum(monkeypatch, capsys, optimum, verdict):
     monkeypatch.setattr(Walk, "optimal_return", lambda self, max_steps: optimum)
     assert main(["smoke", "Goal", "Group"]) == 1
-    assert capsys.readouterr().out.count(f"{verdict} the optimum") == 6
+    assert capsys.readouterr().out.count(f"{verdict} the optimum") == 7
 
 
 @ids.over(ids.TASKS)

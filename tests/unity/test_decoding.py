@@ -9,6 +9,7 @@ from PIL import Image, PngImagePlugin
 from simple_rl_envs.envs import ActionSpec, ActionTuple, ObservationType
 from simple_rl_envs.unity import UnityError, messages
 from simple_rl_envs.unity.decoding import SceneReader
+from simple_rl_envs.wrappers import ToGymnasium
 from support.unity import NAME, Script, agent, editor, floats, message, pngs, report
 
 pytestmark = pytest.mark.filterwarnings("ignore:Unexpected end-group tag")  # From protobuf 3.20.
@@ -209,7 +210,7 @@ BAD = {
     "group reward of agent 0 .* got nan": report(agent(group_reward=np.nan)),
     r"the shape \(-1,\)": report(agent(0, floats([1], shape=[-1]))),
     "not a valid ObservationType": report(agent(0, floats([1], type=9))),
-    r"discrete_branches\[0\] must be at least 1": report(agent(), brain={"old_action_sizes": [0]}),
+    r"discrete_branches\[0\] must be at least 1": report(agent(), brain={"old_action_sizes": [-1]}),
     "in compression 2": image(compression=2),
     "the PNG of 'camera' cannot be read": image(pngs=b"not a PNG"),
     "cannot be read .need at least one": image(pngs=b""),
@@ -255,3 +256,37 @@ def test_a_message_over_the_limit(monkeypatch):
     monkeypatch.setattr(messages, "MAX_MESSAGE_BYTES", 1000)
     with pytest.raises(UnityError, match="bytes is over the limit of 1,000"):
         first_steps(report(agent(0, floats(np.zeros(300)))))
+
+
+GRID = np.arange(8).reshape(2, 2, 2)  # Counts or tags, as a grid sensor sends them.
+
+
+@pytest.mark.parametrize("uint8_visual", [False, True])
+def test_a_grid_beside_a_camera_is_not_clipped(uint8_visual):
+    sensors = floats(GRID, name="grid"), pngs(RGB, (4, 5, 3))
+    with editor(Script(report(agent(0, *sensors)))) as unity:
+        env = ToGymnasium(unity, uint8_visual=uint8_visual)
+        observation, _ = env.reset()
+    assert observation in env.observation_space
+    np.testing.assert_equal(observation["grid"], GRID)
+    np.testing.assert_allclose(observation["camera"], RGB if uint8_visual else RGB / 255, 1e-6)
+    assert env.observation_space["camera"].high.max() == (255 if uint8_visual else 1)
+
+
+def test_uint8_visual_refuses_a_grid_that_it_took_for_an_image():
+    with editor(Script(report(agent(0, floats(GRID, name="grid"))))) as unity:
+        env = ToGymnasium(unity, uint8_visual=True)
+        with pytest.raises(ValueError, match=r"'grid' for an image.*from 0 to 7"):
+            env.reset()
+
+
+@pytest.mark.parametrize(("branches", "sent"), [([0], [0]), ([2, 0, 3], [1, 0, 1])])
+def test_a_branch_of_size_0_is_no_choice_but_gets_its_value(branches, sent):
+    actions = {"continuous_size": 1, "discrete_size": len(branches), "discrete_branches": branches}
+    script = Script(report(agent(), brain={"action_spec": actions}), report(agent()))
+    with editor(script) as env:
+        env.reset()
+        assert env.behavior_specs[NAME].action_spec == ActionSpec(1, tuple(filter(None, branches)))
+        env.set_actions(NAME, ActionTuple([[0.5]], np.ones((1, len(branches) - 1), int)))
+        env.step()
+    assert list(script.replies[2].input.rl.behaviors[0].actions.rows[0].discrete) == sent

@@ -13,7 +13,7 @@ from support.same import assert_same
 
 
 def without_idle_masks(result):
-    """Drop the all-ones mask that a task which never masks has only through the tracker."""
+    """Drop the all-ones mask that a task which never masks has once it is hidden."""
     if isinstance(result, list | tuple):
         return type(result)(map(without_idle_masks, result))
     if not isinstance(result, dict):
@@ -49,13 +49,13 @@ def test_vector(env_id, num_envs):
     compare(ToGymnasiumVector, vector_history, env_id, options, autoreset_mode="SameStep")
 
 
-# Staggered's late agent finds no name unless max_agents is given, as it is further down.
-@pytest.mark.filterwarnings("ignore:An agent of 'Staggered' began an episode after all")
 @ids.over(ids.PETTINGZOO)
 @pytest.mark.parametrize("hold", [False, True])
 @pytest.mark.parametrize("group_reward", ["add", "separate"])
 def test_parallel(env_id, hold, group_reward):
     options = {"hold_finished": hold, "group_reward": group_reward}
+    if "Staggered" in env_id:  # Hidden, it cannot say that one agent enters late.
+        options["max_agents"] = 3
     compare(ToPettingZooParallel, parallel_history, env_id, {"max_steps": 11}, **options)
 
 
@@ -83,3 +83,13 @@ def test_a_reset_with_options_straight_after_an_end():
         return [env.step(1)]
 
     compare(ToGymnasium, play_to_the_end, "GoalDiscrete", {"step_size": 1})
+
+
+@pytest.mark.parametrize("num_envs", [1, 4])
+@pytest.mark.parametrize(
+    ("env_id", "keys"),
+    [("Group", {"acting"}), ("Masked", {"acting", "action_mask", "illegal_action"})],
+)
+def test_only_a_task_with_masks_has_their_keys_with_any_number_of_copies(env_id, keys, num_envs):
+    env = ToPettingZooParallel(simple_rl_envs.make(env_id, num_envs=num_envs))
+    assert env.reset()[1]["agent_0"].keys() == env.step({})[4]["agent_0"].keys() == keys

@@ -179,7 +179,9 @@ def _rerun(report: Results, probe: str | None) -> str:
     flags = [
         f"--{name} {','.join(value) if isinstance(value, tuple) else value}"
         for name, value in changed.items()
+        if name != "multi_agent"
     ]
+    flags += ["--multi-agent"] * ("multi_agent" in changed)
     flags += ["--methods learn"] * bool(probe and separator)
     flags += [f"--probe {probe}"] if probe else ["--methods trace"] * (not separator)
     return " ".join([ours, *flags]) + separator + program
