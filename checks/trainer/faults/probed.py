@@ -35,6 +35,6 @@ fault(
     "group-reward-ignored",
     "The group's reward is dropped, or never reaches agents that have left.",
     "`group_reward` is not added to the agent's own, or an agent's trajectory is closed when it "
-    "leaves, before the group is paid.",
+    "leaves, before the group is paid. A trainer of own rewards needs `hold_finished=True`.",
     learner=injections.OwnRewardOnly,
 )
