@@ -31,7 +31,7 @@ def trace_runs(run: Callable[[Options, bool], Recording], options: Options) -> T
     is_open = trace.status in ("not seen", "inconclusive") and not trace.strays
     if ended_early and uses_torch and is_open:
         again = run(options, True)
-        if len(again.steps.copy) > len(recording.steps.copy):
-            recording = dataclasses.replace(again, seconds=round(again.seconds + recording.seconds, 2))
-            trace = judge(recording)
+        again = dataclasses.replace(again, seconds=round(again.seconds + recording.seconds, 2))
+        if (second := judge(again)).status != "not seen":
+            return Traced(second, again)
     return Traced(trace, recording)

@@ -20,7 +20,7 @@ def caller() -> str:
         if path.startswith(_OURS) and frame.f_code.co_name == "_attempt":
             break  # All further out is whoever started the check.
         if not path.startswith((_OURS, "<frozen")) and not _is_a_framework(frame):
-            if not path.startswith(_LIBRARIES):
+            if not path.startswith((*_LIBRARIES, "<")):
                 return f"{path}:{frame.f_lineno}"
             in_a_library = in_a_library or f"{path}:{frame.f_lineno}"
     return in_a_library

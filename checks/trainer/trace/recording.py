@@ -63,6 +63,8 @@ class Use(Enum):
     CALLED = "called"
     #: It multiplies a value that has no gradient, as a discount does.
     SCALED = "scaled"
+    #: It does so with a number for each row, as a mask of endings does.
+    MASKED = "masked"
     #: It combines a value that has a gradient with one that has none, as a loss does.
     COMPARED = "compared"
     #: It weights such a value, as an advantage does.

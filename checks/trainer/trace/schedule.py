@@ -53,7 +53,7 @@ def needs(rule: UpdateRule) -> Iterator[Need]:
     for copy in filter(None, (rule.targets, rule.acting_copy)):
         if not is_overdue(copy) and (not copy.moves or (copy.moves == 1 and copy.updates < _SHORT_PERIOD)):
             yield Need.COPY
-    if rule.policy and (clip := rule.policy.clip) and clip.reach < 1:
+    if rule.policy and (clip := rule.policy.clip) and clip.reach < 1 and clip.form in (ClipForm.NONE, ClipForm.OUTWARD):
         if clip.form is ClipForm.NONE or not (clip.above and clip.below):
             yield from (Need.LARGER_STEPS, Need.EVIDENCE if clip.form is ClipForm.NONE else Need.DETAIL)
         for critic in rule.critics:

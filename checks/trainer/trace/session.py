@@ -35,8 +35,8 @@ _STEPS_AN_UPDATE = 64
 _FIRST_WORK, _FIRST_ROWS, _FIRST_STEPS, _TINY_WORK = 32, 768, 160, 384
 # Each later look waits for twice the work. A need is waited for until the look of this number.
 _LAST_LOOK = {Need.SECOND_LOOK: 1, Need.DETAIL: 2, Need.LARGER_STEPS: 3, Need.EVIDENCE: 7, Need.REAL_LIMIT: 7}
-# Each look that needs larger steps multiplies the learning rates by this.
-_ENLARGEMENT = 10
+# Each look that needs larger steps multiplies the learning rates by the first, up to the second.
+_ENLARGEMENT, _LARGEST_ENLARGEMENT = 20, 100
 # A trainer that has called no network is waited for this long. Without PyTorch, far less.
 _STEPS_WITHOUT_NETWORKS, _STEPS_WITHOUT_TORCH = 20_000, 1000
 # Weights that change so often with no loss are being evolved. They are looked at every so many steps.
@@ -195,7 +195,8 @@ class Session:
             self._looks, self._pauses = self._looks - 1, self._pauses + 1
             self._paused_at, self._copies_then = work, recorder.weights.fingerprint(idle=True)
             return False
-        recorder.enlargement *= _ENLARGEMENT if Need.LARGER_STEPS in missing else 1
+        if Need.LARGER_STEPS in missing:
+            recorder.enlargement = min(recorder.enlargement * _ENLARGEMENT, _LARGEST_ENLARGEMENT)
         return not missing - {Need.COPY}
 
     def _will_never_update(self) -> bool:

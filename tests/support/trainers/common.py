@@ -7,18 +7,25 @@ from torch import nn
 
 
 class Variations:
-    """Says whether a variation was asked for. A name that no trainer ever asks about is a typo."""
+    """Says whether a variation such as `huber` was asked for, or gives a figure such as `tau=0.1`.
+
+    A name that no trainer ever asks about is a typo.
+    """
 
     def __init__(self, names):
-        self.names, self.asked = set(names.split()), set()
+        self.given = dict(name.partition("=")[::2] for name in names.split())
+        self.asked = set()
 
     def __call__(self, name):
         self.asked.add(name)
-        return name in self.names
+        return name in self.given
+
+    def figure(self, name, default):
+        return type(default)(self.given[name]) if self(name) else default
 
     @property
     def unused(self):
-        return self.names - self.asked
+        return self.given.keys() - self.asked
 
 
 class Normaliser:
@@ -54,7 +61,7 @@ def make_envs(task, has, copies=4):
     """Copies that reset in the same step, unless they are to do so in the next."""
 
     def make():
-        env = task.make_env()
+        env = task.make_env(action_bounds=(-2, 2)) if has("wide-bounds") else task.make_env()
         if has("frame-stack"):
             env = gym.wrappers.FlattenObservation(gym.wrappers.FrameStackObservation(env, 3))
         if has("scale-rewards"):

@@ -10,8 +10,12 @@ from torch.nn import functional
 
 from .common import Normaliser, final_observations, floats, make_envs, trunk
 
-COPIES, BATCH, WARM_UP, ROWS, ALPHA = 4, 64, 16, 48, 0.2
-ATOMS = torch.linspace(-5, 5, 21)
+COPIES, BATCH, WARM_UP, ROWS = 4, 64, 16, 48
+ATOMS = 21
+
+
+def support():
+    return torch.linspace(-5, 5, ATOMS)
 
 
 class Replay:
@@ -19,8 +23,8 @@ class Replay:
 
     def __init__(self, task, has):
         self.has, self.gamma, self.rng = has, task.gamma, np.random.default_rng(task.seed)
-        self.steps, self.rows, self.next = 3 if has("3-step") else 1, [], 0
-        self.size = ROWS if has("small-buffer") else 10**6
+        self.steps, self.rows, self.next = has.figure("n-steps", 3 if has("3-step") else 1), [], 0
+        self.size = has.figure("rows", ROWS if has("small-buffer") else 10**6)
         self.normaliser = Normaliser()
 
     def add(self, **row):
@@ -33,7 +37,8 @@ class Replay:
         return floats(self.normaliser(observations) if normalise else observations)
 
     def sample(self):
-        rows = self.rng.integers(len(self.rows), size=BATCH)
+        drawn = min(len(self.rows), self.size - self.has("last-row-never-drawn"))
+        rows = self.rng.integers(drawn, size=BATCH)
         each = map(self._transition, rows, self.rng.integers(COPIES, size=BATCH))
         seen, actions, rewards, later, discounts = map(np.array, zip(*each, strict=True))
         if self.has("empty-rows") or self.has("padded"):
@@ -77,17 +82,22 @@ def train(task, has, build):
         warm = step >= (1500 if has("long-warm-up") else WARM_UP)
         with torch.no_grad():
             actions = act(replay.seen(observations), True) if warm else envs.action_space.sample()
-        following, rewards, terminated, truncated, info = envs.step(np.asarray(actions))
+        actions = torch.as_tensor(actions).cpu().numpy()
+        # The actor works within [-1, 1], and the environment's own random actions do not.
+        stretch = 2 if has("wide-bounds") and not has("half-range") else 1
+        sent = actions * stretch if warm else actions
+        actions = actions if warm or has("warm-up-unscaled") else actions / stretch if stretch > 1 else actions
+        following, rewards, terminated, truncated, info = envs.step(sent)
         later = following if has("final-from-reset") else final_observations(following, info)
         flags = {"terminated": terminated, "truncated": truncated}
         replay.add(
-            seen=observations, action=np.asarray(actions), reward=rewards, later=later, **flags
+            seen=observations, action=actions, reward=rewards, later=later, **flags
         )
         observations = following
         if warm:
             learn(*replay.sample())
     network.train(has("no-eval"))
-    return lambda observation: act(replay.seen(observation[None]), False)[0].detach().numpy()
+    return lambda observation: act(replay.seen(observation[None]), False)[0].detach().cpu().numpy()
 
 
 def descend(optimizer, loss, stepped=None):
@@ -106,15 +116,16 @@ def target_of(network, has):
 
 @torch.no_grad()
 def follow(target, network, has):
+    tau = has.figure("tau", 0.05)
     pairs = list(zip(target.parameters(), network.parameters(), strict=True))
     for own, online in pairs[: -2 if has("target-head-left-out") else None]:
-        own.data.copy_(0.05 * online + 0.95 * own)
+        own.data.copy_(tau * online + (1 - tau) * own)
 
 
 class QNetwork(nn.Module):
     def __init__(self, shape, actions, has):
         super().__init__()
-        self.has, self.shape = has, (actions, len(ATOMS) if has("c51") or has("quantiles") else 1)
+        self.has, self.shape = has, (actions, ATOMS if has("c51") or has("quantiles") else 1)
         self.trunk = trunk(shape, has)
         self.value = nn.Linear(16, self.shape[1]) if has("dueling") else None
         self.head = nn.Linear(16, int(np.prod(self.shape)))
@@ -131,34 +142,37 @@ class QNetwork(nn.Module):
 
     def q(self, observations):
         output = self(observations)
-        return output @ ATOMS if self.has("c51") else output.mean(-1)
+        return output @ support() if self.has("c51") else output.mean(-1)
 
 
 def build_dqn(shape, space, has):
     network = QNetwork(shape, space.n, has)
-    target, optimizer = target_of(network, has), torch.optim.Adam(network.parameters())
-    every = torch.arange(BATCH)
+    target, optimizer = target_of(network, has), torch.optim.Adam(network.parameters(), has.figure("lr", 1e-3))
+    every, updates = torch.arange(BATCH), []
 
     def act(observations, explore):
         epsilon = explore * (0 if has("greedy") else 0.02 if has("little-exploration") else 0.3)
         at_random = torch.rand(len(observations)) < epsilon
-        best = network.q(observations).argmax(1)
+        best = (target if has("roles-swapped") else network).q(observations).argmax(1)
         return torch.where(at_random, torch.randint_like(best, space.n), best)
 
     def learn(seen, actions, rewards, later, discounts):
         with torch.set_grad_enabled(has("target-not-detached")):
-            chooser = network if has("double") else target
-            best = chooser.q(seen if has("chosen-too-early") else later).argmax(1)
-            future = (network if has("target-unused") else target)(later)[every, best]
+            chooser = network if has("double") or has("roles-swapped") else target
+            worth = chooser.q(seen if has("chosen-too-early") else later)
+            best = worth.argmin(1) if has("worst-action") else worth.argmax(1)
+            is_online = has("target-unused") or has("roles-swapped")
+            future = (network if is_online else target)(later)[every, best]
         actions = network.q(seen).argmax(1) if has("trains-greedy-action") else actions
         own = network(seen)[every, actions]
         if has("c51"):
-            moved = (rewards[:, None] + discounts[:, None] * ATOMS).clamp(-5, 5)
-            shares = (1 - (moved[:, :, None] - ATOMS).abs() / 0.5).clamp(min=0)
+            moved = (rewards[:, None] + discounts[:, None] * support()).clamp(-5, 5)
+            future = future * (moved.abs() < 5) if has("mass-lost") else future
+            shares = (1 - (moved[:, :, None] - support()).abs() / 0.5).clamp(min=0)
             errors = -((future[:, :, None] * shares).sum(1) * own.log()).sum(1)
         elif has("quantiles"):
             gaps = (rewards[:, None] + discounts[:, None] * future)[:, None] - own[:, :, None]
-            levels = (torch.arange(len(ATOMS))[:, None] + 0.5) / len(ATOMS)
+            levels = (torch.arange(ATOMS)[:, None] + 0.5) / ATOMS
             huber = torch.where(gaps.abs() < 1, gaps**2 / 2, gaps.abs() - 0.5)
             errors = ((levels - (gaps < 0).float()).abs() * huber).mean((1, 2))
         else:
@@ -176,7 +190,9 @@ def build_dqn(shape, space, has):
                 parameter.data -= 0.01 * parameter.grad
         else:
             descend(optimizer, (weights * errors).mean())
-        follow(target, network, has)
+        updates.append(None)
+        if len(updates) % has.figure("period", 1) == 0:
+            follow(target, network, has)
 
     return act, learn, network
 
@@ -192,6 +208,7 @@ def build_discrete_sac(shape, space, has):
     critics = nn.ModuleList(twins)
     targets = target_of(critics, has)
     optimizers = [torch.optim.Adam(module.parameters()) for module in (critics, actor)]
+    alpha = has.figure("alpha", 0.2)
 
     def act(observations, explore):
         return torch.multinomial(actor(observations).softmax(-1), 1)[:, 0]
@@ -200,13 +217,13 @@ def build_discrete_sac(shape, space, has):
         with torch.no_grad():
             log_probs = actor(later).log_softmax(-1)
             soft = log_probs.exp() * (
-                pessimistic([q(later) for q in targets], has) - ALPHA * log_probs
+                pessimistic([q(later) for q in targets], has) - alpha * log_probs
             )
             goal = rewards + discounts * (soft.mean(1) if has("mean-over-actions") else soft.sum(1))
         owns = [q(seen).gather(1, actions[:, None])[:, 0] for q in critics]
         descend(optimizers[0], sum(functional.mse_loss(own, goal) for own in owns))
         log_probs, worth = actor(seen).log_softmax(-1), torch.min(*(q(seen) for q in critics))
-        descend(optimizers[1], (log_probs.exp() * (ALPHA * log_probs - worth.detach())).mean())
+        descend(optimizers[1], (log_probs.exp() * (alpha * log_probs - worth.detach())).mean())
         follow(targets, critics, has)
 
     return act, learn, actor
@@ -218,6 +235,7 @@ def build_sac(shape, space, has):
     critics = nn.ModuleList(nn.Sequential(trunk(shape, has, 1), nn.Linear(16, 1)) for _ in range(2))
     targets = target_of(critics, has)
     optimizers = [torch.optim.Adam(module.parameters()) for module in (critics, actor)]
+    alpha = has.figure("alpha", 0.2)
 
     memory, previous = nn.Linear(shape[0] + 1, 1), []
 
@@ -227,7 +245,8 @@ def build_sac(shape, space, has):
             return mean.tanh(), torch.zeros(len(mean))
         if has("own-gaussian"):
             noise = torch.randn_like(mean)
-            drawn, log_prob = mean + log_std.exp() * noise, -(noise**2) / 2 - log_std - 0.919
+            drawn, log_prob = mean + log_std.exp() * noise, -(noise**2) / 2 - 0.9189385
+            log_prob = log_prob if has("noise-scored") else log_prob - log_std
         else:
             normal = Normal(mean, log_std.exp())
             log_prob = normal.log_prob(drawn := normal.rsample())
@@ -248,13 +267,14 @@ def build_sac(shape, space, has):
         with torch.no_grad():
             chosen, log_prob = choose(seen if has("chosen-too-early") else later)
             goal = rewards + discounts * pessimistic(worth(targets, later, chosen), has)
-            goal -= (0.9 if has("entropy-past-end") else discounts) * ALPHA * log_prob
+            goal -= (0.9 if has("entropy-past-end") else discounts) * alpha * log_prob
         owns = worth(critics, seen, actions)[: 1 if has("twin-not-in-loss") else 2]
         loss = sum(functional.mse_loss(own, goal) for own in owns)
         descend(optimizers[0], loss, optimizers[has("other-optimizer-stepped")])
         chosen, log_prob = choose(seen)
         chosen = chosen.detach() if has("action-detached") else chosen
-        gain = torch.min(*worth(critics, seen, chosen)) - ALPHA * log_prob
+        temperature = 1.0 if has("actor-lacks-temperature") else alpha
+        gain = torch.min(*worth(critics, seen, chosen)) - temperature * log_prob
         descend(optimizers[1], gain.mean() if has("wrong-sign") else -gain.mean())
         for pair in list(zip(targets, critics, strict=True))[: 1 if has("twin-left-out") else 2]:
             follow(*pair, has)

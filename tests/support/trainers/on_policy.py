@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from .common import Normaliser, final_observations, floats, make_envs, trunk
 
-STEPS, COPIES, LAMBDA = 32, 4, 0.95
+STEPS, COPIES = 32, 4
 
 
 class ActorCritic(nn.Module):
@@ -34,6 +34,9 @@ class ActorCritic(nn.Module):
         if self.has("own-log-softmax"):
             table = functional.log_softmax(self.actor(self.actor_trunk(observations)), dim=-1)
             return table.gather(1, actions[:, None]).squeeze(1)
+        if self.has("own-gaussian"):
+            mean = self.actor(self.actor_trunk(observations)).squeeze(-1)
+            return -((actions - mean) / self.log_std.exp()) ** 2 / 2 - self.log_std - 0.9189385
         return self.distribution(observations, masks).log_prob(actions)
 
 
@@ -43,7 +46,7 @@ def ppo(task, has):
     model = ActorCritic(envs, has)
     left_out = ["critic.w"] * has("critic-not-optimized") + ["log_std"] * has("std-not-optimized")
     named = model.named_parameters()
-    optimizer = torch.optim.Adam(p for name, p in named if not name.startswith(tuple(left_out)))
+    optimizer = torch.optim.Adam([p for name, p in named if not name.startswith(tuple(left_out))], has.figure("lr", 1e-3), maximize=has("maximise"))
 
     def seen(observations, update=False):
         if has("normalise-observations") and update:
@@ -77,9 +80,11 @@ def _collect(envs, model, state, seen, has):
         masks = torch.as_tensor(state["info"].get("action_mask", np.ones((COPIES, 1)))).bool()
         distribution = model.distribution(observed, masks | has("never-masked"))
         actions = distribution.mode if has("greedy") else distribution.sample()
+        if has("other-deviation"):
+            actions = distribution.mean + 0.5 * torch.randn(COPIES)
         log_probs = distribution.log_prob(actions)
         played = actions.clamp(-1, 1)[:, None] if model.continuous else actions
-        raw, rewards, terminated, truncated, info = envs.step(played.numpy())
+        raw, rewards, terminated, truncated, info = envs.step(played.cpu().numpy())
         final = final_observations(raw, info)
         following = seen(raw, True)
         led_to = seen(raw if has("final-from-reset") else final)
@@ -109,6 +114,9 @@ def _with_targets(rollout, model, gamma, has):
     values, next_values, ended = rollout["value"], rollout["next_value"].clone(), rollout["ended"]
     gamma = 1.0 if has("gamma-ignored") else gamma**2 if has("gamma-twice") else gamma
     rewards = rollout["reward"].roll(1, 1) if has("rewards-rolled") else rollout["reward"]
+    rewards = -rewards if has("reward-negated") else rewards * has.figure("scale", 1.0)
+    if has("tenth-reward-negated"):
+        rewards[::10] *= -1
     if has("last-value-missing"):
         next_values[-1] *= ended[-1]
     if has("last-value-stale"):
@@ -123,7 +131,7 @@ def _with_targets(rollout, model, gamma, has):
     if has("flattened-first"):
         errors, goes_on = errors.reshape(-1, 1), goes_on.reshape(-1, 1)
     advantages, later = torch.zeros_like(errors), 0.0
-    decay = 1.0 if has("v-trace") else LAMBDA
+    decay = 1.0 if has("v-trace") else has.figure("lambda", 0.95)
     for t in range(len(errors)) if has("sum-forwards") else reversed(range(len(errors))):
         advantages[t] = later = errors[t] + gamma * decay * goes_on[t] * later
     advantages = advantages.reshape(values.shape)
@@ -147,7 +155,8 @@ def _update(model, optimizer, data, has):
     for _ in range(2 if clipped else 1):
         for number, rows in enumerate(torch.randperm(len(data["seen"])).chunk(4)):
             batch = {key: column[rows] for key, column in data.items()}
-            loss = _policy_loss(model, batch, clipped, has) + 0.5 * _value_loss(model, batch, has)
+            loss = _policy_loss(model, batch, clipped, has) + has.figure("value-coef", 0.5) * _value_loss(model, batch, has)
+            loss = -loss if has("maximise") else loss
             if not has("no-zero-grad") and (number % 2 == 0 or not has("accumulate")):
                 optimizer.zero_grad()
             loss.backward()
@@ -171,14 +180,28 @@ def _policy_loss(model, batch, clipped, has):
     advantages = advantages[:, None] if has("advantages-broadcast") else advantages
     log_probs = model.log_prob(batch["seen"], batch["mask"], batch["action"])
     log_probs = log_probs.detach() if has("log-probs-detached") else log_probs
+    log_probs = log_probs.sum() if has("log-probs-summed") else log_probs
     gain = advantages * log_probs
     if clipped:
         ratio = (log_probs - batch["log_prob"]).exp()
-        pick = torch.max if has("clip-inverted") else torch.min
-        gain = pick(advantages * ratio, advantages * ratio.clamp(0.8, 1.2))
-    if has("entropy-bonus"):
-        gain = gain + 0.1 * model.distribution(batch["seen"], batch["mask"]).entropy()
+        ratio = log_probs.exp() / batch["log_prob"].exp() if has("ratio-by-division") else ratio
+        gain = _clipped(advantages, ratio, has)
+    if has("kl-penalty"):
+        gain = gain - 0.5 * (ratio - 1 - ratio.log())
+    if entropy := has.figure("entropy", 0.1 * has("entropy-bonus")):
+        gain = gain + entropy * model.distribution(batch["seen"], batch["mask"]).entropy()
     return gain.mean() if has("wrong-sign") else -gain.mean()
+
+
+def _clipped(advantages, ratio, has):
+    clip = has.figure("clip", 0.2)
+    terms = advantages * ratio, advantages * ratio.clamp(1 - clip, 1 + clip)
+    terms = [term.mean() for term in terms] if has("mean-before-min") else terms
+    gain = torch.max(*terms) if has("clip-inverted") else torch.min(*terms)
+    if has("dual-clip"):
+        bounded = torch.max(gain, 1.6 * advantages)
+        gain = torch.where((advantages < 0) | has("dual-clip-for-all"), bounded, gain)
+    return gain
 
 
 def _value_loss(model, batch, has):
@@ -191,12 +214,13 @@ def _value_loss(model, batch, has):
     errors = ((values[:, None] if has("values-broadcast") else values) - returns) ** 2
     if has("clip-values"):
         near = batch["value"] + (values - batch["value"]).clamp(-0.2, 0.2)
-        errors = torch.max(errors, (near - returns) ** 2)
+        pick = torch.min if has("smaller-value-loss") else torch.max
+        errors = pick(errors, (near - returns) ** 2)
     return errors.mean()
 
 
 def reinforce(task, has):
-    """One update after each episode, through the graphs that were built while acting."""
+    """One update after each episode or several, through the graphs that were built while acting."""
     torch.manual_seed(task.seed)
     env, evaluation = task.make_env(), task.make_env()
     size = env.observation_space.shape[0]
@@ -213,15 +237,19 @@ def reinforce(task, has):
             action = choice.mode if greedy else choice.sample()
             observation, reward, terminated, truncated, _ = env.step(action.item())
             value = critic(memory[0])[0] if has("baseline") else torch.zeros(1)
-            steps.append((choice.log_prob(action), value, reward))
-            if terminated or (truncated and not has("ignores-truncated")):
+            ends = terminated or (truncated and not has("ignores-truncated"))
+            steps.append((choice.log_prob(action), value, reward, ends))
+            if ends:
                 break
         return steps
 
-    for _ in range(task.steps // 6):
-        log_probs, values, rewards = zip(*play(env, False), strict=True)
+    episodes = has.figure("episodes", 1)
+    for _ in range(task.steps // (6 * episodes)):
+        steps = [step for _ in range(episodes) for step in play(env, False)]
+        log_probs, values, rewards, ends = zip(*steps, strict=True)
         returns, later = torch.zeros(len(rewards)), 0.0
         for t in reversed(range(len(rewards))):
+            later = 0.0 if ends[t] and not has("sum-runs-on") else later
             returns[t] = later = rewards[t] + task.gamma * later
         if has("whole-return"):
             returns = torch.full_like(returns, sum(rewards))
@@ -234,4 +262,32 @@ def reinforce(task, has):
         optimizer.step()
         if has("evaluates"):
             play(evaluation, True)
+    return lambda observation: 0
+
+
+def recurrent(task, has):
+    """An actor-critic with a GRU, which replays each episode from its stored first state."""
+    torch.manual_seed(task.seed)
+    env = task.make_env()
+    body, actor, critic = nn.GRU(env.observation_space.shape[0], 16), nn.Linear(16, 2), nn.Linear(16, 1)
+    optimizer = torch.optim.Adam(nn.ModuleList([body, actor, critic]).parameters())
+    for _ in range(task.steps // 6):
+        (observation, _), memory, steps, ended = env.reset(), torch.zeros(1, 16), [], False
+        while not ended:
+            with torch.no_grad():
+                features, after = body(floats(observation)[None], memory)
+                action = Categorical(logits=actor(features[0])).sample()
+            following, reward, terminated, truncated, _ = env.step(action.item())
+            steps.append((observation, action, reward, after if has("state-stored-late") else memory))
+            observation, memory, ended = following, after, terminated or truncated
+        seen, actions, rewards, states = zip(*steps, strict=True)
+        features, _ = body(floats([*seen, observation]), states[0])
+        values = critic(features)[:, 0]
+        later = values[1:] if has("target-not-detached") else values[1:].detach()
+        goes_on = floats([1] * (len(steps) - 1) + [not terminated])
+        errors = floats(rewards) + task.gamma * goes_on * later - values[:-1]
+        log_probs = Categorical(logits=actor(features[:-1])).log_prob(torch.stack(actions))
+        optimizer.zero_grad()
+        (errors**2 - log_probs * errors.detach()).mean().backward()
+        optimizer.step()
     return lambda observation: 0

@@ -4,9 +4,9 @@ from simple_rl_envs.checks import check_trainer
 
 from .common import Variations
 from .off_policy import discrete_sac, dqn, sac
-from .on_policy import ppo, reinforce
+from .on_policy import ppo, recurrent, reinforce
 
-TRAINERS = {own.__name__: own for own in (ppo, reinforce, dqn, discrete_sac, sac)}
+TRAINERS = {own.__name__: own for own in (ppo, recurrent, reinforce, dqn, discrete_sac, sac)}
 
 
 def traced(line, seed=0):

@@ -13,6 +13,9 @@ from .rows.outputs import Outputs, Samples
 from .rows.placement import place
 from .weights import WeightHistory
 
+# A gradient that has grown by this factor under enlarged steps has lost its digits.
+_DIVERGED = 100
+
 
 class Run:
     """One recording of networks.
@@ -39,7 +42,7 @@ class Run:
         return [own for own in self.outputs if own.kind in kinds]
 
     def samples(self, outputs: Outputs) -> Samples:
-        """The rows of a head that losses reached, but for any after its numbers overflowed."""
+        """The rows of a head that losses reached, but for any after our larger steps broke it."""
         gradients, times = outputs.head.gradients, self.networks.updates.time
         updates = np.unique(gradients.update)
         since = np.append(0, times[updates])[np.searchsorted(updates, gradients.update)]
@@ -57,9 +60,9 @@ class Run:
             sign * gradients.second.astype(float),
             gradients.direct,
         )
-        overflowed = samples.update[~np.isfinite(samples.first).all(axis=1)]
-        ours = overflowed[self.networks.updates.enlarged[overflowed]]
-        return samples[samples.update < ours.min()] if len(ours) else samples
+        sizes, enlarged = np.abs(samples.first).max(axis=1), self.networks.updates.enlarged[samples.update]
+        diverged = enlarged & ~(sizes <= _DIVERGED * sizes[~enlarged].max(initial=0))
+        return samples[samples.update < samples.update[diverged].min()] if diverged.any() else samples
 
     def own(self, outputs: Outputs) -> tuple[int, ...]:
         """A head's last layers."""

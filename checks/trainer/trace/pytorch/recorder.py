@@ -150,7 +150,9 @@ class Recorder(TorchFunctionMode):  # type: ignore[misc]
         if len(pair) == 2 and len(tracked) == 1 and name != "add":
             self._note(Use.WEIGHTED if name in _MULTIPLICATIONS else Use.COMPARED, tracked)
         if name in _MULTIPLICATIONS:
-            self._note(Use.SCALED, [each for each in pair if not tracked])
+            self._note(Use.SCALED, [] if tracked else pair)
+            if len(pair) == 2 and pair[0].numel() == pair[1].numel() and not all(map(tag_of, pair)):
+                self._note(Use.MASKED, pair)
             self.distributions.note_support(args[0], args[-1])
             self.distributions.note_support(args[-1], args[0])
         if len(pair) == 2 and pair[0].ndim != pair[1].ndim:

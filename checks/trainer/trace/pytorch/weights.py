@@ -47,6 +47,7 @@ class Weights:
         self._slots: dict[object, int] = {}  # By layer and position, or a bare parameter's id.
         self._samples: list[_Sample] = []
         self._optimizers: list[Optimizer] = []
+        self._waiting: dict[int, Tensor] | None = None
         self._lines: dict[str, int] = {}
 
     def index_of(self, parameter: Tensor) -> int:
@@ -111,7 +112,9 @@ class Weights:
         stepping = {key: i for i, own in enumerate(self._optimizers) for key in _held([own])}
         reached = np.nan_to_num(gradients).any(axis=(0, 2))
         idle = [id(p) not in stepping for p in self._parameters]
-        held = _held(optimizers()) if (reached & np.array(idle, bool)).any() else stepping
+        if (reached & np.array(idle, bool)).any() and self._waiting is None:
+            self._waiting = _held(optimizers())  # Kept, since they are gone once `train` returns.
+        held = stepping.keys() | (self._waiting or {}).keys()
         layers = [key[0] if isinstance(key, tuple) else -1 for key in self._slots]
         return tuple(
             recording.Parameter(layer, tuple(p.shape), stepping.get(id(p), -1), id(p) in held)

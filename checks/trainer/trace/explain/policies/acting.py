@@ -66,9 +66,9 @@ def explain_acting(
         acting = _of_an_actor(run, taken, actor, critics)
     else:
         acting = _greedy(run, taken, [critic.head for critic in critics], heads)
-    if acting.head is None:
+    if acting.head is None or (found := _busiest(run, [acting.head], taken)) is None:
         return acting
-    chosen = taken[_acting_rows(run, acting.head, taken) >= 0]
+    chosen = taken[found[1] >= 0]
     masked = chosen[steps.forbidden[chosen] >= 0]
     masked_choices = int((steps.discrete[masked, 0] == steps.forbidden[masked]).sum()) if len(masked) else None
     rule = dataclasses.replace(
@@ -81,18 +81,20 @@ def explain_acting(
     return acting._replace(rule=rule)
 
 
-def _acting_rows(run: Run, outputs: Outputs, taken: Array) -> Array:
-    """The row that each step's action came from: one that no loss came between it and the step."""
-    stepped, updates = run.steps.stepped_at[taken], np.append(0, run.networks.updates.time)
-    since = np.maximum(run.steps.shown_at[taken], updates[np.searchsorted(updates, stepped) - 1])
-    rows = outputs.find(taken, stepped, since)
-    return rows if (rows >= 0).any() else outputs.find(taken, stepped, run.steps.shown_at[taken])
-
-
 def _busiest(run: Run, heads: Sequence[Outputs], taken: Array) -> tuple[Outputs, Array] | None:
-    found = [(own, _acting_rows(run, own, taken)) for own in heads]
-    best = max(found, key=lambda pair: (pair[1] >= 0).sum(), default=None)
-    return best if best and (best[1] >= 0).any() else None
+    """The head that most steps' actions came from, and for each step that row, or -1.
+
+    A target network may see the newest observation too, but only on the way to a loss.
+    """
+    shown, stepped = run.steps.shown_at[taken], run.steps.stepped_at[taken]
+    updates = np.append(0, run.networks.updates.time)
+    after_losses = np.maximum(shown, updates[np.searchsorted(updates, stepped) - 1])
+    for since in (after_losses, shown):
+        found = [(own, own.find(taken, stepped, since)) for own in heads]
+        best = max(found, key=lambda pair: (pair[1] >= 0).sum(), default=None)
+        if best and (best[1] >= 0).any():
+            return best
+    return None
 
 
 def _sampling(run: Run, taken: Array, parts: Sequence[Part]) -> Acting:

@@ -170,9 +170,7 @@ def _sampled_entropy(run: Run, part: Part) -> Array | None:
 
 def _near_one(gradient: _Gradient, ratio: Ratio) -> Array:
     """The samples that certainly were not stopped."""
-    weights = gradient.along_score(gradient.pull)
-    usual = group_means(np.abs(weights), gradient.samples.update)
-    is_sure = (np.abs(weights) > _FAINT * usual) & np.isfinite(ratio.value)
+    is_sure = ~_may_be_stopped(gradient, ratio) & np.isfinite(ratio.value)
     near = is_sure & (np.abs(ratio.value - 1) < _NEAR_ONE)
     return near if near.sum() >= 4 * FEWEST_SAMPLES else is_sure
 
@@ -248,10 +246,10 @@ def _attempt(
         loss = _loss(parts, gradient, ratio, fit)
     reading = read_return(run, fit, is_advantage=True)
     explained = loss.explained & (reading.explained | ~np.isfinite(fit.targets.value) | (np.abs(fit.residual) > fit.tolerance))
-    if fit.form.scaling is not Scaling.FIXED:  # An update's scale may be its own, but not its sign.
+    if fit.form.scaling is Scaling.WHOLE:  # An update's scale may be its own, but not its sign.
         whole = fit.basis[:, 0] + fit.rewards * fit.basis[:, 1]
         along = group_means(loss.weight * (whole - group_means(whole, samples.update)), samples.update)
-        explained &= along * np.median(along) >= 0
+        explained &= (along * np.median(along) >= 0) | (group_sizes(samples.update) < _LARGE_UPDATE)
     # Whether a sample is stopped shows only if its weight is more than rounding.
     shows, clip = np.abs(loss.weight) > TIED * tolerance, None
     if (np.abs(value - 1) > SAME_FIGURE / 10).any() or (loss.stopped & shows).any():
@@ -281,45 +279,58 @@ def _loss(parts: Sequence[Part], gradient: _Gradient, ratio: Ratio, fit: Fit) ->
 
 def _fitted_loss(gradient: _Gradient, ratio: Ratio, fit: Fit, extra: list[Array], scheduled: bool) -> _Loss:
     """With `scheduled`, each update has its own weight on the entropy and the divergence."""
-    count, width = gradient.pull.shape
-    rest, rewards = fit.basis.T
-    whole, ones = rest + fit.rewards * rewards, np.ones(count)
-    factors = {Scaling.FIXED: [whole], Scaling.WHOLE: [whole, ones], Scaling.REWARDS: [rewards, ones, rest]}
-    basis, weighted = np.column_stack(factors[fit.form.scaling]), gradient.score * np.nan_to_num(ratio.value, nan=1.0)[:, None]
-    penalties = np.stack([*gradient.entropies, *extra], axis=2).reshape(count * width, -1)
-    updates, is_shared = np.repeat(gradient.samples.update, width), fit.form.scaling is Scaling.FIXED
-    usual = group_means(np.abs(gradient.along_score(gradient.pull)), gradient.samples.update)
-    stopped = np.abs(gradient.along_score(gradient.pull)) <= _FAINT * usual
-    used = ~stopped
+    (count, width), updates = gradient.pull.shape, gradient.samples.update
+    factors, factor_is_own = _factors(fit)
+    penalties = np.stack([*gradient.entropies, *extra], axis=2)
+    is_own = np.array([*factor_is_own, *[scheduled] * penalties.shape[2]])
+    weighted = gradient.score * np.nan_to_num(ratio.value, nan=1.0)[:, None]
+    stopped = _may_be_stopped(gradient, ratio)
+    used, coefficients = ~stopped, np.zeros((count, len(is_own)))
     for _ in range(_PASSES):
-        credit = ((weighted * ~stopped[:, None])[:, :, None] * basis[:, None]).reshape(count * width, -1)
-        shared = np.hstack([credit[:, : is_shared * credit.shape[1]], penalties[:, : (not scheduled) * penalties.shape[1]]])
-        own = np.hstack([credit[:, is_shared * credit.shape[1] :], penalties[:, (not scheduled) * penalties.shape[1] :]])
-        solved = least_squares(gradient.pull.ravel(), shared, np.repeat(used / gradient.tolerance, width), own, updates)
-        all_own = np.hstack([np.tile(solved.shared, (count, 1)), solved.own[::width]])
-        places = np.arange(all_own.shape[1])
-        is_credit = places < basis.shape[1] if is_shared or scheduled else places >= penalties.shape[1]
-        weight, coefficients = (basis * all_own[:, is_credit]).sum(axis=1), all_own[:, ~is_credit]
-        others = (penalties.reshape(count, width, -1) * coefficients[:, None]).sum(axis=2)
-        errors = [np.abs(gradient.pull - others - own).max(axis=1) / gradient.tolerance for own in (weight[:, None] * weighted, 0)]
-        stopped, misfit = errors[1] < errors[0], np.minimum(*errors)
-        used = misfit <= np.maximum(1.0, 2 * group_means(np.minimum(misfit, 1e9), gradient.samples.update))
-        if is_shared:
-            used &= trimmed(misfit, np.isfinite(misfit))
+        credit = (weighted * ~stopped[:, None])[:, :, None] * factors[:, None]
+        columns = np.concatenate([credit, penalties], axis=2).reshape(count * width, -1)
+        weights = np.repeat(used / gradient.tolerance, width)
+        solved = least_squares(gradient.pull.ravel(), columns[:, ~is_own], weights, columns[:, is_own], np.repeat(updates, width))
+        coefficients[:, ~is_own], coefficients[:, is_own] = solved.shared, solved.own[::width]
+        on_factors, on_penalties = np.split(coefficients, [factors.shape[1]], axis=1)
+        weight, rest = (factors * on_factors).sum(axis=1), (penalties * on_penalties[:, None]).sum(axis=2)
+        if_stopped = np.abs(gradient.pull - rest).max(axis=1) / gradient.tolerance
+        if_not = np.abs(gradient.pull - rest - weight[:, None] * weighted).max(axis=1) / gradient.tolerance
+        stopped, misfit = if_stopped < if_not, np.minimum(if_stopped, if_not)
         if (misfit <= 1).all():
             break
-    explained = misfit <= 1
-    figures = _figures(coefficients, solved.errors[len(solved.errors) - penalties.shape[1] :], scheduled)
+        used = _trimmed_by_update(misfit, updates) if is_own.any() else trimmed(misfit, np.isfinite(misfit))
+    if scheduled:
+        figures = [Interval(*map(float, np.quantile(own, [0.25, 0.75]))) for own in on_penalties.T]
+    else:
+        errors = np.nan_to_num(solved.errors[-penalties.shape[2] :], posinf=0)
+        figures = list(map(Interval.around, on_penalties[0], errors))
     entropy = max(figures[: len(gradient.entropies)], key=lambda own: abs(own.middle))
     kl = Interval(-figures[-1].high, -figures[-1].low) if extra else None
-    residual = (misfit * gradient.tolerance)[explained].max(initial=0) / (gradient.pull.std() + 1e-300)
-    return _Loss(weight, stopped, others, explained, float(residual), entropy, kl)
+    residual = (misfit * gradient.tolerance)[misfit <= 1].max(initial=0) / (gradient.pull.std() + 1e-300)
+    return _Loss(weight, stopped, rest, misfit <= 1, float(residual), entropy, kl)
 
 
-def _figures(coefficients: Array, errors: Array, scheduled: bool) -> list[Interval]:
-    if scheduled:
-        return [Interval(*map(float, np.quantile(own, [0.25, 0.75]))) for own in coefficients.T]
-    return list(map(Interval.around, coefficients[0], np.nan_to_num(errors, posinf=1e9)))
+def _factors(fit: Fit) -> tuple[Array, list[bool]]:
+    """What a sample's weight is made of, and whether each update has its own share of each."""
+    rest, rewards = fit.basis.T
+    whole, ones = rest + fit.rewards * rewards, np.ones(len(rest))
+    if fit.form.scaling is Scaling.REWARDS:
+        return np.column_stack([rewards, ones, rest]), [True, True, False]
+    return (whole[:, None], [False]) if fit.form.scaling is Scaling.FIXED else (np.column_stack([whole, ones]), [True, True])
+
+
+def _may_be_stopped(gradient: _Gradient, ratio: Ratio) -> Array:
+    """Without a ratio there is no clip, and only a sample with no gradient at all is."""
+    weights = np.abs(gradient.along_score(gradient.pull))
+    faint = _FAINT if (np.abs(ratio.value - 1) > _SAME_RATIO).any() else 0
+    return weights <= faint * group_means(weights, gradient.samples.update)
+
+
+def _trimmed_by_update(misfit: Array, updates: Array) -> Array:
+    """An update that fits badly as a whole keeps its better samples, to find its own figures."""
+    usual = group_means(np.minimum(misfit, 1e9), updates)
+    return (misfit <= np.maximum(1.0, 2 * usual)) | (group_sizes(updates) < _LARGE_UPDATE)
 
 
 def _normalisation(run: Run, attempt: _Attempt, sizes: Array) -> tuple[Normalisation, float]:

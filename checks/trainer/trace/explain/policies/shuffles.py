@@ -8,7 +8,6 @@ from ...recording import Array
 from ..returns.fit import BASELINE, Fit
 from ..rows.outputs import Samples
 from ..run import Run
-from ..tolerances import NEARLY_ALL
 
 # So many weights, all found among the advantages, are no accident.
 _FEWEST, _MOST = 16, 64
@@ -18,6 +17,8 @@ _EXTREMES = 600
 _NEAR = 2e-5
 # An entropy bonus of at most this coefficient may blur the weights.
 _ENTROPY = 0.02
+# Where this share of all numbers is near some advantage, a match would be no evidence.
+_CROWDED = 0.1
 
 
 def is_shuffled(run: Run, samples: Samples, weights: Array, entropy: Array, critic: Fit) -> bool:
@@ -32,16 +33,20 @@ def is_shuffled(run: Run, samples: Samples, weights: Array, entropy: Array, crit
     order = np.argsort(advantages)
     obs, advantages = obs[order], advantages[order]
     places = (weights[batch] - weights[batch].min()) / np.ptp(weights[batch])
-    near = _NEAR + 2 * _ENTROPY * np.abs(entropy[batch]).max() / np.ptp(weights[batch])
-    if near * len(obs) > 0.25:  # Any number would be near one of them.
-        return False
+    blur = 2 * _ENTROPY * np.abs(entropy[batch]).max() / np.ptp(weights[batch])
+    for near in (_NEAR, min(_NEAR + blur, _CROWDED / len(obs))):
+        if (matched := _match(places, advantages, near)) is not None:
+            return bool((obs[matched] == samples.obs[batch]).mean() < 0.5)
+    return False
+
+
+def _match(places: Array, advantages: Array, near: float) -> Array | None:
+    """Which of the sorted advantages lie at these places between some two of them."""
     low, high = (own.ravel() for own in np.meshgrid(advantages[:_EXTREMES], advantages[-_EXTREMES:]))
-    low, span = low[high - low > advantages.std()], (high - low)[high - low > advantages.std()]
+    is_wide = high - low > 2 * advantages.std()
+    low, span, last = low[is_wide], (high - low)[is_wide], len(advantages) - 1
     for place in places:
-        found = np.searchsorted(advantages, low + (place - near) * span).clip(max=len(obs) - 1)
+        found = np.searchsorted(advantages, low + (place - near) * span).clip(max=last)
         fits = np.abs(advantages[found] - low - place * span) <= near * span
         low, span = low[fits], span[fits]
-    if not len(low):
-        return False
-    matched = obs[np.searchsorted(advantages, low[0] + (places - near) * span[0]).clip(max=len(obs) - 1)]
-    return bool((matched == samples.obs[batch]).mean() < 1 - NEARLY_ALL / 2)
+    return np.searchsorted(advantages, low[0] + (places - near) * span[0]).clip(max=last) if len(low) else None

@@ -320,10 +320,11 @@ def _solve(
         rewards = found.shared[0] * ones
         return _Solved(found.shared[:count], found.errors[:count], rewards, ones, found.residual, freedom)
     _, sizes = np.unique(updates[weights > 0], return_counts=True)
-    freedom += int(np.minimum(sizes, 2 + others.shape[1]).sum())
+    freedom += int(np.minimum(sizes, 2 + others.shape[1] * (scaling is Scaling.WHOLE)).sum())
     if scaling is Scaling.REWARDS:
-        own = np.column_stack([shared[:, 0], ones, others])
-        found = least_squares(wanted, shared[:, 1:], weights, own, updates)
+        own = np.column_stack([shared[:, 0], ones])
+        found = least_squares(wanted, np.column_stack([shared[:, 1:], others]), weights, own, updates)
+        found = found._replace(shared=found.shared[: count - 1], errors=found.errors[: count - 1])
         rewards, stretch, residual = found.own[:, 0], ones, found.residual
     else:
         # The return is fitted by the target, since only so are the other weights shared by all.

@@ -10,11 +10,14 @@ from ...recording import Array, Ending, Kind, Use
 from ...result import Cell
 from ...rule import AtEnding, Bootstrap, Drift, Interval, NextValue, Order, ReturnRule, Scaling, Twins, ValueRule
 from ..policies.squashing import squashing
+from ..regression import group_means, group_sizes
 from ..run import Run
 from ..tolerances import FEWEST_FITTED_STEPS, NEARLY_ALL, SAME_FIGURE, TIED
 from .fit import BASELINE, CONSTANT, Column, Fit, Term
 from .values import Query, Source
 
+# An update's own scale and offset say nothing unless it has more samples than this.
+_OWN_FIGURES = 2.5
 _DRAWN_COPIES, _DRAWN_STEPS = 4, 26
 _DRAWN_ENDINGS = {Ending.NONE: "", Ending.TERMINATED: "terminated"}
 
@@ -31,13 +34,28 @@ def read_return(run: Run, fit: Fit, is_advantage: bool) -> Reading:
     """Name the form at each ending. Weights that no known form has must rest on many steps."""
     reader = _Reader(run, fit, is_advantage)
     endings = {ending: reader.at(ending) for ending in reader.endings}
+    known = np.isfinite(fit.targets.value)
+    prediction = np.where(known, fit.targets.value - reader.residual, fit.prediction + reader.shift)
     explained = np.abs(reader.residual) <= fit.tolerance
-    if fit.form.scaling is not Scaling.FIXED:  # A scale may change, but not its sign.
-        scales = fit.rewards / fit.stretch
-        explained &= scales * np.median(scales[np.isfinite(fit.targets.value)]) > 0
-    prediction = np.nan_to_num(fit.targets.value) - reader.residual
-    prediction = np.where(np.isfinite(fit.targets.value), prediction, fit.prediction + reader.shift)
+    if fit.form.scaling is not Scaling.FIXED:  # An update's scale may be its own, but not its sign.
+        scales, updates = fit.rewards / fit.stretch, fit.targets.samples.update
+        is_determined = group_means(known, updates) * group_sizes(updates) > _OWN_FIGURES
+        explained &= (scales * np.median(scales[known]) > 0) | ~is_determined
+    if fit.form.scaling is Scaling.WHOLE and not is_advantage:
+        prediction = _standardised(fit, prediction)
     return Reading(reader.rule(endings, explained), prediction, explained)
+
+
+def _standardised(fit: Fit, prediction: Array) -> Array:
+    """If each batch's returns are standardised, that tells the targets that its loss hides."""
+    returns, updates = fit.basis.sum(axis=1), fit.targets.samples.update
+    centred, sizes = returns - group_means(returns, updates), group_sizes(updates)
+    known = np.isfinite(fit.targets.value)
+    for freedom in (1, 0):
+        standard = centred / np.sqrt(group_means(centred**2, updates) * sizes / (sizes - freedom))
+        if (np.abs(standard - fit.targets.value) <= TIED * fit.tolerance)[known].mean() >= NEARLY_ALL:
+            return np.where(known, prediction, standard)
+    return prediction
 
 
 class _Reader:
@@ -107,6 +125,7 @@ class _Reader:
         turned = np.sign(np.corrcoef(run.steps.paid, run.steps.reward)[0, 1]) if run.steps.reward[obs].std() > 0 else 1
         sign = -1 if turned < 0 else 1
         layers = [layer for head in (form.source.heads if form.source else ()) for layer in head.outputs.layers]
+        uses = (Use.MASKED, Use.SCALED, Use.BOUNDED, Use.CHOSEN) if layers else (Use.WEIGHTED, Use.COMPARED)
         return ReturnRule(
             self._gamma,
             None if form.shape.horizon == 1 else Interval.around(fit.decay, fit.decay_error),
@@ -123,7 +142,7 @@ class _Reader:
             len(np.unique(obs[short])),
             run.sample(obs[np.flatnonzero(short)[0] if short.any() else inner[0]]) if len(inner) else None,
             self._timeline(endings),
-            run.where(layers or self._samples.outputs.layers, Use.SCALED, Use.COMPARED, Use.WEIGHTED),
+            run.where(layers or self._samples.outputs.layers, *uses),
         )
 
     def _unit_of_value(self, inside: Interval) -> float:

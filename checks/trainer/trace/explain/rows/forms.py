@@ -53,7 +53,7 @@ def returned_policy(recording: Recording) -> ReturnedPolicy | None:
             if len(given) == 0 or own not in latest:
                 continue
             gap = np.abs(rows[given[0]] - rows[latest[own]]) / (spread + 1e-12)
-            verdicts.append(np.median(gap) < _DRIFT)
+            verdicts.append(np.sqrt(np.mean(gap**2)) < _DRIFT)
     share = float(np.mean(verdicts)) if len(verdicts) >= FEWEST_FITTED_STEPS else 0.5
     same = True if share >= NEARLY_ALL else False if share <= 1 - NEARLY_ALL else None
     return ReturnedPolicy(same, mode_line if mode_time > times[0] else "")
