@@ -10,7 +10,13 @@ def table() -> str:
     lines = ["| fault | the bug | look for | trace | probe |", "|---|---|---|---|---|"]
     for fault in FAULTS.values():
         probe = fault.probe.name if fault.probe else "any" if fault.learner else ""
-        cells = [f"`{fault.id}`", fault.summary, f"{fault.cause} {fault.in_a_function}".strip(), "yes" if fault.find else "", probe]
+        cells = [
+            f"`{fault.id}`",
+            fault.summary,
+            f"{fault.cause} {fault.in_a_function}".strip(),
+            "yes" if fault.find else "",
+            probe,
+        ]
         lines.append(f"| {' | '.join(cells)} |")
     return "\n".join(lines) + "\n"
 

@@ -95,7 +95,9 @@ def _record(train: Trainer, settings: Settings, options: Options, again: bool) -
         return recording
     second = _attempt(train, settings, options, _STEPS_FOR_A_POLICY)
     seconds = round(recording.seconds + second.seconds, 2)
-    return dataclasses.replace(recording, seconds=seconds, second_run=second if len(second.tried) else None)
+    return dataclasses.replace(
+        recording, seconds=seconds, second_run=second if len(second.tried) else None
+    )
 
 
 def _attempt(train: Trainer, settings: Settings, options: Options, steps: int) -> Recording:
@@ -106,7 +108,9 @@ def _attempt(train: Trainer, settings: Settings, options: Options, steps: int) -
     if steps == _STEPS_FOR_A_POLICY:
         session.last_step = _STEPS  # A whole rollout may be longer than the budget.
     seed, features = settings.seed % 2**24, tuple(settings.features)
-    task = TraceTask(NAME, settings.actions, settings.gamma, steps, seed, next(_numbers), features, os.getpid())
+    task = TraceTask(
+        NAME, settings.actions, settings.gamma, steps, seed, next(_numbers), features, os.getpid()
+    )
     _sessions[task._key] = session
     try:
         try:
@@ -153,8 +157,13 @@ def _try(policy: Policy, settings: Settings, session: Session) -> None:
     if session.recorder is None:
         return
     session.recorder.pause(False)
-    make, actor = session.observations.maker(_observation_space("images" in settings.features)), Actor(policy)
-    taken = [index for index, entry in enumerate(session.journal.entries) if entry.stepped_at < NEVER]
+    make, actor = (
+        session.observations.maker(_observation_space("images" in settings.features)),
+        Actor(policy),
+    )
+    taken = [
+        index for index, entry in enumerate(session.journal.entries) if entry.stepped_at < NEVER
+    ]
     with suppress(Exception), warnings.catch_warnings():  # A policy that raises fails the probes.
         warnings.simplefilter("ignore")
         for index in taken[-_TRIED:]:

@@ -119,9 +119,14 @@ def _check(arguments: argparse.Namespace) -> int:
             "  simple-rl check --inject none         the built-in learner, sound or with a fault"
         )
     page = output_file("--html", arguments.html, kind="a check's page", signature=_PAGE_SIGNATURE)
-    saved = output_file("--record", arguments.record, kind="a recording", signature=DOCUMENT.encode())
+    saved = output_file(
+        "--record", arguments.record, kind="a recording", signature=DOCUMENT.encode()
+    )
     settings = _settings(arguments)
-    if saved is not None and not Settings().plan(arguments.methods, arguments.probes and Settings().routine)[0]:
+    if (
+        saved is not None
+        and not Settings().plan(arguments.methods, arguments.probes and Settings().routine)[0]
+    ):
         raise InvalidValueError("--record needs the trace: add it to --methods.")
     with ExitStack() as workers:
         if arguments.program is not None:
@@ -164,7 +169,9 @@ def _judge_again(arguments: argparse.Namespace, settings: dict[str, Any]) -> Rep
     from simple_rl_envs.checks.trainer.reports.recorded import judge_recording
 
     if settings.keys() - {"allow"} or arguments.ray or arguments.jobs != 1:
-        raise InvalidValueError("A recording keeps its options. It takes only --allow, --json and --html.")
+        raise InvalidValueError(
+            "A recording keeps its options. It takes only --allow, --json and --html."
+        )
     return judge_recording(Path(arguments.trainer), arguments.allow)
 
 

@@ -38,7 +38,9 @@ def bootstrap_past_terminal(rule: UpdateRule) -> Iterator[Wrong]:
 def truncation_as_terminal(rule: UpdateRule) -> Iterator[Wrong]:
     for returns in _bootstrapping(rule):
         for ending in (time_limit(rule, returns), Ending.RESET):
-            if _is(returns, ending, Bootstrap.NOTHING) and (ending is not Ending.RESET or rule.loop.own_limit):
+            if _is(returns, ending, Bootstrap.NOTHING) and (
+                ending is not Ending.RESET or rule.loop.own_limit
+            ):
                 yield _wrong(rule, returns, ending, Topic.TRUNCATION)
 
 
@@ -50,7 +52,8 @@ def truncation_as_terminal(rule: UpdateRule) -> Iterator[Wrong]:
     learner=injections.FinalObservationLost,
 )
 def bootstrap_from_reset(rule: UpdateRule) -> Iterator[Wrong]:
-    for returns in _in_order(rule):
+    # A loop that steps on after a truncation also sums on, and that is one fault.
+    for returns in () if rule.loop.overruns else _in_order(rule):
         ending = time_limit(rule, returns)
         is_wrong = _is(returns, ending, Bootstrap.START, Bootstrap.RUNS_ON)
         is_wrong |= "V(start)" in returns.at(ending).weights

@@ -1,4 +1,4 @@
-"""Writes returns as formulas. V(s') is the next observation's value, and G' the next step's target."""
+"""Writes returns as formulas. V(s') is the next value, and G' the next step's target."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from ..trace.recording import Ending
 from ..trace.result import Sample
-from ..trace.rule import Bootstrap, Interval, Mixup, ReturnRule, UpdateRule
+from ..trace.rule import ActorRule, Bootstrap, Interval, Mixup, ReturnRule, UpdateRule
 
 _FINAL, _START = "V(final observation)", "V(next episode's start)"
 
@@ -62,8 +62,8 @@ def due_gamma(rule: UpdateRule, returns: ReturnRule) -> float:
 
 def mixups(rule: UpdateRule, kind: Mixup) -> Iterator[tuple[Sample | None, str]]:
     """An example and a line for each head that has this mix-up."""
-    for part in (*rule.critics, *filter(None, [rule.policy])):
-        if kind in part.mixups:
+    for part in rule.parts:
+        if not isinstance(part, ActorRule) and kind in part.mixups:
             yield part.mixups[kind], part.where
 
 

@@ -25,7 +25,8 @@ _FULL_REACH = 0.9
 def step_after_end(rule: UpdateRule) -> Iterator[Wrong]:
     for ending, (count, sample) in rule.loop.overruns.items():
         if count > FEWEST_STEPS:
-            found = f"it steps on after a {'termination' if ending is Ending.TERMINATED else 'truncation'}"
+            end = "termination" if ending is Ending.TERMINATED else "truncation"
+            found = f"it steps on after a {end}"
             yield Wrong(Topic.AFTER_END, found, "reset", sample, rule.loop.where)
 
 
@@ -39,7 +40,13 @@ def no_exploration(rule: UpdateRule) -> Iterator[Wrong]:
     acting = rule.acting
     if acting.explores is False:
         found = f"a fixed function of the observation, in all of {acting.steps:,} steps"
-        yield Wrong(Topic.EXPLORATION, found, "noise, or sampling", acting.example, acting.where or rule.loop.where)
+        yield Wrong(
+            Topic.EXPLORATION,
+            found,
+            "noise, or sampling",
+            acting.example,
+            acting.where or rule.loop.where,
+        )
 
 
 @fault(

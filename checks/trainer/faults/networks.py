@@ -26,8 +26,17 @@ def twin_critic_unused(rule: UpdateRule) -> Iterator[Wrong]:
     if all(value.twins is Twins.MAX for value in values):
         yield Wrong(Topic.TWINS, "the larger is taken", "the smaller", None, values[0].where)
     # Critics that each bootstrap from a copy of their own are an ensemble, and that is sound.
-    elif all(value.twins is Twins.ONE for value in values) and len({value.layers for value in values}) == 1:
-        yield Wrong(Topic.TWINS, "the targets use only one of them", "the smaller of both", None, values[0].where)
+    elif (
+        all(value.twins is Twins.ONE for value in values)
+        and len({value.layers for value in values}) == 1
+    ):
+        yield Wrong(
+            Topic.TWINS,
+            "the targets use only one of them",
+            "the smaller of both",
+            None,
+            values[0].where,
+        )
 
 
 @fault(
@@ -38,19 +47,35 @@ def twin_critic_unused(rule: UpdateRule) -> Iterator[Wrong]:
 )
 def target_network_broken(rule: UpdateRule) -> Iterator[Wrong]:
     topic, copy = Topic.TARGET_NETWORK, rule.targets
-    online = [own for own in rule.returns() if own.value and own.horizon and not own.value.from_copy]
+    online = [
+        own for own in rule.returns() if own.value and own.horizon and not own.value.from_copy
+    ]
     if online and rule.self_copied:
-        yield Wrong(topic, "it shares its weights with the critic", "a copy of its own", None, rule.self_copied)
+        yield Wrong(
+            topic,
+            "it shares its weights with the critic",
+            "a copy of its own",
+            None,
+            rule.self_copied,
+        )
     if online and rule.acting.from_copy and not rule.policy and not rule.actor:
         found = "the copy acts, and the trained network gives the next values"
         yield Wrong(topic, found, "the reverse", None, rule.acting.where)
     if copy is None or not rule.descent.moved:
         return
-    ran_out = rule.loop.returned and copy.steps >= LONGEST_PERIOD_IN_STEPS and copy.updates >= _UPDATES_OF_A_WHOLE_RUN
+    ran_out = (
+        rule.loop.returned
+        and copy.steps >= LONGEST_PERIOD_IN_STEPS
+        and copy.updates >= _UPDATES_OF_A_WHOLE_RUN
+    )
     if not copy.moves and (copy.updates >= LONGEST_PERIOD_IN_UPDATES or ran_out):
-        yield Wrong(topic, f"never updated, in {copy.updates:,} updates", "it follows", None, copy.where)
+        yield Wrong(
+            topic, f"never updated, in {copy.updates:,} updates", "it follows", None, copy.where
+        )
     if copy.behind:
-        yield Wrong(topic, f"never updated: {', '.join(copy.behind)}", "all of it follows", None, copy.where)
+        yield Wrong(
+            topic, f"never updated: {', '.join(copy.behind)}", "all of it follows", None, copy.where
+        )
 
 
 @fault(

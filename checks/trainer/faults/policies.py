@@ -27,7 +27,11 @@ _SAME_TEMPERATURE = 1.25
 def no_learning(rule: UpdateRule) -> Iterator[Wrong]:
     yield from _wrong_sign(rule)
     descent = rule.descent
-    if descent.still and not descent.moved and any(part.cadence.rounds > LASTING_ROUNDS for part in rule.parts):
+    if (
+        descent.still
+        and not descent.moved
+        and any(part.cadence.rounds > LASTING_ROUNDS for part in rule.parts)
+    ):
         found = "optimizers step, and no weight moves" if descent.steps else "no optimizer steps"
         if not descent.uses.keys() - {GradientUse.FRESH}:
             yield Wrong(Topic.GRADIENTS, found, "the weights move", None, descent.where)
@@ -46,7 +50,9 @@ def no_learning(rule: UpdateRule) -> Iterator[Wrong]:
 )
 def action_part_untrained(rule: UpdateRule) -> Iterator[Wrong]:
     for _, where in mixups(rule, Mixup.PART_LEFT_OUT):
-        yield Wrong(Topic.ACTION, "one dimension or branch has no gradient", "all of it", None, where)
+        yield Wrong(
+            Topic.ACTION, "one dimension or branch has no gradient", "all of it", None, where
+        )
 
 
 @fault(
@@ -102,9 +108,19 @@ def clip_inverted(rule: UpdateRule) -> Iterator[Wrong]:
     clip = rule.policy and rule.policy.clip
     # Under a negated loss the clip is on the wrong side too, and that is one fault.
     if clip and clip.form in forms and not any(_wrong_sign(rule)):
-        yield Wrong(Topic.CLIP, forms[clip.form], "stops only one that has gone far enough", None, clip.where)
+        yield Wrong(
+            Topic.CLIP,
+            forms[clip.form],
+            "stops only one that has gone far enough",
+            None,
+            clip.where,
+        )
     for critic in rule.critics:
-        if critic.clip and critic.clip.form is ClipForm.INWARD and critic.clip.stopped >= FEWEST_FITTED_STEPS:
+        if (
+            critic.clip
+            and critic.clip.form is ClipForm.INWARD
+            and critic.clip.stopped >= FEWEST_FITTED_STEPS
+        ):
             found = "its clip takes the smaller loss"
             yield Wrong(Topic.CRITIC_LOSS, found, "the larger", None, critic.clip.where)
 
@@ -136,24 +152,44 @@ def entropy_wrong(rule: UpdateRule) -> Iterator[Wrong]:
         yield Wrong(Topic.ENTROPY, found, "that of the squashed action", None, actor.where)
     elif own < -SAME_FIGURE:
         yield Wrong(Topic.ENTROPY, "a penalty in the actor's loss", "a bonus", None, actor.where)
-    elif soft and soft[0][0].last > 0 and not 1 / _SAME_TEMPERATURE < own / soft[0][0].last < _SAME_TEMPERATURE:
+    elif (
+        soft
+        and soft[0][0].last > 0
+        and not 1 / _SAME_TEMPERATURE < own / soft[0][0].last < _SAME_TEMPERATURE
+    ):
         found = f"a temperature of {number(own)} in the actor's loss"
-        yield Wrong(Topic.ENTROPY, found, f"{number(soft[0][0].last)}, as in the target", None, actor.where)
+        yield Wrong(
+            Topic.ENTROPY, found, f"{number(soft[0][0].last)}, as in the target", None, actor.where
+        )
 
 
 def _wrong_sign(rule: UpdateRule) -> Iterator[Wrong]:
     """A critic of costs is sound, if its policy avoids what it values."""
     policy, actor = rule.policy, rule.actor
     for _, where in mixups(rule, Mixup.NEGATED):
-        yield Wrong(Topic.CRITIC_LOSS, "it is driven away from its target", "towards it", None, where)
+        yield Wrong(
+            Topic.CRITIC_LOSS, "it is driven away from its target", "towards it", None, where
+        )
     scales = [own.reward_scale for critic in rule.critics for own in critic.returns]
     sign = -1 if scales and max(scales) < 0 else 1
     if policy and policy.returns and (policy.coefficient or 0) * policy.returns.reward_scale < 0:
         found = "a reward makes its action less likely"
         yield Wrong(Topic.ADVANTAGE, found, "more likely", policy.returns.example, policy.where)
     elif actor and actor.coverage.exact and scales and (actor.coefficient or 0) * sign < 0:
-        yield Wrong(Topic.ACTOR, "it seeks the actions of the least reward", "of the most", None, actor.where)
-    elif not policy and not actor and scales and rule.acting.prefers_worst != (sign < 0) and rule.acting.explores is not None:
-        if rule.acting.prefers_worst or rule.acting.prefers_best:
-            found = "it prefers the action of the least reward"
-            yield Wrong(Topic.ACTING, found, "of the most", rule.acting.example, rule.acting.where)
+        yield Wrong(
+            Topic.ACTOR,
+            "it seeks the actions of the least reward",
+            "of the most",
+            None,
+            actor.where,
+        )
+    elif (
+        not policy
+        and not actor
+        and scales
+        and rule.acting.prefers_worst != (sign < 0)
+        and rule.acting.explores is not None
+        and (rule.acting.prefers_worst or rule.acting.prefers_best)
+    ):
+        found = "it prefers the action of the least reward"
+        yield Wrong(Topic.ACTING, found, "of the most", rule.acting.example, rule.acting.where)

@@ -7,7 +7,16 @@ from collections.abc import Iterator
 from ..baseline import injections
 from ..trace.explain.tolerances import FEWEST_FITTED_STEPS, FEWEST_STEPS, SAME_FIGURE
 from ..trace.recording import Ending
-from ..trace.rule import Bootstrap, ClipForm, Mixup, NextValue, Order, ReturnRule, Reward, UpdateRule
+from ..trace.rule import (
+    Bootstrap,
+    ClipForm,
+    Mixup,
+    NextValue,
+    Order,
+    ReturnRule,
+    Reward,
+    UpdateRule,
+)
 from ..trace.schedule import LASTING_ROUNDS
 from .formulas import at_ending, due_gamma, mixups, number, within
 from .record import Topic, Wrong, fault
@@ -45,7 +54,9 @@ def reward_misaligned(rule: UpdateRule) -> Iterator[Wrong]:
             yield Wrong(Topic.WITHIN, found, "with its own", own.example, own.where)
         last = own.at(Ending.TERMINATED)
         if last.bootstrap is Bootstrap.LOST and last.steps >= FEWEST_STEPS:
-            yield Wrong(Topic.TERMINATION, at_ending(own, Ending.TERMINATED), "r", last.example, own.where)
+            yield Wrong(
+                Topic.TERMINATION, at_ending(own, Ending.TERMINATED), "r", last.example, own.where
+            )
 
 
 @fault(
@@ -62,8 +73,15 @@ def copies_mixed(rule: UpdateRule) -> Iterator[Wrong]:
             found = "the sum goes on to another copy's step"
             yield Wrong(Topic.WITHIN, found, "to its own copy's next", own.example, own.where)
         newest = own.at(Ending.ROLLOUT_END)
-        is_consistent = own.decay is not None and not own.gamma.excludes(own.decay.middle, SAME_FIGURE)
-        if own.horizon and is_consistent and newest.bootstrap is Bootstrap.UNEXPLAINED and newest.steps >= FEWEST_FITTED_STEPS:
+        is_consistent = own.decay is not None and not own.gamma.excludes(
+            own.decay.middle, SAME_FIGURE
+        )
+        if (
+            own.horizon
+            and is_consistent
+            and newest.bootstrap is Bootstrap.UNEXPLAINED
+            and newest.steps >= FEWEST_FITTED_STEPS
+        ):
             found = "the sum runs on past the newest step, into other rows of the buffer"
             yield Wrong(Topic.ROLLOUT_END, found, "it stops there", newest.example, own.where)
 
@@ -119,7 +137,11 @@ def no_delayed_credit(rule: UpdateRule) -> Iterator[Wrong]:
 def over_discounting(rule: UpdateRule) -> Iterator[Wrong]:
     yield from _discounts(rule, too_high=False)
     for own in rule.returns():
-        if own.cut_short >= FEWEST_FITTED_STEPS and own.horizon and own.at(Ending.TERMINATED).bootstrap is not Bootstrap.LOST:
+        if (
+            own.cut_short >= FEWEST_FITTED_STEPS
+            and own.horizon
+            and own.at(Ending.TERMINATED).bootstrap is not Bootstrap.LOST
+        ):
             found = f"r alone at {own.cut_short} steps in mid-episode, as if they were ends"
             yield Wrong(Topic.WITHIN, found, "later rewards too", own.example, own.where)
 
@@ -201,11 +223,17 @@ def _discounts(rule: UpdateRule, too_high: bool) -> Iterator[Wrong]:
         if has_no_future(own) or own.order is not Order.NEXT or not own.reward_scale:
             continue
         gamma = due_gamma(rule, own)
-        discounts = [own.gamma, *filter(None, [own.decay])] if own.value else [own.decay or own.gamma]
+        discounts = (
+            [own.gamma, *filter(None, [own.decay])] if own.value else [own.decay or own.gamma]
+        )
         if too_high:
             is_off = any(discount.low > gamma + SAME_FIGURE for discount in discounts)
             # Rewards that are summed with no discount, before a value that has one.
-            is_off |= gamma > 1 - SAME_FIGURE and rule.due_gamma is None and own.gamma.high < gamma - SAME_FIGURE
+            is_off |= (
+                gamma > 1 - SAME_FIGURE
+                and rule.due_gamma is None
+                and own.gamma.high < gamma - SAME_FIGURE
+            )
         else:
             lowest = discounts if own.horizon else discounts[:1]  # GAE's decay is gamma lambda.
             is_off = any(discount.high < gamma - SAME_FIGURE for discount in lowest)

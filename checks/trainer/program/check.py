@@ -40,7 +40,9 @@ def check_program(
     report = Report(settings, ())
     if traced:
         try:
-            (trace, recording), error = trace_program(command, seed=settings.seed, gamma=gamma, timeout=timeout)
+            (trace, recording), error = trace_program(
+                command, seed=settings.seed, gamma=gamma, timeout=timeout
+            )
         except KeyboardInterrupt:
             return Report(settings, (), interrupted=True)
         report = Report(settings, (), trace=trace, error=error, recording=recording)
@@ -59,4 +61,6 @@ def check_program(
     settings = dataclasses.replace(settings, budget=BUDGET if budget is None else budget)
     probed = probe_program(program, survey, settings, probes)
     judged = tuple(reconciled(result, report.trace) for result in probed.results)
-    return dataclasses.replace(probed, results=judged, trace=report.trace, recording=report.recording)
+    return dataclasses.replace(
+        probed, results=judged, trace=report.trace, recording=report.recording
+    )

@@ -39,7 +39,9 @@ def trace_program(
 
 def _substance(recording: Recording) -> tuple[int, int]:
     """Of several processes, the one that trains is read."""
-    return len(recording.networks.updates.time) if recording.networks else 0, len(recording.steps.copy)
+    return len(recording.networks.updates.time) if recording.networks else 0, len(
+        recording.steps.copy
+    )
 
 
 def failure(outcome: Outcome, timeout: float) -> str:

@@ -85,7 +85,9 @@ def trace_summary(report: Results) -> str:
     method = ", ".join(filter(None, [trace.method, *measured]))
     summary = f"Traced {trace.steps:,} steps of {copies}.   {method}".rstrip()
     if trace.exact and trace.samples:
-        summary += f"\nExplained the gradients of all {trace.samples:,} samples, to {trace.residual:.0e}."
+        summary += (
+            f"\nExplained the gradients of all {trace.samples:,} samples, to {trace.residual:.0e}."
+        )
     return summary
 
 

@@ -41,11 +41,17 @@ path.right { stroke: var(--passed); } path.wrong { stroke: var(--failed); }
 rect { fill: var(--soft); stroke: var(--line); } rect.end { fill: none; }
 rect.target { fill: var(--passed); opacity: .25; }
 .rule { white-space: normal; width: 100%; } .rule th, .rule td { text-align: left; }
-.rule tr { border-bottom: 1px solid var(--soft); } .rule th:first-child, .rule code { white-space: nowrap; }
+.rule tr { border-bottom: 1px solid var(--soft); }
+.rule th:first-child, .rule code { white-space: nowrap; }
 circle { fill: var(--ink); } circle.final { fill: var(--paper); stroke: var(--ink); }
 circle.wrong { fill: var(--failed); } path.missing { stroke: var(--failed); stroke-dasharray: 3; }
 """
-_LINE_KINDS = {"right": "passed", "wrong": "failed", "unexplained": "inconclusive", "not seen": "inconclusive"}
+_LINE_KINDS = {
+    "right": "passed",
+    "wrong": "failed",
+    "unexplained": "inconclusive",
+    "not seen": "inconclusive",
+}
 
 
 def render_page(report: Results) -> str:
@@ -94,11 +100,17 @@ def _trace(report: Results) -> str:
         rows += f"{_tag('td', due, _LINE_KINDS[line.status])}"
         rows += f"<td>{_tag('code', os.path.basename(line.where))}</td></tr>"
     header = "<tr><th></th><th>is</th><th>should be</th><th>line</th></tr>"
-    table = f'<table class="rule">{header}{rows}</table>' if trace.method or trace.findings or trace.samples else ""
+    table = (
+        f'<table class="rule">{header}{rows}</table>'
+        if trace.method or trace.findings or trace.samples
+        else ""
+    )
     drawing = f'<div class="scroll">{draw_timeline(trace.timeline)}</div>' if trace.timeline else ""
     notes = "".join(_tag("p", note) for note in trace.notes)
     summary = "".join(_tag("p", own) for own in trace_summary(report).splitlines())
-    figures = "".join(f"<tr>{_tag('th', name)}{_tag('td', str(own))}</tr>" for name, own in trace.rule.items())
+    figures = "".join(
+        f"<tr>{_tag('th', name)}{_tag('td', str(own))}</tr>" for name, own in trace.rule.items()
+    )
     if figures:
         notes += f"<details><summary>The rule's figures</summary><table>{figures}</table></details>"
     return f'<section id="trace"><h2>The update rule</h2>{summary}{table}{drawing}{notes}</section>'

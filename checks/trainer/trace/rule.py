@@ -562,7 +562,8 @@ class UpdateRule:
     @property
     def parts(self) -> tuple[CriticRule | PolicyRule | ActorRule, ...]:
         """Every trained head that acts or enters a target."""
-        return (*self.critics, *filter(None, (self.policy, self.actor)))
+        choosers = [own for own in (self.policy, self.actor) if own is not None]
+        return (*self.critics, *choosers)
 
     def returns(self) -> Iterator[ReturnRule]:
         """Each return that is known exactly, the critics' first."""

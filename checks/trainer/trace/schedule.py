@@ -38,7 +38,13 @@ class Need(Enum):
 
 def needs(rule: UpdateRule) -> Iterator[Need]:
     """What is missing from a rule."""
-    if not rule.parts or not rule.acts or rule.untrained or not rule.descent.moved or rule.descent.still:
+    if (
+        not rule.parts
+        or not rule.acts
+        or rule.untrained
+        or not rule.descent.moved
+        or rule.descent.still
+    ):
         rounds = max((part.cadence.rounds for part in rule.parts), default=0)
         yield Need.EVIDENCE if rounds <= LASTING_ROUNDS else Need.DETAIL
     for part in rule.parts:
@@ -51,11 +57,21 @@ def needs(rule: UpdateRule) -> Iterator[Need]:
     for returns in rule.returns():
         yield from _of_return(rule, returns)
     for copy in filter(None, (rule.targets, rule.acting_copy)):
-        if not is_overdue(copy) and (not copy.moves or (copy.moves == 1 and copy.updates < _SHORT_PERIOD)):
+        if not is_overdue(copy) and (
+            not copy.moves or (copy.moves == 1 and copy.updates < _SHORT_PERIOD)
+        ):
             yield Need.COPY
-    if rule.policy and (clip := rule.policy.clip) and clip.reach < 1 and clip.form in (ClipForm.NONE, ClipForm.OUTWARD):
+    if (
+        rule.policy
+        and (clip := rule.policy.clip)
+        and clip.reach < 1
+        and clip.form in (ClipForm.NONE, ClipForm.OUTWARD)
+    ):
         if clip.form is ClipForm.NONE or not (clip.above and clip.below):
-            yield from (Need.LARGER_STEPS, Need.EVIDENCE if clip.form is ClipForm.NONE else Need.DETAIL)
+            yield from (
+                Need.LARGER_STEPS,
+                Need.EVIDENCE if clip.form is ClipForm.NONE else Need.DETAIL,
+            )
         for critic in rule.critics:
             if critic.clip and critic.clip.stopped < 8 and critic.clip.reach < _USUAL_CLIP:
                 yield Need.LARGER_STEPS
@@ -81,7 +97,9 @@ def time_limit(rule: UpdateRule, returns: ReturnRule) -> Ending:
 
 
 def _of_return(rule: UpdateRule, returns: ReturnRule) -> Iterator[Need]:
-    is_unseen = returns.at(Ending.TERMINATED).bootstrap is Bootstrap.UNSEEN or not rule.rows.has_last
+    is_unseen = (
+        returns.at(Ending.TERMINATED).bootstrap is Bootstrap.UNSEEN or not rule.rows.has_last
+    )
     if is_unseen and not rule.rows.last_dropped:
         yield Need.EVIDENCE
     if returns.value is None:
@@ -89,7 +107,10 @@ def _of_return(rule: UpdateRule, returns: ReturnRule) -> Iterator[Need]:
     limit = returns.at(time_limit(rule, returns))
     if limit.bootstrap is Bootstrap.UNSEEN or limit.steps < 2:
         was_passed_over = returns.at(Ending.TRUNCATED).bootstrap is Bootstrap.NOTHING
-        yield from (Need.EVIDENCE, *[Need.REAL_LIMIT] * (was_passed_over and rule.loop.four_results))
+        yield from (
+            Need.EVIDENCE,
+            *[Need.REAL_LIMIT] * (was_passed_over and rule.loop.four_results),
+        )
     at_edge = returns.at(Ending.ROLLOUT_END)
     if at_edge.bootstrap not in (Bootstrap.NEXT, Bootstrap.UNSEEN) and at_edge.steps < 2:
         yield Need.EVIDENCE

@@ -1,4 +1,4 @@
-"""One run of a trainer on the stand-in: when to start the recorder, what to show, and when to stop."""
+"""One run of a trainer on the stand-in: when to record, what to show, and when to stop."""
 
 from __future__ import annotations
 
@@ -34,12 +34,18 @@ _STEPS_AN_UPDATE = 64
 # The first look comes after so much work, rows and steps. Tiny batches get there by work alone.
 _FIRST_WORK, _FIRST_ROWS, _FIRST_STEPS, _TINY_WORK = 32, 768, 160, 384
 # Each later look waits for twice the work. A need is waited for until the look of this number.
-_LAST_LOOK = {Need.SECOND_LOOK: 1, Need.DETAIL: 2, Need.LARGER_STEPS: 3, Need.EVIDENCE: 7, Need.REAL_LIMIT: 7}
+_LAST_LOOK = {
+    Need.SECOND_LOOK: 1,
+    Need.DETAIL: 2,
+    Need.LARGER_STEPS: 3,
+    Need.EVIDENCE: 7,
+    Need.REAL_LIMIT: 7,
+}
 # Each look that needs larger steps multiplies the learning rates by the first, up to the second.
 _ENLARGEMENT, _LARGEST_ENLARGEMENT = 20, 100
 # A trainer that has called no network is waited for this long. Without PyTorch, far less.
 _STEPS_WITHOUT_NETWORKS, _STEPS_WITHOUT_TORCH = 20_000, 1000
-# Weights that change so often with no loss are being evolved. They are looked at every so many steps.
+# Weights that change so often with no loss are being evolved. A glance comes every so many steps.
 _EVOLVED, _GLANCE = 6, 256
 # Without networks, so many observations are shown again and again, to see whether actions vary.
 _REPEATED = 8
@@ -101,7 +107,11 @@ class Session:
             return
         if self.journal.steps == 1:
             self._loop = caller()
-        if self.recorder is None and not self.trouble and hasattr(sys.modules.get("torch"), "compile"):
+        if (
+            self.recorder is None
+            and not self.trouble
+            and hasattr(sys.modules.get("torch"), "compile")
+        ):
             self._start_recorder()
         with self._unrecorded():
             self._decide(at_a_step=True)
@@ -157,7 +167,9 @@ class Session:
             return
         if time.time() > self.deadline:
             self.stop = Stop.TIMEOUT
-        elif len(journal.entries) >= MOST_OBSERVATIONS or (recorder and recorder.tape.size > MOST_BYTES):
+        elif len(journal.entries) >= MOST_OBSERVATIONS or (
+            recorder and recorder.tape.size > MOST_BYTES
+        ):
             self.stop = Stop.FULL
         elif self.last_step is not None:
             self.stop = Stop.ENOUGH if journal.steps > self.last_step else None
@@ -177,7 +189,10 @@ class Session:
         since = steps - self._first_update
         work = recorder.updates + since / _STEPS_AN_UPDATE
         if recorder.paused:
-            overdue = recorder.updates >= LONGEST_PERIOD_IN_UPDATES or since >= LONGEST_PERIOD_IN_STEPS + _GLANCE
+            overdue = (
+                recorder.updates >= LONGEST_PERIOD_IN_UPDATES
+                or since >= LONGEST_PERIOD_IN_STEPS + _GLANCE
+            )
             if overdue or recorder.weights.fingerprint(idle=True) != self._copies_then:
                 recorder.pause(False)
                 self._idle_work += work - self._paused_at

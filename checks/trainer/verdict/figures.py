@@ -9,17 +9,28 @@ from typing import TypeAlias
 from ..faults.formulas import number
 from ..trace.recording import Ending
 from ..trace.result import Figure
-from ..trace.rule import ActorRule, CriticRule, Drift, Interval, PolicyRule, ReturnRule, Scaling, UpdateRule
+from ..trace.rule import (
+    ActorRule,
+    CriticRule,
+    Drift,
+    Interval,
+    PolicyRule,
+    ReturnRule,
+    Scaling,
+    UpdateRule,
+)
 from ..trace.schedule import time_limit
 
 _Named: TypeAlias = Iterator[tuple[str, "float | str | Interval | Drift | Enum | None"]]
 
 
-def figures(rules: Sequence[UpdateRule]) -> tuple[dict[str, Figure], dict[str, tuple[float, float]]]:
-    """Each figure, and the bounds of those that have any. Learners that differ lend it their name."""
+def figures(
+    rules: Sequence[UpdateRule],
+) -> tuple[dict[str, Figure], dict[str, tuple[float, float]]]:
+    """Each figure, and any bounds on it. Learners that differ lend it their name."""
     each = [_plain(_of_rule(rule)) for rule in rules]
     values: dict[str, Figure] = {}
-    intervals = {}
+    intervals: dict[str, tuple[float, float]] = {}
     for rule, (own, bounds) in zip(rules, each, strict=True):
         for name, value in own.items():
             is_shared = all(other.get(name) == value for other, _ in each)
@@ -38,7 +49,10 @@ def _plain(named: _Named) -> tuple[dict[str, Figure], dict[str, tuple[float, flo
         if isinstance(value, Drift):
             values[name], values[f"{name}_last"] = (float(number(own)) for own in value)
         elif isinstance(value, Interval):
-            values[name], bounds[name] = float(number(value)), (float(f"{value.low:.6g}"), float(f"{value.high:.6g}"))
+            values[name], bounds[name] = (
+                float(number(value)),
+                (float(f"{value.low:.6g}"), float(f"{value.high:.6g}")),
+            )
         elif isinstance(value, Enum):
             values[name] = value.value
         else:
@@ -72,8 +86,14 @@ def _of_rule(rule: UpdateRule) -> _Named:
     if rule.targets:
         # One change tells the period only if training began near the first step.
         is_timed = rule.targets.period and rule.targets.period.low > 0.9 * rule.targets.period.high
-        yield from (("tau", rule.targets.tau), ("target_period", rule.targets.period if rule.targets.moves > 1 or is_timed else None))
-    yield from (("learning_rate", rule.descent.learning_rate), ("max_grad_norm", rule.descent.max_grad_norm))
+        yield from (
+            ("tau", rule.targets.tau),
+            ("target_period", rule.targets.period if rule.targets.moves > 1 or is_timed else None),
+        )
+    yield from (
+        ("learning_rate", rule.descent.learning_rate),
+        ("max_grad_norm", rule.descent.max_grad_norm),
+    )
     yield from (("epsilon", rule.acting.epsilon), ("action_noise", rule.acting.noise))
 
 
@@ -91,7 +111,7 @@ def _of_return(rule: UpdateRule, returns: ReturnRule) -> _Named:
     yield "n_steps", returns.horizon
     has_scale = returns.scaling is Scaling.FIXED or (value and returns.scaling is Scaling.WHOLE)
     is_policys = rule.policy is not None and returns is rule.policy.returns
-    has_scale = has_scale and (not is_policys or returns.baseline)
+    has_scale = has_scale and (not is_policys or returns.baseline != 0)
     yield "reward_scale", returns.reward_scale if has_scale else None
     yield "reward_offset", returns.reward_offset or None
     yield "reward", None if returns.reward.value == "handed" else returns.reward
@@ -101,9 +121,15 @@ def _of_return(rule: UpdateRule, returns: ReturnRule) -> _Named:
     yield "next_value", value.choice
     yield "twins", value.twins
     yield "bootstraps_from", "target" if value.from_copy else "online"
-    yield from (("target_noise", value.target_noise), ("target_noise_clip", value.target_noise_clip))
+    yield from (
+        ("target_noise", value.target_noise),
+        ("target_noise_clip", value.target_noise_clip),
+    )
     yield "target_alpha", value.alpha
-    for name, ending in (("truncation", time_limit(rule, returns)), ("rollout_end", Ending.ROLLOUT_END)):
+    for name, ending in (
+        ("truncation", time_limit(rule, returns)),
+        ("rollout_end", Ending.ROLLOUT_END),
+    ):
         yield f"at_{name}", returns.at(ending).bootstrap if returns.at(ending).steps else None
     yield "termination_reward", returns.at(Ending.TERMINATED).weights.get("1")
 
@@ -118,8 +144,12 @@ def _of_critic(critic: CriticRule) -> _Named:
 
 def _of_policy(policy: PolicyRule) -> _Named:
     yield "advantage_normalisation", policy.normalisation
-    yield "baseline", policy.returns and -policy.returns.baseline
-    yield from (("policy_coef", policy.coefficient), ("entropy_coef", policy.entropy), ("kl_coef", policy.kl))
+    yield "baseline", -policy.returns.baseline if policy.returns else None
+    yield from (
+        ("policy_coef", policy.coefficient),
+        ("entropy_coef", policy.entropy),
+        ("kl_coef", policy.kl),
+    )
     if (clip := policy.clip) is None:
         return
     above, below = clip.above or clip.below, clip.below or clip.above
@@ -131,5 +161,12 @@ def _of_policy(policy: PolicyRule) -> _Named:
 
 
 def _of_actor(actor: ActorRule) -> _Named:
-    yield from (("actor_twins", actor.twins), ("policy_coef", actor.coefficient), ("alpha", actor.alpha))
-    yield "policy_delay", actor.delay and (round(actor.delay) if actor.delay >= 0.75 else actor.delay)
+    yield from (
+        ("actor_twins", actor.twins),
+        ("policy_coef", actor.coefficient),
+        ("alpha", actor.alpha),
+    )
+    yield (
+        "policy_delay",
+        actor.delay and (round(actor.delay) if actor.delay >= 0.75 else actor.delay),
+    )

@@ -70,7 +70,10 @@ def _first_of_each(wrongs: list[tuple[str, Wrong]]) -> dict[str, Wrong]:
 
 
 def _verdict(
-    recording: Recording, rules: Sequence[UpdateRule], findings: list[TraceFinding], doubts: list[Line]
+    recording: Recording,
+    rules: Sequence[UpdateRule],
+    findings: list[TraceFinding],
+    doubts: list[Line],
 ) -> tuple[TraceStatus, str]:
     """The status, and why it is no pass even if every fault is allowed."""
     reason = _CUT_SHORT.get(recording.stop, "")
@@ -106,7 +109,13 @@ def _method(rule: UpdateRule) -> dict[str, Any]:
     returns = policys if policys and policys.value else returns
     own, _ = figures([rule])
     lambdas = "GAE" if rule.policy else "lambda-returns"
-    method = f"{returns.horizon}-step returns" if returns.horizon else lambdas if returns.value else "Monte-Carlo returns"
+    method = (
+        f"{returns.horizon}-step returns"
+        if returns.horizon
+        else lambdas
+        if returns.value
+        else "Monte-Carlo returns"
+    )
     return {
         "method": method,
         "gamma": own["gamma"],
@@ -124,7 +133,9 @@ def _notes(rule: UpdateRule) -> Iterator[str]:
             "Monte-Carlo returns cannot bootstrap, so a time limit counts as an end. That is no "
             "fault, but it misleads where episodes often run into one."
         )
-    if not rule.policy and any(own.horizon and own.value and not own.value.from_copy for own in returns):
+    if not rule.policy and any(
+        own.horizon and own.value and not own.value.from_copy for own in returns
+    ):
         yield (
             "The next values come from the critic that is being trained. That is no fault, but "
             "if there is a target network, it is not used."
@@ -135,8 +146,10 @@ def _notes(rule: UpdateRule) -> Iterator[str]:
             yield f"A gamma of {gamma:.3f} is low. If you set another, pass it with --gamma."
     for part in rule.parts:
         if part.coverage.start_up:
-            yield f"The first {part.coverage.start_up:,} updates of {part.name} follow another rule, and are not judged."
+            first = f"The first {part.coverage.start_up:,} updates of {part.name}"
+            yield f"{first} follow another rule, and are not judged."
     if rule.descent.frozen:
         yield f"These layers have gradients and never move: {', '.join(rule.descent.frozen)}."
     if rule.others:
-        yield f"These heads neither act nor enter a target, and are not judged: {', '.join(rule.others)}."
+        names = ", ".join(rule.others)
+        yield f"These heads neither act nor enter a target, and are not judged: {names}."

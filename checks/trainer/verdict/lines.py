@@ -77,13 +77,20 @@ def strays(part: CriticRule | PolicyRule | ActorRule) -> Said | None:
         return not_seen(f"only {own.samples} samples of {part.name} were trained on", vital=True)
     words = [f"no known form reproduces the {own.samples:,} samples of {part.name}"]
     if own.exact:
-        words = [f"{own.strays:,} of {own.samples:,} samples ({own.strays / own.samples:.1%}) are not reproduced"]
+        words = [
+            f"{own.strays:,} of {own.samples:,} samples ({own.strays / own.samples:.1%}) "
+            "are not reproduced"
+        ]
     if own.unplaced > own.strays / 2:
         words.append("their rows are no step's observation in any form that we know")
     elif own.exact and own.ending is not None:
         words.append(f"nearly all are {_ENDINGS.get(own.ending, 'at a truncation')}")
     if (sample := own.example) is not None:
-        numbers = "" if sample.found is None else f": {sample.found:g}, where the rule gives {sample.due:g}"
+        numbers = (
+            ""
+            if sample.found is None
+            else f": {sample.found:g}, where the rule gives {sample.due:g}"
+        )
         words.append(f"one is copy {sample.copy}, step {sample.step}{numbers}")
     return unexplained("; ".join(words), part.where)
 
@@ -97,7 +104,9 @@ def _within(rule: UpdateRule) -> Iterator[Said]:
 
 
 def _next_value(rule: UpdateRule) -> Iterator[Said]:
-    for own in _distinct(rule, lambda returns: returns.value and (returns.value.choice, returns.value.from_copy)):
+    for own in _distinct(
+        rule, lambda returns: returns.value and (returns.value.choice, returns.value.from_copy)
+    ):
         if (value := own.value) is None:
             continue
         words = _CHOICES.get(value.choice, value.choice.value)
@@ -107,7 +116,12 @@ def _next_value(rule: UpdateRule) -> Iterator[Said]:
         if value.undecided & {"choice", "from_copy"}:
             yield not_seen(f"{words}, or another that has been equal to it so far")
         else:
-            yield Said("unexplained" if value.choice is NextValue.MEAN else "right", words, value.where, True)
+            yield Said(
+                "unexplained" if value.choice is NextValue.MEAN else "right",
+                words,
+                value.where,
+                True,
+            )
 
 
 def _ending(rule: UpdateRule, choose: Callable[[ReturnRule], Ending]) -> Iterator[Said]:
@@ -124,19 +138,30 @@ def _at(rule: UpdateRule, returns: ReturnRule, ending: Ending) -> Said | None:
     own, formula = returns.at(ending), at_ending(returns, ending)
     if ending is Ending.ROLLOUT_END and returns.horizon == 1:
         return None
-    if ending is not Ending.TERMINATED and returns.value is None and own.bootstrap in (Bootstrap.NOTHING, Bootstrap.UNSEEN):
+    if (
+        ending is not Ending.TERMINATED
+        and returns.value is None
+        and own.bootstrap in (Bootstrap.NOTHING, Bootstrap.UNSEEN)
+    ):
         return not_seen("Monte-Carlo returns have no value to take here")
     if own.bootstrap is Bootstrap.UNSEEN:
         return not_seen("no such step was trained on", vital=ending is not Ending.ROLLOUT_END)
     sound = [Bootstrap.NEXT, Bootstrap.DROPPED]
     if ending is Ending.TERMINATED:
-        sound = [Bootstrap.NOTHING, *[Bootstrap.OTHER] * (own.weights.keys() <= {"1", "r"} and "1" in own.weights)]
+        sound = [
+            Bootstrap.NOTHING,
+            *[Bootstrap.OTHER] * (own.weights.keys() <= {"1", "r"} and "1" in own.weights),
+        ]
     elif ending is not Ending.ROLLOUT_END:
         sound.append(Bootstrap.OWN)  # V(s) stands in for the final observation's value.
     if own.bootstrap in sound:
         return right(formula + ", at a limit of its own" * (ending is Ending.RESET), returns.where)
     is_known = own.bootstrap is not Bootstrap.UNEXPLAINED
-    words = f"{formula}, on too few steps to be sure" if own.bootstrap is not Bootstrap.OTHER else formula
+    words = (
+        f"{formula}, on too few steps to be sure"
+        if own.bootstrap is not Bootstrap.OTHER
+        else formula
+    )
     return unexplained(words if is_known else "no known form reproduces it", returns.where)
 
 
@@ -148,7 +173,9 @@ def _rows(rule: UpdateRule) -> Iterator[Said]:
     cadence = rule.parts[0].cadence
     words = f"batches of {cadence.batch_size:,}"
     if cadence.epochs is not None:
-        words += f"; each step {cadence.epochs:.3g} times" if cadence.epochs > 1 else "; each step once"
+        words += (
+            f"; each step {cadence.epochs:.3g} times" if cadence.epochs > 1 else "; each step once"
+        )
     elif cadence.updates_per_step is not None:
         words += f"; {cadence.updates_per_step:.3g} updates a step"
     if any(rule.returns()) and rule.rows.has_last:
@@ -201,7 +228,10 @@ def _ratio(rule: UpdateRule) -> Iterator[Said]:
         yield not_seen("the policy's loss is unexplained")
     elif policy is not None:
         words = "against the policy that acted" if policy.clip else "none, or always 1"
-        yield right(words + (f"; a KL penalty of {number(policy.kl)}" if policy.kl else ""), policy.ratio_where)
+        yield right(
+            words + (f"; a KL penalty of {number(policy.kl)}" if policy.kl else ""),
+            policy.ratio_where,
+        )
 
 
 def _clip(rule: UpdateRule) -> Iterator[Said]:
@@ -214,11 +244,18 @@ def _clip(rule: UpdateRule) -> Iterator[Said]:
         words = f"none, for ratios as far as {clip.reach:.2g} from 1"
         yield right(words) if clip.reach >= 0.5 else not_seen(words, vital=True)
     else:
-        yield Said("right" if clip.form is ClipForm.OUTWARD else "unexplained", _bounds(clip), clip.where, True)
+        yield Said(
+            "right" if clip.form is ClipForm.OUTWARD else "unexplained",
+            _bounds(clip),
+            clip.where,
+            True,
+        )
 
 
 def _bounds(clip: Clip) -> str:
-    sides = [f"1 {sign} {number(own)}" for sign, own in (("-", clip.below), ("+", clip.above)) if own]
+    sides = [
+        f"1 {sign} {number(own)}" for sign, own in (("-", clip.below), ("+", clip.above)) if own
+    ]
     dual = f"; a dual clip at {number(clip.dual)}" if clip.dual else ""
     return f"stops a ratio at {' and at '.join(sides)}{dual}"
 
@@ -226,12 +263,18 @@ def _bounds(clip: Clip) -> str:
 def _actor(rule: UpdateRule) -> Iterator[Said]:
     if (actor := rule.actor) is None:
         return
-    critics = {Twins.MIN: "the smaller critic", Twins.MEAN: "the critics' mean", Twins.MAX: "the larger critic"}
+    critics = {
+        Twins.MIN: "the smaller critic",
+        Twins.MEAN: "the critics' mean",
+        Twins.MAX: "the larger critic",
+    }
     words = f"climbs {critics.get(actor.twins or Twins.ONE, 'one critic')}"
     words += f", at one update in {actor.delay:.0f}" if actor.delay and actor.delay > 1.5 else ""
     if not actor.same_observation:
         yield unexplained("its action is valued at another observation", actor.where)
-    yield strays(actor) or Said("unexplained" if actor.twins is Twins.MAX else "right", words, actor.where, True)
+    yield strays(actor) or Said(
+        "unexplained" if actor.twins is Twins.MAX else "right", words, actor.where, True
+    )
 
 
 def _entropy(rule: UpdateRule) -> Iterator[Said]:
@@ -242,7 +285,9 @@ def _entropy(rule: UpdateRule) -> Iterator[Said]:
         yield not_seen("the policy's loss is unexplained")
     elif rule.actor and rule.actor.alpha and rule.actor.coverage.exact:
         is_soft = any(own.value and own.value.alpha for own in rule.returns())
-        yield right(f"a temperature of {_drift(rule.actor.alpha)}" + ", in the target too" * is_soft)
+        yield right(
+            f"a temperature of {_drift(rule.actor.alpha)}" + ", in the target too" * is_soft
+        )
 
 
 def _twins(rule: UpdateRule) -> Iterator[Said]:
@@ -251,44 +296,77 @@ def _twins(rule: UpdateRule) -> Iterator[Said]:
         if "twins" in value.undecided:
             yield not_seen("one was always the smaller, so it alone would have done as well")
         else:
-            yield right(words.get(value.twins or Twins.ONE, "each has a target of its own"), value.where)
+            yield right(
+                words.get(value.twins or Twins.ONE, "each has a target of its own"), value.where
+            )
 
 
 def _target_network(rule: UpdateRule) -> Iterator[Said]:
     if (copy := rule.targets) is None:
         return
     if not copy.moves:
-        yield not_seen(f"not updated in {copy.updates:,} updates and {copy.steps:,} steps", vital=True)
+        yield not_seen(
+            f"not updated in {copy.updates:,} updates and {copy.steps:,} steps", vital=True
+        )
     elif copy.tau is None:
         yield unexplained("it changes, but not towards the trained network", copy.where)
     else:
-        how = "copied" if abs(copy.tau.middle - 1) < SAME_FIGURE else f"follows with tau {copy.tau.middle:.3g}"
-        period = copy.period.high if copy.period and copy.moves == 1 else copy.period and copy.period.middle
-        when = f"within {period:,.0f} steps" if copy.moves == 1 else f"every {period or 0:,.4g} steps"
+        how = (
+            "copied"
+            if abs(copy.tau.middle - 1) < SAME_FIGURE
+            else f"follows with tau {copy.tau.middle:.3g}"
+        )
+        period = (
+            copy.period.high
+            if copy.period and copy.moves == 1
+            else copy.period and copy.period.middle
+        )
+        when = (
+            f"within {period:,.0f} steps" if copy.moves == 1 else f"every {period or 0:,.4g} steps"
+        )
         yield right(f"{how}, {when}".replace("every 1 steps", "every step"), copy.where)
 
 
 def _gradients(rule: UpdateRule) -> Iterator[Said]:
     descent = rule.descent
     if not descent.moved or descent.still:
-        yield not_seen(f"no move was seen of {', '.join(descent.still) or 'any trained head'}", vital=True)
+        yield not_seen(
+            f"no move was seen of {', '.join(descent.still) or 'any trained head'}", vital=True
+        )
     elif descent.uses.keys() - {GradientUse.FRESH}:
         odd = next(use for use in descent.uses if use is not GradientUse.FRESH)
-        yield unexplained("some steps are not taken on the latest loss's gradient", descent.uses[odd][1])
+        yield unexplained(
+            "some steps are not taken on the latest loss's gradient", descent.uses[odd][1]
+        )
     else:
-        clipped = f", clipped to a norm of {descent.max_grad_norm:.3g}" if descent.max_grad_norm else ""
-        yield right(f"fresh{clipped}; the weights move against them" if descent.steps else "the weights move against them, with no optimizer", descent.where)
+        clipped = (
+            f", clipped to a norm of {descent.max_grad_norm:.3g}" if descent.max_grad_norm else ""
+        )
+        yield right(
+            f"fresh{clipped}; the weights move against them"
+            if descent.steps
+            else "the weights move against them, with no optimizer",
+            descent.where,
+        )
 
 
 def _inputs(rule: UpdateRule) -> Iterator[Said]:
     forms = {InputForm.RAW: "as the environment gave them", InputForm.RESCALED: "rescaled"}
-    yield right(forms[rule.rows.form]) if rule.rows.form in forms else not_seen("they were not recognised")
+    yield (
+        right(forms[rule.rows.form])
+        if rule.rows.form in forms
+        else not_seen("they were not recognised")
+    )
 
 
 def _returned(rule: UpdateRule) -> Iterator[Said]:
     if rule.returned is not None:
         compared = right("in evaluation mode, with training's inputs")
-        yield compared if rule.returned.same_inputs else not_seen("its inputs could not be compared with training's")
+        yield (
+            compared
+            if rule.returned.same_inputs
+            else not_seen("its inputs could not be compared with training's")
+        )
 
 
 def _after_end(rule: UpdateRule) -> Iterator[Said]:
@@ -308,7 +386,11 @@ def _exploration(rule: UpdateRule) -> Iterator[Said]:
     elif acting.epsilon and acting.epsilon.first:
         yield right(f"a random action in about {_drift(acting.epsilon)} of steps")
     else:
-        yield right(f"noise of about {_drift(acting.noise)}" if acting.noise else "actions vary for one observation")
+        yield right(
+            f"noise of about {_drift(acting.noise)}"
+            if acting.noise
+            else "actions vary for one observation"
+        )
 
 
 def _acting(rule: UpdateRule) -> Iterator[Said]:

@@ -3,7 +3,6 @@
 import pytest
 
 from simple_rl_envs.checks import FAULTS
-from simple_rl_envs.checks.trainer.trace.diagnosis.verdict import TOPICS
 from support.trainers.tracing import traced
 
 BUGS = {
@@ -13,6 +12,8 @@ BUGS = {
         "ppo continuous: a2c wrong-sign",
         "sac: td3 wrong-sign",
         "ppo: no-step",
+        "ppo: reward-negated",
+        "ppo: lr=0",
     ],
     "observation-ignored": ["ppo: next-observation-stored"],
     "no-delayed-credit": ["ppo: sum-forwards"],
@@ -22,6 +23,7 @@ BUGS = {
         "sac: entropy-past-end",
         "ppo: no-done-mask",
         "ppo: sum-runs-on",
+        "reinforce: episodes=6 normalise-returns sum-runs-on",
         "dqn: c51 no-done-mask",
         "sac: own-gaussian no-done-mask",
     ],
@@ -48,6 +50,7 @@ BUGS = {
         "ppo: a2c advantages-broadcast",
         "ppo: mean-value-first",
         "dqn: rewards-broadcast",
+        "ppo: log-probs-summed",
     ],
     "critic-untrained": [
         "ppo: target-is-output",
@@ -57,11 +60,24 @@ BUGS = {
     ],
     "critic-target-wrong": [
         "ppo: advantage-as-target",
+        "dqn: worst-action",
+        "dqn: c51 mass-lost",
         "dqn: double chosen-too-early",
         "dqn: c51 3-step chosen-too-early",
         "sac: chosen-too-early",
         "sac: td3 normalise-observations chosen-too-early",
     ],
+    "target-not-detached": [
+        "dqn: target-unused target-not-detached",
+        "recurrent: target-not-detached",
+    ],
+    "entropy-wrong": [
+        "ppo: entropy=-0.01",
+        "sac: actor-lacks-temperature",
+        "sac: own-gaussian noise-scored",
+    ],
+    "action-scaling": ["sac: td3 wide-bounds half-range", "sac: td3 wide-bounds warm-up-unscaled"],
+    "rows-never-sampled": ["dqn: rows=8 last-row-never-drawn"],
     "empty-rows-trained": ["dqn: empty-rows", "dqn images: empty-rows", "sac: td3 empty-rows"],
     "last-step-dropped": ["dqn: tail-dropped", "dqn: 3-step tail-dropped", "sac: tail-dropped"],
     "advantage-misaligned": [
@@ -74,12 +90,20 @@ BUGS = {
         "ppo masks: mask-not-in-loss",
         "ppo continuous: log-prob-misplaced",
         "ppo continuous: padded log-prob-misplaced",
+        "ppo continuous: other-deviation",
+        "recurrent: state-stored-late",
     ],
-    "clip-inverted": ["ppo: clip-inverted", "ppo continuous: clip-inverted normalise-advantages"],
+    "clip-inverted": [
+        "ppo: clip-inverted",
+        "ppo continuous: clip-inverted normalise-advantages",
+        "ppo: mean-before-min",
+        "ppo: clip-values smaller-value-loss",
+    ],
     "twin-critic-unused": ["sac: one-twin", "sac: td3 larger-twin", "discrete_sac: one-twin"],
     "target-network-broken": [
         "dqn: target-is-online",
         "dqn: target-aliased",
+        "dqn: roles-swapped",
         "dqn: target-head-left-out",
         "sac: twin-left-out",
     ],
@@ -105,7 +129,9 @@ BUGS = {
 def test_a_bug_is_named(fault, line):
     report = traced(line)
     assert report.faults == [fault], report
-    assert FAULTS[fault].summary in str(report)
+    assert FAULTS[fault].summary in " ".join(str(report).split())
+    samples = [finding.sample for finding in report.trace.findings if finding.sample]
+    assert all(sample.found is None or sample.found != sample.due for sample in samples)
 
 
 @pytest.mark.parametrize(
@@ -118,13 +144,19 @@ def test_a_bug_is_named(fault, line):
 )
 def test_a_policy_that_gets_no_gradient_does_not_pass(line):
     report = traced(line)
+    assert report.status != "passed", report
+    assert set(report.faults) <= {"no-learning"}
+
+
+@pytest.mark.parametrize("line", ["ppo: tenth-reward-negated", "ppo: dual-clip dual-clip-for-all"])
+def test_a_bug_without_a_name_gets_no_pass(line):
+    report = traced(line)
     assert (report.status, report.faults) == ("inconclusive", []), report
-    assert report.trace.reason == "no gradient was seen to reach the policy"
+    assert any(row.status == "unexplained" for row in report.trace.lines)
 
 
 def test_every_fault_of_the_trace_has_a_bug_here():
-    assert {name for topic in TOPICS for name, _ in topic.tests} == set(BUGS)
-    assert {fault.id for fault in FAULTS.values() if fault.traced} == set(BUGS)
+    assert {fault.id for fault in FAULTS.values() if fault.find} == set(BUGS)
 
 
 def test_all_faults_of_a_run_are_named_at_once():
@@ -144,4 +176,4 @@ def test_a_finding_has_a_sample_and_a_line_of_the_trainer():
     assert 0.05 < abs(finding.sample.found - finding.sample.due) <= 0.9 * 0.6
     path, _, number = finding.where.rpartition(":")
     with open(path, encoding="utf-8") as source:
-        assert "self.head(features)" in source.readlines()[int(number) - 1]
+        assert "gaps = own[:, 0] - (rewards" in source.readlines()[int(number) - 1]

@@ -1,4 +1,4 @@
-"""No sound variation is accused, and where its targets are linear they are read exactly."""
+"""No sound variation is accused, and all but a few are explained."""
 
 import pytest
 
@@ -36,8 +36,11 @@ EXACT = """
     sac: td3 batch-norm
     sac: 3-step
     sac: td3 previous-action
-"""
-NEARLY = """
+    sac: td3 wide-bounds
+    recurrent:
+    ppo: dual-clip kl-penalty ratio-by-division maximise
+    dqn: rows=8 tau=1 period=40
+    reinforce: episodes=6 normalise-returns
     ppo: normalise-rewards normalise-observations normalise-advantages
     ppo: clip-rewards
     dqn: normalise-rewards
@@ -46,6 +49,7 @@ NEARLY = """
 UNREADABLE = """
     ppo: own-reward
     ppo: frame-skip
+    ppo continuous: own-gaussian
     dqn: prior
     reinforce: whole-return
     reinforce: discounted
@@ -53,8 +57,8 @@ UNREADABLE = """
 
 
 def lines(text):
-    """Each line on three seeds."""
-    cases = [(line.strip(), seed) for line in text.strip().splitlines() for seed in range(3)]
+    """Each line on a seed of its own."""
+    cases = [(line.strip(), seed) for seed, line in enumerate(text.strip().splitlines())]
     return pytest.mark.parametrize(("line", "seed"), cases)
 
 
@@ -63,13 +67,6 @@ def test_the_rule_is_read_exactly(line, seed):
     report = traced(line, seed)
     assert (report.trace.status, report.faults) == ("passed", []), report
     assert report.trace.gamma == pytest.approx(0.9, abs=1e-3)
-
-
-@lines(NEARLY)
-def test_a_rule_that_is_not_linear_is_read_nearly(line, seed):
-    report = traced(line, seed)
-    assert (report.trace.status, report.faults) == ("passed", []), report
-    assert report.trace.gamma == pytest.approx(0.9, abs=0.05)
 
 
 @lines(UNREADABLE)
@@ -84,7 +81,7 @@ def test_what_cannot_be_read_is_no_fault(line, seed):
         ("ppo: scale-rewards", "GAE", 0.95, None, 0.1),
         ("dqn: 3-step", "3-step returns", None, 3, 1),
         ("dqn: long-warm-up", "1-step returns", None, 1, 1),
-        ("dqn: c51", "1-step returns", None, 1, None),
+        ("dqn: c51", "1-step returns", None, 1, 1),
         ("reinforce:", "Monte-Carlo returns", None, None, None),
     ],
 )

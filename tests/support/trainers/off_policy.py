@@ -86,13 +86,17 @@ def train(task, has, build):
         # The actor works within [-1, 1], and the environment's own random actions do not.
         stretch = 2 if has("wide-bounds") and not has("half-range") else 1
         sent = actions * stretch if warm else actions
-        actions = actions if warm or has("warm-up-unscaled") else actions / stretch if stretch > 1 else actions
+        actions = (
+            actions
+            if warm or has("warm-up-unscaled")
+            else actions / stretch
+            if stretch > 1
+            else actions
+        )
         following, rewards, terminated, truncated, info = envs.step(sent)
         later = following if has("final-from-reset") else final_observations(following, info)
         flags = {"terminated": terminated, "truncated": truncated}
-        replay.add(
-            seen=observations, action=actions, reward=rewards, later=later, **flags
-        )
+        replay.add(seen=observations, action=actions, reward=rewards, later=later, **flags)
         observations = following
         if warm:
             learn(*replay.sample())
@@ -147,7 +151,10 @@ class QNetwork(nn.Module):
 
 def build_dqn(shape, space, has):
     network = QNetwork(shape, space.n, has)
-    target, optimizer = target_of(network, has), torch.optim.Adam(network.parameters(), has.figure("lr", 1e-3))
+    target, optimizer = (
+        target_of(network, has),
+        torch.optim.Adam(network.parameters(), has.figure("lr", 1e-3)),
+    )
     every, updates = torch.arange(BATCH), []
 
     def act(observations, explore):

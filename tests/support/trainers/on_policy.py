@@ -36,7 +36,7 @@ class ActorCritic(nn.Module):
             return table.gather(1, actions[:, None]).squeeze(1)
         if self.has("own-gaussian"):
             mean = self.actor(self.actor_trunk(observations)).squeeze(-1)
-            return -((actions - mean) / self.log_std.exp()) ** 2 / 2 - self.log_std - 0.9189385
+            return -(((actions - mean) / self.log_std.exp()) ** 2) / 2 - self.log_std - 0.9189385
         return self.distribution(observations, masks).log_prob(actions)
 
 
@@ -46,7 +46,11 @@ def ppo(task, has):
     model = ActorCritic(envs, has)
     left_out = ["critic.w"] * has("critic-not-optimized") + ["log_std"] * has("std-not-optimized")
     named = model.named_parameters()
-    optimizer = torch.optim.Adam([p for name, p in named if not name.startswith(tuple(left_out))], has.figure("lr", 1e-3), maximize=has("maximise"))
+    optimizer = torch.optim.Adam(
+        [p for name, p in named if not name.startswith(tuple(left_out))],
+        has.figure("lr", 1e-3),
+        maximize=has("maximise"),
+    )
 
     def seen(observations, update=False):
         if has("normalise-observations") and update:
@@ -155,7 +159,9 @@ def _update(model, optimizer, data, has):
     for _ in range(2 if clipped else 1):
         for number, rows in enumerate(torch.randperm(len(data["seen"])).chunk(4)):
             batch = {key: column[rows] for key, column in data.items()}
-            loss = _policy_loss(model, batch, clipped, has) + has.figure("value-coef", 0.5) * _value_loss(model, batch, has)
+            loss = _policy_loss(model, batch, clipped, has) + has.figure(
+                "value-coef", 0.5
+            ) * _value_loss(model, batch, has)
             loss = -loss if has("maximise") else loss
             if not has("no-zero-grad") and (number % 2 == 0 or not has("accumulate")):
                 optimizer.zero_grad()
@@ -269,7 +275,11 @@ def recurrent(task, has):
     """An actor-critic with a GRU, which replays each episode from its stored first state."""
     torch.manual_seed(task.seed)
     env = task.make_env()
-    body, actor, critic = nn.GRU(env.observation_space.shape[0], 16), nn.Linear(16, 2), nn.Linear(16, 1)
+    body, actor, critic = (
+        nn.GRU(env.observation_space.shape[0], 16),
+        nn.Linear(16, 2),
+        nn.Linear(16, 1),
+    )
     optimizer = torch.optim.Adam(nn.ModuleList([body, actor, critic]).parameters())
     for _ in range(task.steps // 6):
         (observation, _), memory, steps, ended = env.reset(), torch.zeros(1, 16), [], False
@@ -278,7 +288,9 @@ def recurrent(task, has):
                 features, after = body(floats(observation)[None], memory)
                 action = Categorical(logits=actor(features[0])).sample()
             following, reward, terminated, truncated, _ = env.step(action.item())
-            steps.append((observation, action, reward, after if has("state-stored-late") else memory))
+            steps.append(
+                (observation, action, reward, after if has("state-stored-late") else memory)
+            )
             observation, memory, ended = following, after, terminated or truncated
         seen, actions, rewards, states = zip(*steps, strict=True)
         features, _ = body(floats([*seen, observation]), states[0])

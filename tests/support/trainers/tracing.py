@@ -9,7 +9,7 @@ from .on_policy import ppo, recurrent, reinforce
 TRAINERS = {own.__name__: own for own in (ppo, recurrent, reinforce, dqn, discrete_sac, sac)}
 
 
-def traced(line, seed=0):
+def traced(line, seed=0, **options):
     """The report. Words after the trainer's name are its kind of action and its features."""
     setup, _, names = line.partition(":")
     (name, *words), has = setup.split(), Variations(names)
@@ -20,6 +20,7 @@ def traced(line, seed=0):
         features=[word for word in words if word != "continuous"],
         methods=["trace"],
         seed=seed,
+        **options,
     )
     assert not has.unused, report
     return report

@@ -54,15 +54,27 @@ def value_clip(output: Array, old: Array, target: Array, stopped: Array) -> tupl
     highest, best = np.nanmin(moved[stopped]), []
     for form in (ClipForm.OUTWARD, ClipForm.BOTH, ClipForm.INWARD):
         misses = {}
-        for bound in np.union1d(np.linspace(0, highest, _TRIED_BOUNDS)[1:], [round(highest, 2) - 0.01, round(highest, 1)]):
-            gain = np.abs(old + (output - old).clip(-bound, bound) - target) - np.abs(output - target)
+        for bound in np.union1d(
+            np.linspace(0, highest, _TRIED_BOUNDS)[1:],
+            [round(highest, 2) - 0.01, round(highest, 1)],
+        ):
+            gain = np.abs(old + (output - old).clip(-bound, bound) - target) - np.abs(
+                output - target
+            )
             side = {ClipForm.OUTWARD: gain > 0, ClipForm.INWARD: gain < 0}.get(form, True)
             unsure = (np.abs(moved - bound) < _EDGE) | ((moved > bound) & (np.abs(gain) < _EDGE))
             misses[float(bound)] = (((moved > bound) & side) != stopped) & ~unsure
         fewest = min(own.sum() for own in misses.values())
         fitting = [bound for bound, own in misses.items() if own.sum() == fewest]
         step = highest / _TRIED_BOUNDS
-        best.append((fewest, form, Interval(min(fitting) - step, min(max(fitting) + step, highest)), misses[fitting[0]]))
+        best.append(
+            (
+                fewest,
+                form,
+                Interval(min(fitting) - step, min(max(fitting) + step, highest)),
+                misses[fitting[0]],
+            )
+        )
     _, form, bound, missed = min(best, key=lambda found: found[0])
     if bound.high < 10 * _EDGE or (form is ClipForm.INWARD and stopped.sum() < FEWEST_FITTED_STEPS):
         return Clip(ClipForm.NONE, reach=reach), ~stopped
@@ -85,6 +97,8 @@ def _threshold(size: Array, stopped: Array) -> tuple[Interval | None, Array]:
 def _is_by_batch(size: Array, up: Array, stopped: Array, updates: Array) -> bool:
     """Whether each batch is either clipped on both sides, or not at all."""
     clipped = group_means(stopped, updates) > 0
-    agree = all(_threshold(size[own], stopped[own])[1].all() for own in (clipped & up, clipped & ~up))
+    agree = all(
+        _threshold(size[own], stopped[own])[1].all() for own in (clipped & up, clipped & ~up)
+    )
     passed_over = ~clipped & (size > size[stopped].min(initial=np.inf) + _EDGE)
     return agree and min(stopped.sum(), passed_over.sum()) >= FEWEST_FITTED_STEPS

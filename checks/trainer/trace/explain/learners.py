@@ -54,7 +54,16 @@ def _loop(recording: Recording) -> LoopRule:
     ages = steps.age[(steps.ending == Ending.RESET) & (steps.age >= LIMIT)]
     masks = recording.options.masks and bool((steps.forbidden >= 0).any())
     own_limit = len(ages) > len(np.unique(ages))
-    return LoopRule(int(steps.final.sum()), overruns, environment.four_results, environment.real_limit, returned, own_limit, masks, recording.loop)
+    return LoopRule(
+        int(steps.final.sum()),
+        overruns,
+        environment.four_results,
+        environment.real_limit,
+        returned,
+        own_limit,
+        masks,
+        recording.loop,
+    )
 
 
 def _learners(run: Run) -> list[tuple[list[Outputs], Array]]:
@@ -75,7 +84,10 @@ def _learners(run: Run) -> list[tuple[list[Outputs], Array]]:
         heads = [head for group in joined for head in group[0]]
         groups.append(([*heads, outputs], copies.union(*(group[1] for group in joined))))
     groups = groups or [([], set())] * bool(unplaced)
-    return [(sorted([*heads, *unplaced], key=run.outputs.index), np.array(sorted(copies))) for heads, copies in groups]
+    return [
+        (sorted([*heads, *unplaced], key=run.outputs.index), np.array(sorted(copies)))
+        for heads, copies in groups
+    ]
 
 
 class _Learner:
@@ -100,19 +112,36 @@ class _Learner:
             critics = [self._undetached(critic) for critic in critics]
         rules = [critic.rule for critic in critics]
         if acting.other_action and rules:
-            rules[0] = dataclasses.replace(rules[0], mixups={**rules[0].mixups, Mixup.OTHER_ACTION: acting.other_action})
-        choosers = [*(actor.heads if actor else ()), *(part.samples.outputs for part in self._parts)]
+            rules[0] = dataclasses.replace(
+                rules[0], mixups={**rules[0].mixups, Mixup.OTHER_ACTION: acting.other_action}
+            )
+        choosers = [
+            *(actor.heads if actor else ()),
+            *(part.samples.outputs for part in self._parts),
+        ]
         heads = [*(critic.head.outputs for critic in critics), *choosers]
         layers = list(dict.fromkeys(layer for head in heads for layer in run.own(head)))
         of_critics = [layer for critic in critics for layer in critic.head.outputs.layers]
         own_losses = np.concatenate([[], *(critic.samples.time for critic in critics)])
-        all_losses = np.concatenate([[], *(run.samples(critic.head.outputs).time for critic in critics)])
+        all_losses = np.concatenate(
+            [[], *(run.samples(critic.head.outputs).time for critic in critics)]
+        )
         samples = [critic.samples for critic in critics] + [part.samples for part in self._parts]
         rows = rows_in_the_loss(run, samples) if samples else bare.rows
-        first_layers = run.weights.with_upstream([own for head in (*heads, *used) for own in run.own(head)])
+        first_layers = run.weights.with_upstream(
+            [own for head in (*heads, *used) for own in run.own(head)]
+        )
         copied = [run.networks.layers[layer] for layer in of_critics]
-        self_copied = [own.uses[Use.SELF_COPIED.value] for own in copied if own.self_copies >= FEWEST_FITTED_STEPS // 2]
-        delay = critics[0].rule.cadence.updates / actor.rule.cadence.updates if actor and critics else None
+        self_copied = [
+            own.uses[Use.SELF_COPIED.value]
+            for own in copied
+            if own.self_copies >= FEWEST_FITTED_STEPS // 2
+        ]
+        delay = (
+            critics[0].rule.cadence.updates / actor.rule.cadence.updates
+            if actor and critics
+            else None
+        )
         return dataclasses.replace(
             bare,
             acting=acting.rule,
@@ -122,8 +151,12 @@ class _Learner:
             acts=bool(choosers) or any(critic.head.actions > 1 for critic in critics),
             descent=run.weights.descent(layers, of_critics, np.setdiff1d(all_losses, own_losses)),
             targets=self._copying([head for head in used if self._follows(head)]),
-            acting_copy=self._copying([acting.head] if acting.head and run.is_copy(acting.head) else []),
-            rows=dataclasses.replace(rows, form=input_form(run, first_layers), where=run.where(layers, Use.CALLED)),
+            acting_copy=self._copying(
+                [acting.head] if acting.head and run.is_copy(acting.head) else []
+            ),
+            rows=dataclasses.replace(
+                rows, form=input_form(run, first_layers), where=run.where(layers, Use.CALLED)
+            ),
             untrained=dict(self._untrained(used, critics)),
             others=tuple(own.name for own in self._trained if self._is_other(own, heads)),
             self_copied="".join(self_copied[:1]),
@@ -132,10 +165,14 @@ class _Learner:
     def _explain_critics(self) -> list[Critic]:
         critics: list[Critic] = []
         for head in self._heads:
-            samples = own_samples(self._run, head) if head.outputs in self._trained else ()
-            if len(samples) and samples.second.any():
+            if head.outputs not in self._trained:
+                continue
+            samples = own_samples(self._run, head)
+            if samples.second.any():
                 hint = next((fit for critic in critics for fit in critic.fits), None)
-                critics.append(explain_critic(self._run, head, samples, self._heads, self._sources, hint))
+                critics.append(
+                    explain_critic(self._run, head, samples, self._heads, self._sources, hint)
+                )
         return critics
 
     def _explain_actor(self) -> Actor | None:
@@ -147,62 +184,117 @@ class _Learner:
 
     def _explain_policy(self) -> None:
         run = self._run
-        parts = [part for part in policy_parts(run, self._trained) if not part.samples.outputs.is_over_atoms]
+        parts = [
+            part
+            for part in policy_parts(run, self._trained)
+            if not part.samples.outputs.is_over_atoms
+        ]
         if len(parts) == 1 and isinstance(parts[0].family, Categorical):
             self._parts = parts
             if actor := explain_discrete_actor(run, parts[0], self._heads):
                 self._actor = actor
                 return
         # Parts that are not trained on the same samples are no one policy.
-        candidates = [[own for own in parts if np.array_equal(own.samples.obs, parts[0].samples.obs)]]
+        candidates = [
+            [own for own in parts if np.array_equal(own.samples.obs, parts[0].samples.obs)]
+        ]
         if not parts:
-            explained = [own.head.outputs for own in self._critics if own.rule.coverage.exact or own.rule.mixups]
+            explained = [
+                own.head.outputs
+                for own in self._critics
+                if own.rule.coverage.exact or own.rule.mixups
+            ]
             if any(own.head.actions > 1 for own in self._critics if own.head.outputs in explained):
                 return
-            candidates = [[part] for part in written_by_hand(run, [own for own in self._trained if own not in explained])]
+            candidates = [
+                [part]
+                for part in written_by_hand(
+                    run, [own for own in self._trained if own not in explained]
+                )
+            ]
         hint = next((fit for critic in self._critics for fit in critic.fits), None)
         found = []
         for own in candidates:
-            others = [source for source in self._sources if own[0].samples.outputs not in self._outputs(source)]
+            others = [
+                source
+                for source in self._sources
+                if own[0].samples.outputs not in self._outputs(source)
+            ]
             found.append(explain_policy(run, own, others, hint))
-        policy = min(found, key=lambda own: own.rule.coverage.strays / max(own.rule.coverage.samples, 1), default=None)
+        policy = min(
+            found,
+            key=lambda own: own.rule.coverage.strays / max(own.rule.coverage.samples, 1),
+            default=None,
+        )
         # A last layer that no form explains may as well be a critic of a kind that we do not know.
         if policy and (parts or policy.rule.coverage.exact or policy.rule.mixups):
             self._policy, self._parts = policy, policy.parts
-            self._critics = [own for own in self._critics if own.head.outputs is not policy.parts[0].samples.outputs]
+            self._critics = [
+                own
+                for own in self._critics
+                if own.head.outputs is not policy.parts[0].samples.outputs
+            ]
 
     def _that_matter(self) -> tuple[list[Critic], list[Outputs]]:
         """The critics that act or enter a target, and the heads whose values are in the targets."""
         run, policy, actor = self._run, self._policy, self._actor
         used = [own.outputs for own in actor.critics] if actor else []
         if policy and policy.fit and policy.rule.returns and policy.fit.form.source:
-            used += self._outputs(policy.fit.form.source) if policy.rule.returns.value or policy.rule.returns.baseline else []
+            used += (
+                self._outputs(policy.fit.form.source)
+                if policy.rule.returns.value or policy.rule.returns.baseline
+                else []
+            )
         unknown = (policy and not policy.fit) or not (policy or actor)
         chosen = [own for own in self._critics if unknown or own.rule.coverage.exact]
         while True:
-            used += [head for own in chosen for source in own.sources for head in self._outputs(source)]
+            used += [
+                head for own in chosen for source in own.sources for head in self._outputs(source)
+            ]
             originals = {run.originals(head) for head in used}
-            more = [own for own in self._critics if own.head.outputs.layers in originals and all(own is not c for c in chosen)]
+            more = [
+                own
+                for own in self._critics
+                if own.head.outputs.layers in originals and all(own is not c for c in chosen)
+            ]
             if not more:
                 break
             chosen += more
-        if not policy and not actor and any(own.head.actions > 1 and own.rule.coverage.exact for own in chosen):
-            chosen = [own for own in chosen if own.rule.coverage.exact or own.head.outputs.layers in originals]
-        return [own for own in self._critics if any(own is other for other in chosen)], list(dict.fromkeys(used))
+        if (
+            not policy
+            and not actor
+            and any(own.head.actions > 1 and own.rule.coverage.exact for own in chosen)
+        ):
+            chosen = [
+                own
+                for own in chosen
+                if own.rule.coverage.exact or own.head.outputs.layers in originals
+            ]
+        return [own for own in self._critics if any(own is other for other in chosen)], list(
+            dict.fromkeys(used)
+        )
 
     def _undetached(self, critic: Critic) -> Critic:
         assert self._policy is not None
         if critic.rule.coverage.exact or critic.rule.mixups or self._policy.fit is None:
             return critic
-        if not descends_the_advantage(self._run, self._run.samples(critic.head.outputs), self._policy.fit):
+        if not descends_the_advantage(
+            self._run, self._run.samples(critic.head.outputs), self._policy.fit
+        ):
             return critic
-        return critic._replace(rule=dataclasses.replace(critic.rule, mixups={Mixup.NOT_DETACHED: None}))
+        return critic._replace(
+            rule=dataclasses.replace(critic.rule, mixups={Mixup.NOT_DETACHED: None})
+        )
 
     def _follows(self, outputs: Outputs) -> bool:
-        """Whether a head is a copy of a trained one, or has the shape of one and is never trained."""
-        alike = (own for own in self._trained if (own.name, own.kind) == (outputs.name, outputs.kind))
+        """Whether a head is a copy of a trained one, or is shaped like one and never trained."""
+        alike = (
+            own for own in self._trained if (own.name, own.kind) == (outputs.name, outputs.kind)
+        )
         is_idle = not outputs.is_trained and self._run.weights.is_idle(outputs.layers)
-        return self._run.is_copy(outputs) or (is_idle and any(own.head.gradients.second.any() for own in alike))
+        return self._run.is_copy(outputs) or (
+            is_idle and any(own.head.gradients.second.any() for own in alike)
+        )
 
     def _copying(self, heads: list[Outputs]) -> CopyRule | None:
         run = self._run
@@ -215,7 +307,9 @@ class _Learner:
     def _untrained(self, used: list[Outputs], critics: list[Critic]) -> Iterator[tuple[str, str]]:
         run, trained = self._run, {own.head.outputs.layers for own in critics}
         for head in used:
-            if run.originals(head) not in trained and (run.is_copy(head) or not self._follows(head)):
+            if run.originals(head) not in trained and (
+                run.is_copy(head) or not self._follows(head)
+            ):
                 yield head.name, run.where(run.originals(head), Use.CALLED)
 
     def _is_other(self, outputs: Outputs, heads: list[Outputs]) -> bool:

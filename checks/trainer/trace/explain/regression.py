@@ -57,7 +57,7 @@ def least_squares(
     inverse = directions / np.maximum(sizes, _SMALLEST) @ directions.T
     found = inverse @ (wanted @ design)
     found += inverse @ ((wanted - design @ found) @ design)  # It wins back the digits of squaring.
-    noise = np.linalg.norm(wanted - design @ found) / np.sqrt(max(np.count_nonzero(weights), 1))
+    noise = np.linalg.norm(wanted - design @ found) / np.sqrt(np.count_nonzero(weights) or 1)
     coefficients, errors = np.zeros(shared.shape[1]), np.full(shared.shape[1], np.inf)
     coefficients[present] = found / norms[present]
     spread = np.sqrt(np.diag(inverse)) / norms[present]
@@ -112,7 +112,9 @@ def group_sizes(groups: Array) -> Array:
     return counts[inverse]
 
 
-def _within_groups(columns: Array, own: Array, groups: Array, weights: Array) -> tuple[Array, Array]:
+def _within_groups(
+    columns: Array, own: Array, groups: Array, weights: Array
+) -> tuple[Array, Array]:
     """Each group's coefficients of every column on the columns of `own`, and each row's group."""
     is_first = np.append(True, groups[1:] != groups[:-1])
     starts, count = np.flatnonzero(is_first), own.shape[1]

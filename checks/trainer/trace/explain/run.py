@@ -1,4 +1,4 @@
-"""A recording with what every part of its explanation needs: placed rows, and the order of steps."""
+"""A recording with what all of its explanation needs: placed rows, and the order of steps."""
 
 from __future__ import annotations
 
@@ -60,9 +60,13 @@ class Run:
             sign * gradients.second.astype(float),
             gradients.direct,
         )
-        sizes, enlarged = np.abs(samples.first).max(axis=1), self.networks.updates.enlarged[samples.update]
+        sizes = np.abs(samples.first).max(axis=1)
+        # A critic that is trained after its policy may meet larger steps from its first update on.
+        enlarged = self.networks.updates.enlarged[samples.update] & (since > 0)
         diverged = enlarged & ~(sizes <= _DIVERGED * sizes[~enlarged].max(initial=0))
-        return samples[samples.update < samples.update[diverged].min()] if diverged.any() else samples
+        if not diverged.any():
+            return samples
+        return samples[samples.update < samples.update[diverged].min()]
 
     def own(self, outputs: Outputs) -> tuple[int, ...]:
         """A head's last layers."""
@@ -79,16 +83,20 @@ class Run:
         """The same head of the network and of each of its copies."""
         for other in self.outputs:
             alike = (other.kind, other.width) == (outputs.kind, outputs.width)
-            if alike and other.head.part == outputs.head.part:
-                if self.originals(other) == self.originals(outputs):
-                    yield other
+            is_same_part = alike and other.head.part == outputs.head.part
+            if is_same_part and self.originals(other) == self.originals(outputs):
+                yield other
 
     def is_noisy(self, layers: Collection[int]) -> bool:
         return any(self.networks.layers[layer].noisy for layer in layers)
 
     def where(self, layers: Collection[int], *uses: Use) -> str:
         """The trainer's line that makes the first of these uses of any of the layers."""
-        lines = (self.networks.layers[own].uses.get(use.value) for use in (*uses, Use.CALLED) for own in layers)
+        lines = (
+            self.networks.layers[own].uses.get(use.value)
+            for use in (*uses, Use.CALLED)
+            for own in layers
+        )
         return next(filter(None, lines), "")
 
     def is_step(self, obs: Array, time: Array) -> Array:
@@ -107,7 +115,9 @@ class Run:
         """A step as an example, with two numbers only if they differ as they will be shown."""
         copy = self.steps.copy
         taken = int(((copy[:obs] == copy[obs]) & (self.steps.stepped_at[:obs] < NEVER)).sum())
-        shown = [float(f"{own:.6g}") for own in (found, due) if own is not None and np.isfinite(own)]
+        shown = [
+            float(f"{own:.6g}") for own in (found, due) if own is not None and np.isfinite(own)
+        ]
         return Sample(int(copy[obs]), taken, *(shown if len(set(shown)) == 2 else ()))
 
     @cached_property

@@ -1,4 +1,4 @@
-"""What happened to the weights: which way they moved, on which gradients, and which copies follow."""
+"""What happened to the weights: how they moved, on which gradients, and which copies follow."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ class WeightHistory:
         self._values, self._gradients = values, np.nan_to_num(self._weights.gradients)
         self._changes = np.nan_to_num(np.diff(values, axis=0, prepend=values[:1]))
         self._moved = (np.abs(self._changes) > _ROUNDING * np.abs(values)).any(axis=2)
-        self._reached = self._gradients.any(axis=2)
+        self._reached = np.asarray(self._gradients.any(axis=2))
 
     def of_layers(self, layers: Collection[int]) -> list[int]:
         """The indices of these layers' parameters."""
@@ -81,7 +81,7 @@ class WeightHistory:
         return {own for layer in layers for own in (layer, *self._networks.layers[layer].upstream)}
 
     def descent(self, heads: Collection[int], critics: Collection[int], of_actor: Array) -> Descent:
-        """How these heads are trained. `of_actor` has the times of losses that only judge an actor."""
+        """How these heads are trained. `of_actor` has the times of the actor's losses."""
         weights, own = self._weights, self.of_layers(heads)
         bare = [index for index, parameter in enumerate(self._parameters) if parameter.layer < 0]
         inner = self.of_layers(self.with_upstream(heads) - set(heads))
@@ -124,7 +124,7 @@ class WeightHistory:
         period = None
         if len(np.unique(at_steps[moves])) > 1:
             gaps = np.diff(np.unique(at_steps[moves]))
-            period = Interval.around(gaps.mean(), np.ptp(gaps) / len(gaps))
+            period = Interval.around(gaps.mean(), float(np.ptp(gaps)) / len(gaps))
         elif len(moves):
             period = Interval(float(at_steps[moves[0]] - at_steps[0]), float(at_steps[moves[0]]))
         behind = [
@@ -154,7 +154,10 @@ class WeightHistory:
             gradient = gradients[row]
             if weights.moment[row] == Moment.BEFORE_BACKWARD and not gradient.any():
                 holds = set()
-            elif weights.moment[row] == Moment.AFTER_BACKWARD and (gradient != gradients[row - 1]).any():
+            elif (
+                weights.moment[row] == Moment.AFTER_BACKWARD
+                and (gradient != gradients[row - 1]).any()
+            ):
                 holds.add(GradientUse.POLLUTED if is_foreign[row] else GradientUse.FRESH)
                 waiting, latest = waiting or not is_foreign[row], gradient
             elif weights.optimizer[row] == optimizer and waiting:

@@ -12,10 +12,10 @@ from torch._C import _functorch
 from torch.autograd.graph import GradientEdge
 from torch.nn import Parameter
 
+from ..frames import caller, stack
 from ..recording import BLANK, UNKNOWN, Array, Kind, Use
 from ..stand_in.journal import Journal
 from ..stand_in.observations import Observations
-from ..frames import caller, stack
 from .tags import Tag, attach, follow, tag_of
 from .tape import Call, Layer, Tape, numbers
 
@@ -31,7 +31,8 @@ TAPS = "simple-rl taps"
 class Tap(NamedTuple):
     """A call, and where in the graph its gradient is to be taken.
 
-    An edge of `None` is the node that keeps the tap: a reference to it would keep it alive.
+    An edge is a node and which of its outputs, or `None` for a tensor without a graph. Its node is
+    `None` if that keeps the tap, since a reference to it would keep it alive.
     """
 
     call: Call
@@ -95,7 +96,9 @@ class Calls:
         rows = tag.rows if given.ndim == output.ndim else None
         if rows is not None and rows.shape[-features:].numel() > 1:
             rows = rows.amax(tuple(range(-features, 0)), keepdim=True)  # The newest frame.
-        new = attach(output, Tag(rows, frozenset([layer]), tag.input, self._journal.now(), tag.action))
+        new = attach(
+            output, Tag(rows, frozenset([layer]), tag.input, self._journal.now(), tag.action)
+        )
         if not layer.inner:
             layer.rounding = max(layer.rounding, torch.finfo(output.dtype).eps)
             self.record(Kind.LAYER, new, [output], output.shape[-1], output)
@@ -103,7 +106,10 @@ class Calls:
 
     def join(self, name: str, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         """Join tensors. An action that is joined to other numbers is on its way into a critic."""
-        parts, axis = list(args[0]), kwargs.get("dim", kwargs.get("axis", args[1] if args[1:] else 0))
+        parts, axis = (
+            list(args[0]),
+            kwargs.get("dim", kwargs.get("axis", args[1] if args[1:] else 0)),
+        )
         last = parts[0].ndim - 1 if parts and isinstance(parts[0], Tensor) else None
         sideways = name == "hstack" or (name != "stack" and axis in (-1, last))
         places = [place for place, part in enumerate(parts) if sideways and self._is_action(part)]
@@ -121,9 +127,9 @@ class Calls:
         if not tag or len(tag.sources) < 2 or tag.distribution or tag.note or tag.rows is None:
             return
         width = output.numel() // tag.rows.numel()
-        if len(self.branches) == 1 and width % self.branches[0] == 0:
-            if not any(layer.inner for layer in tag.sources):
-                tag.note = self.record(Kind.MODULE, tag, [output], width, output)
+        is_per_action = len(self.branches) == 1 and width % self.branches[0] == 0
+        if is_per_action and not any(layer.inner for layer in tag.sources):
+            tag.note = self.record(Kind.MODULE, tag, [output], width, output)
 
     def record(
         self,
@@ -206,7 +212,10 @@ class Calls:
                 if weights.requires_grad and not layer.parameters[0].requires_grad:
                     # The view came first. It is the original that gets the gradients.
                     owner = calling_module()
-                    layer.parameters[:] = [weights, *list(owner.parameters(False) if owner else [])[1:]]
+                    layer.parameters[:] = [
+                        weights,
+                        *list(owner.parameters(False) if owner else [])[1:],
+                    ]
                     self._layers = {k: own for k, own in self._layers.items() if own is not layer}
                     self._layers[id(weights)] = layer
                 return layer
@@ -249,7 +258,7 @@ def calling_module() -> torch.nn.Module | None:
 def _is_kept(weights: Tensor) -> bool:
     """Whether plain weights are a module's own, as a functional target network's are."""
     owner = calling_module()
-    return owner is not None and getattr(owner, "weight", None) is weights and weights.is_leaf
+    return weights.is_leaf and getattr(owner, "weight", None) is weights
 
 
 def _indices(tag: Tag, tensor: Tensor, count: int) -> Array:

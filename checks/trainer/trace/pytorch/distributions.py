@@ -1,4 +1,4 @@
-"""Records the distributions that are made of a network's output, and the actions that they score."""
+"""Records the distributions made of a network's output, and the actions that they score."""
 
 from __future__ import annotations
 
@@ -37,7 +37,11 @@ class Distributions:
 
     def squash(self, name: str, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         tag = tag_of(args[0])
-        if _is_output(tag) and args[0].shape[-1:] and args[0].shape[-1] in self._calls.action_widths:
+        if (
+            _is_output(tag)
+            and args[0].shape[-1:]
+            and args[0].shape[-1] in self._calls.action_widths
+        ):
             self._calls.record(Kind.SQUASH, tag, args[:1], args[0].shape[-1])
         return follow(name, function, args, kwargs)
 
@@ -45,9 +49,10 @@ class Distributions:
         """Note a log-probability with a gradient, less one without."""
         pair = [arg for arg in args[:2] if isinstance(arg, Tensor)]
         tag = tag_of(result)
-        if len(pair) == 2 and pair[0].requires_grad != pair[1].requires_grad and tag:
-            if tag.distribution and tag.rows is not None and tag.rows.numel() == result.numel():
-                tag.note = _LOG_RATIO
+        if len(pair) != 2 or pair[0].requires_grad == pair[1].requires_grad or not tag:
+            return
+        if tag.distribution and tag.rows is not None and tag.rows.numel() == result.numel():
+            tag.note = _LOG_RATIO
 
     def exp(self, name: str, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         tag, result = tag_of(args[0]), follow(name, function, args, kwargs)
@@ -125,7 +130,9 @@ class Distributions:
         self._parts[tag.sources] = tag.time, count + 1
         return count % max(len(self._calls.branches), 1)
 
-    def _gaussian(self, distribution: Any, tag: Tag, given: Tensor) -> tuple[list[Tensor], Call | None]:
+    def _gaussian(
+        self, distribution: Any, tag: Tag, given: Tensor
+    ) -> tuple[list[Tensor], Call | None]:
         """Its parameters become views, so that the gradient there is the distribution's alone."""
         distribution.loc = loc = distribution.loc.view_as(distribution.loc)
         if isinstance(distribution, MultivariateNormal):
@@ -136,7 +143,9 @@ class Distributions:
         else:
             distribution.scale = scale = distribution.scale.view_as(distribution.scale)
         own = tag.moved(_rows_like(tag, given, loc))
-        width = loc.numel() // (own.rows.numel() if own.rows is not None else loc.shape[:-1].numel())
+        width = loc.numel() // (
+            own.rows.numel() if own.rows is not None else loc.shape[:-1].numel()
+        )
         call = self._calls.record(Kind.GAUSSIAN, own, [loc, scale], width, loc)
         mark(scale, call, [loc, scale])
         return [loc], call

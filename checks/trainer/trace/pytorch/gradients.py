@@ -68,10 +68,14 @@ def read(loss: Tensor, reach: Reach, update: int) -> None:
         calls.sort(key=lambda pair: pair[0].time)
         seconds: Sequence[Tensor | None] = [None] * len(calls)
         if head.kind in _CURVED:
-            seconds = _curvature(head, [own[0] for _, own in calls], [edges[c][0] for c, _ in calls])
+            seconds = _curvature(
+                head, [own[0] for _, own in calls], [edges[c][0] for c, _ in calls]
+            )
         for (call, firsts), second in zip(calls, seconds, strict=True):
             first = _rows(call, firsts)
-            head.pulls.append(Pull(call, update, first, _rows(call, [second]), call in reach.direct))
+            head.pulls.append(
+                Pull(call, update, first, _rows(call, [second]), call in reach.direct)
+            )
 
 
 def _walk(
@@ -139,5 +143,7 @@ def _curvature(
 
 def _rows(call: Call, tensors: Sequence[Tensor | None]) -> Array:
     shape = len(call.values), call.values.shape[1] // len(tensors)
-    parts = [np.zeros(shape, "f4") if own is None else numbers(own).reshape(shape) for own in tensors]
+    parts = [
+        np.zeros(shape, "f4") if own is None else numbers(own).reshape(shape) for own in tensors
+    ]
     return np.concatenate(parts, axis=1)

@@ -13,13 +13,13 @@ from torch import Tensor
 from torch.optim import Optimizer
 from torch.overrides import TorchFunctionMode
 
+from ..frames import caller
 from ..recording import NEVER, UNKNOWN, Environment, Kind, Moment, Networks, Updates, Use
 from ..stand_in.journal import Journal
 from ..stand_in.observations import Observations
 from . import gradients
 from .calls import LAYERS, PRODUCTS, Calls
 from .distributions import Distributions
-from ..frames import caller
 from .tags import JOINS, follow, tag_of
 from .tape import Pull, Tape, numbers
 from .weights import Weights
@@ -71,7 +71,9 @@ class Recorder(TorchFunctionMode):  # type: ignore[misc]
             ("dropout", "dropout1d", "dropout2d", "batch_norm"): self._noisy,
             ("backward", "grad"): self._differentiate,
         }
-        self._handlers = {name: handle for names, handle in handlers.items() for name in names}
+        self._handlers: dict[str, Callable[..., Any]] = {
+            name: handle for names, handle in handlers.items() for name in names
+        }
 
     @property
     def updates(self) -> int:
@@ -189,7 +191,9 @@ class Recorder(TorchFunctionMode):  # type: ignore[misc]
 
     def _note_self_copy(self, written: Tensor, source: Tensor, by_value: bool) -> None:
         """Note a head being updated from itself, as if it were its own target network."""
-        for layer in self.tape.layers if written.ndim == 2 and written.shape == source.shape else ():
+        for layer in (
+            self.tape.layers if written.ndim == 2 and written.shape == source.shape else ()
+        ):
             own = layer.parameters[0] if layer.parameters and not layer.inner else None
             if own is None or own.shape != written.shape or own.data_ptr() != written.data_ptr():
                 continue
@@ -249,7 +253,9 @@ class Recorder(TorchFunctionMode):  # type: ignore[misc]
 
     def _read_bare(self, loss: Tensor, reached: list[Tensor], time: int) -> None:
         for parameter in {id(each): each for each in reached}.values():
-            if parameter.numel() in self.calls.action_widths and not self.weights.is_in_a_layer(parameter):
+            if parameter.numel() in self.calls.action_widths and not self.weights.is_in_a_layer(
+                parameter
+            ):
                 index, values = self.weights.index_of(parameter), numbers(parameter).reshape(1, -1)
                 head = self.tape.head(Kind.PARAMETER, frozenset(), values.size, index)
                 (gradient,) = torch.autograd.grad(loss, parameter, retain_graph=True)

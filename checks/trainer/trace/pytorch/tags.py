@@ -163,7 +163,9 @@ def _on_cpu(index: Any) -> Any:
     return index.cpu() if isinstance(index, Tensor) else index
 
 
-def _joined(function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]) -> Tensor | None:
+def _joined(
+    function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]
+) -> Tensor | None:
     tags, nothing = list(map(tag_of, args[0])), torch.full((), -1, device="cpu")
     known = [tag.rows if tag else None for tag in tags]
     parts = [

@@ -13,8 +13,8 @@ from torch import Tensor
 from torch.optim import Optimizer
 
 from .. import recording
-from ..recording import Array, Moment
 from ..frames import caller
+from ..recording import Array, Moment
 from .tape import Tape, numbers
 
 # Enough that some of them have a gradient, although many of a layer's units may be dead.
@@ -96,7 +96,9 @@ class Weights:
 
     def recorded(self) -> recording.Weights:
         samples = self._samples
-        values, gradients = np.full((2, len(samples), len(self._parameters), _SAMPLED), np.nan, "f4")
+        values, gradients = np.full(
+            (2, len(samples), len(self._parameters), _SAMPLED), np.nan, "f4"
+        )
         for row, sample in enumerate(samples):
             values[row, : len(sample.values)] = sample.values
             gradients[row, : len(sample.values)] = sample.gradients
@@ -106,7 +108,9 @@ class Weights:
             for name in names.split()
         }
         parameters, lines = self._described(gradients), tuple(self._lines)
-        return recording.Weights(parameters, values=values, gradients=gradients, lines=lines, **columns)
+        return recording.Weights(
+            parameters, values=values, gradients=gradients, lines=lines, **columns
+        )
 
     def _described(self, gradients: Array) -> tuple[recording.Parameter, ...]:
         stepping = {key: i for i, own in enumerate(self._optimizers) for key in _held([own])}

@@ -108,7 +108,9 @@ class _Marked:
         if self._director.long_episodes:
             self._length = self._length if self._episodes % _LONG_EVERY else _ENDLESS
         elif journal.rng.random() < 0.5:
-            self._length = LIMIT + 4  # Without the time limit, as on `env.unwrapped`, it ends there.
+            self._length = (
+                LIMIT + 4
+            )  # Without the time limit, as on `env.unwrapped`, it ends there.
         new = journal.reset(self._copy, self._last_step)
         self._last_step = -1
         observation, info = self._show(new)

@@ -100,10 +100,14 @@ class Observations:
         if isinstance(observation, Mapping):
             for part in observation.values():
                 self.hand_on(index, part)
-        elif self._vectors and isinstance(observation, np.ndarray):
-            if observation.dtype.kind == "f" and not image_code.is_image(observation.shape):
-                numbers = observation.ravel()[-_KEPT:].astype(np.float32)
-                self._handed[observation.size].append((index, numbers))
+        elif (
+            self._vectors
+            and isinstance(observation, np.ndarray)
+            and observation.dtype.kind == "f"
+            and not image_code.is_image(observation.shape)
+        ):
+            numbers = observation.ravel()[-_KEPT:].astype(np.float32)
+            self._handed[observation.size].append((index, numbers))
 
     def tables(self, issued: int) -> tuple[Shown, ...]:
         """Every observation so far, in each of its forms."""

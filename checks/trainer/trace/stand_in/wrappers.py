@@ -132,7 +132,9 @@ def _patch(owner: type, name: str) -> None:
         @wraps(original)
         def method(*args: Any, **kwargs: Any) -> Any:
             wrappers = getattr(_active, "wrappers", None)
-            return wrappers.call(original, *args, **kwargs) if wrappers else original(*args, **kwargs)
+            return (
+                wrappers.call(original, *args, **kwargs) if wrappers else original(*args, **kwargs)
+            )
 
         _patched[owner, name] = vars(owner).get(name)
         setattr(owner, name, method)

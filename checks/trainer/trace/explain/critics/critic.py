@@ -54,12 +54,17 @@ def own_samples(run: Run, head: ValueHead) -> Samples:
     samples = run.samples(head.outputs)
     tracked = [own.head.tracked & bool(own.layers) & (own.obs >= 0) for own in run.outputs]
     judges = np.nan_to_num(head.at_action(tracked))[samples.row] > 0
-    curved = group_means(samples.second.any(axis=1), samples.update) > 0
+    curved = group_means(np.asarray(samples.second.any(axis=1)), samples.update) > 0
     return without_padding(run, samples[~judges & (curved | (not curved.any()))])
 
 
 def explain_critic(
-    run: Run, head: ValueHead, samples: Samples, heads: list[ValueHead], sources: Sequence[Source], hint: Fit | None
+    run: Run,
+    head: ValueHead,
+    samples: Samples,
+    heads: list[ValueHead],
+    sources: Sequence[Source],
+    hint: Fit | None,
 ) -> Critic:
     """Find the rule that reproduces a head's gradients, or say how far one does."""
     layers = head.outputs.layers
@@ -81,7 +86,9 @@ def explain_critic(
         return Critic(dataclasses.replace(rule, mixups=wrong), head, samples)
     if found := _of_next_head(run, targets, sources, head):
         source, explained = found
-        rule = dataclasses.replace(rule, coverage=coverage(run, samples, explained), of_next_head=True)
+        rule = dataclasses.replace(
+            rule, coverage=coverage(run, samples, explained), of_next_head=True
+        )
         return Critic(rule, head, samples, sources=(source,))
     steady, parts = _steady_returns(run, targets, is_step, sources, hint)
     if not parts:
@@ -95,7 +102,9 @@ def explain_critic(
         sent = run.steps.discrete[samples.obs[own], 0]
         found_mixups |= mixups.other_action(run, samples.obs[own], inverted.action[own], sent)
     returns = tuple(part.reading.rule for part in parts)
-    rule = dataclasses.replace(rule, coverage=covered, returns=returns, clip=clip, mixups=found_mixups)
+    rule = dataclasses.replace(
+        rule, coverage=covered, returns=returns, clip=clip, mixups=found_mixups
+    )
     fits = tuple(part.fit for part in parts)
     used = (part.fit.form.source for part in parts if part.reading.rule.value)
     return Critic(rule, head, samples, fits, tuple(filter(None, used)))
@@ -125,11 +134,17 @@ def _steady_returns(
     """The returns, and which samples follow them. A start-up phase may follow another rule."""
     samples, everything = targets.samples, np.ones(len(is_step), bool)
     parts = _returns(run, targets, is_step, sources, hint)
-    copies = (own.outputs.layers for source in sources for own in source.heads if run.is_copy(own.outputs))
+    copies = (
+        own.outputs.layers for source in sources for own in source.heads if run.is_copy(own.outputs)
+    )
     synced = run.weights.first_move({layer for layers in copies for layer in layers})
     later = samples.time > (synced or 0)
     later = later if 0 < later.mean() < 0.95 else samples.update > np.median(samples.update)
-    if _is_settled(parts) or (is_step & later).sum() < 2 * FEWEST_SAMPLES or not replays(run, samples):
+    if (
+        _is_settled(parts)
+        or (is_step & later).sum() < 2 * FEWEST_SAMPLES
+        or not replays(run, samples)
+    ):
         return everything, parts
     late = _returns(run, targets, is_step & later, sources, parts[0].fit if parts else None)
     return (later, late) if _is_settled(late) else (everything, parts)
@@ -151,7 +166,9 @@ def _returns(
     for rows in calls if apart else [chosen]:
         fit = find_return(run, targets[rows], sources, _SCALINGS, hint)
         if fit is not None:
-            parts.append(_Explained(fit, read_return(run, fit, is_advantage=False), np.flatnonzero(rows)))
+            parts.append(
+                _Explained(fit, read_return(run, fit, is_advantage=False), np.flatnonzero(rows))
+            )
     return parts
 
 
@@ -175,7 +192,9 @@ def _covered(
         run,
         samples[steady],
         explained[steady],
-        residual=float(errors.max(initial=0) / (np.nanstd(inverted.target - inverted.output) + 1e-300)),
+        residual=float(
+            errors.max(initial=0) / (np.nanstd(inverted.target - inverted.output) + 1e-300)
+        ),
         freedom=sum(part.fit.freedom for part in parts),
         found=inverted.target[steady],
         due=due[steady],
@@ -202,7 +221,13 @@ def _of_next_head(
         if source.timing is Timing.FRESH and source.choice is not NextValue.STATE:
             found = source.evaluate(run, query)
             tolerance = targets.tolerance + found.doubt
-            solved = robust(targets.value - found.value, np.zeros((len(samples), 0)), tolerance, found.entropy[:, None], samples.update)
+            solved = robust(
+                targets.value - found.value,
+                np.zeros((len(samples), 0)),
+                tolerance,
+                found.entropy[:, None],
+                samples.update,
+            )
             explained = np.abs(solved.residual) <= tolerance
             if coverage(run, samples, explained, freedom=len(np.unique(samples.update))).exact:
                 return source, explained

@@ -47,27 +47,39 @@ def project(support: Array, shares: Array, atoms: Array, keep_mass: bool = True)
     lower = np.minimum(inside.astype(int), len(support) - 2)
     flat, size = (lower + len(support) * np.arange(len(atoms))[:, None]).ravel(), shares.size
     upper = (shares * (inside - lower)).ravel()
-    return (np.bincount(flat, shares.ravel() - upper, size) + np.bincount(flat + 1, upper, size)).reshape(shares.shape)
+    return (
+        np.bincount(flat, shares.ravel() - upper, size) + np.bincount(flat + 1, upper, size)
+    ).reshape(shares.shape)
 
 
 def quantile_slopes(quantiles: Array, levels: Array, targets: Array) -> Array:
     """d/dq of mean_k |level - [y_k < q]| huber(y_k - q), for sorted y (Dabney et al. 2018)."""
     rows, count = np.arange(len(targets))[:, None], targets.shape[1]
-    apart = 4 + 2 * max(np.abs(targets).max(), np.abs(quantiles).max())  # One search serves all rows.
+    apart = 4 + 2 * max(
+        np.abs(targets).max(), np.abs(quantiles).max()
+    )  # One search serves all rows.
     flat, totals = (targets + apart * rows).ravel(), np.cumsum(np.pad(targets, ((0, 0), (1, 0))), 1)
-    far_below, below, near = (np.searchsorted(flat, quantiles + gap + apart * rows) - count * rows for gap in (-1, 0, 1))
-    down = far_below + (below - far_below) * quantiles - totals[rows, below] + totals[rows, far_below]
+    far_below, below, near = (
+        np.searchsorted(flat, quantiles + gap + apart * rows) - count * rows for gap in (-1, 0, 1)
+    )
+    down = (
+        far_below + (below - far_below) * quantiles - totals[rows, below] + totals[rows, far_below]
+    )
     up = count - near + totals[rows, near] - totals[rows, below] - (near - below) * quantiles
     return ((1 - levels) * down - levels * up) / count
 
 
-def categorical(run: Run, head: ValueHead, samples: Samples, heads: list[ValueHead]) -> Inverted | None:
+def categorical(
+    run: Run, head: ValueHead, samples: Samples, heads: list[ValueHead]
+) -> Inverted | None:
     """L = -w sum m log p, so L' = w (p - m) at the logits, and L'' gives w."""
     if not head.outputs.is_over_atoms:
         return None
     support, (action, alone) = head.outputs.head.support, credited(head, samples)
     each, ramp = (np.arange(len(samples)), action), np.arange(len(support))
-    logits, first, second = (head.by_action(own)[each] for own in (samples.values, samples.first, samples.second))
+    logits, first, second = (
+        head.by_action(own)[each] for own in (samples.values, samples.first, samples.second)
+    )
     shares = np.exp(log_softmax(logits))
     weight = second @ ramp / (shares @ ramp**2 - (shares @ ramp) ** 2)
     wanted = shares - first / np.where(weight != 0, weight, np.nan)[:, None]
@@ -83,7 +95,12 @@ def categorical(run: Run, head: ValueHead, samples: Samples, heads: list[ValueHe
     tolerance = tolerances.relative(head.outputs.head.rounding)
     start, target, lossy = wanted @ support, np.full(len(samples), np.nan), 0
     # At a termination the target is two neighbouring atoms, or one at an end.
-    bare = np.abs(misfit(True, each[0], shares, np.nan_to_num(start), np.zeros(len(start)))).max(axis=1) <= tolerance
+    bare = (
+        np.abs(misfit(True, each[0], shares, np.nan_to_num(start), np.zeros(len(start)))).max(
+            axis=1
+        )
+        <= tolerance
+    )
     target[bare] = start[bare]
     solve = partial(_solve, head, samples, heads, mean, start, target, tolerance)
     solve(partial(misfit, True))
@@ -94,19 +111,28 @@ def categorical(run: Run, head: ValueHead, samples: Samples, heads: list[ValueHe
     mixups = frozenset([Mixup.MASS_LOST] if lossy >= FEWEST_SAMPLES else [])
     low, high = _bounds(samples, alone, low, high)
     errors = np.full(len(samples), tolerance * max(1.0, np.ptp(support) / 4))
-    return Inverted(Loss.CATEGORICAL, low, high, errors, shares @ support, action, weight, None, mixups)
+    return Inverted(
+        Loss.CATEGORICAL, low, high, errors, shares @ support, action, weight, None, mixups
+    )
 
 
-def quantile(run: Run, head: ValueHead, samples: Samples, heads: list[ValueHead]) -> Inverted | None:
+def quantile(
+    run: Run, head: ValueHead, samples: Samples, heads: list[ValueHead]
+) -> Inverted | None:
     """The quantile Huber loss, with the levels at the middles of equal bins."""
     if head.atoms == 1 or head.outputs.is_over_atoms:
         return None
     action, alone = credited(head, samples)
     each, count = (np.arange(len(samples)), action), head.atoms
-    own, first, second = (head.by_action(x)[each] for x in (samples.values, samples.first, samples.second))
+    own, first, second = (
+        head.by_action(x)[each] for x in (samples.values, samples.first, samples.second)
+    )
     chosen = np.unique(np.linspace(0, count - 1, _QUANTILES).astype(int))
     sizes = np.linalg.norm(first[:, chosen], axis=1)
-    direction, weight = first[:, chosen] / np.maximum(sizes, 1e-300)[:, None], np.zeros(len(samples))
+    direction, weight = (
+        first[:, chosen] / np.maximum(sizes, 1e-300)[:, None],
+        np.zeros(len(samples)),
+    )
 
     def misfit(rows: Array, later: Array, shift: Array, discount: Array) -> Array:
         targets = np.sort(shift[:, None] + discount[:, None] * later, axis=1)
@@ -116,14 +142,29 @@ def quantile(run: Run, head: ValueHead, samples: Samples, heads: list[ValueHead]
         return slopes - direction[rows] * length[:, None]
 
     tolerance = tolerances.relative(head.outputs.head.rounding)
-    start = own.mean(axis=1) - (first.sum(axis=1) / np.maximum(second.sum(axis=1), 1e-300)).clip(-2, 2)
+    start = own.mean(axis=1) - (first.sum(axis=1) / np.maximum(second.sum(axis=1), 1e-300)).clip(
+        -2, 2
+    )
     target = np.full(len(samples), np.nan)
-    _solve(head, samples, heads, partial(np.mean, axis=1), start, target, tolerance / TIED, misfit)
+    _solve(
+        head,
+        samples,
+        heads,
+        lambda atoms: atoms.mean(axis=1),
+        start,
+        target,
+        tolerance / TIED,
+        misfit,
+    )
     low, high = _bounds(samples, alone, target, target)
     # Where every error is beyond the Huber loss's delta, only its sign is known.
     far = np.abs(second).sum(axis=1) == 0
-    low = np.where(far & (first.sum(axis=1) != 0), np.where(first.sum(1) < 0, own.max(1), -np.inf), low)
-    high = np.where(far & (first.sum(axis=1) != 0), np.where(first.sum(1) > 0, own.min(1), np.inf), high)
+    low = np.where(
+        far & (first.sum(axis=1) != 0), np.where(first.sum(1) < 0, own.max(1), -np.inf), low
+    )
+    high = np.where(
+        far & (first.sum(axis=1) != 0), np.where(first.sum(1) > 0, own.min(1), np.inf), high
+    )
     errors = TIED * tolerance * (1 + np.abs(np.nan_to_num(target)))
     return Inverted(Loss.QUANTILE, low, high, errors, own.mean(axis=1), action, weight)
 
@@ -175,7 +216,10 @@ def _newton(misfit: Misfit, rows: Array, later: Array, first: Array, tolerance: 
         if not len(active):
             break
         nudged = (found[:, active] + _NUDGE * np.eye(2)[:, [axis]] for axis in (0, 1))
-        slopes = np.stack([misfit(rows[active], later[active], *own) - error for own in nudged], 1) / _NUDGE
+        slopes = (
+            np.stack([misfit(rows[active], later[active], *own) - error for own in nudged], 1)
+            / _NUDGE
+        )
         gram = slopes @ slopes.transpose(0, 2, 1)
         gram += np.eye(2) * (1e-12 * np.trace(gram, axis1=1, axis2=2)[:, None, None] + 1e-30)
         step = np.linalg.solve(gram, slopes @ error[:, :, None])[:, :, 0].T
@@ -183,7 +227,9 @@ def _newton(misfit: Misfit, rows: Array, later: Array, first: Array, tolerance: 
     return np.where(errors <= tolerance, found, np.nan)
 
 
-def _next_distributions(head: ValueHead, samples: Samples, heads: list[ValueHead]) -> Iterator[Array]:
+def _next_distributions(
+    head: ValueHead, samples: Samples, heads: list[ValueHead]
+) -> Iterator[Array]:
     """What calls of the same update gave at each sample's place, for each action that one chose."""
     own, paired = head.outputs, []
     times = own.head.time[samples.row]
@@ -191,7 +237,9 @@ def _next_distributions(head: ValueHead, samples: Samples, heads: list[ValueHead
         for other in (each for each in heads if each.outputs.width == own.width):
             outputs = other.outputs
             starts = np.unique(outputs.start)
-            call = np.searchsorted(outputs.head.time[starts], times, "right" if away > 0 else "left")
+            call = np.searchsorted(
+                outputs.head.time[starts], times, "right" if away > 0 else "left"
+            )
             first = starts[(call + away - (away > 0)).clip(0, len(starts) - 1)]
             time = outputs.head.time[first]
             fits = (outputs.size[first] == own.size[samples.row]) & (time != times)

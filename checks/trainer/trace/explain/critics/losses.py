@@ -48,12 +48,16 @@ class Inverted:
 
 def credited(head: ValueHead, samples: Samples) -> tuple[Array, Array]:
     """The action that each sample pulls at, and whether it leaves the others alone."""
-    sizes = np.abs(head.by_action(samples.first)).sum(2) + np.abs(head.by_action(samples.second)).sum(2)
+    sizes = np.abs(head.by_action(samples.first)).sum(2) + np.abs(
+        head.by_action(samples.second)
+    ).sum(2)
     rounding = tolerances.relative(head.outputs.head.rounding)
     return sizes.argmax(axis=1), sizes.sum(axis=1) <= sizes.max(axis=1) * (1 + rounding)
 
 
-def regression(run: Run, head: ValueHead, samples: Samples, heads: list[ValueHead]) -> Inverted | None:
+def regression(
+    run: Run, head: ValueHead, samples: Samples, heads: list[ValueHead]
+) -> Inverted | None:
     """L = w (V - y)^2 / 2, so y = V - L' / L'', whatever the sample's weight w.
 
     Beyond its delta a Huber loss is linear: L'' = 0, and the sign of L' bounds y.
@@ -74,13 +78,18 @@ def regression(run: Run, head: ValueHead, samples: Samples, heads: list[ValueHea
         usual = group_means(weight, samples.update, curved)
         deltas = np.abs(slope / np.where(usual != 0, usual, np.nan))
         delta = float(np.abs(error).max())
-        if np.allclose(weight[curved], usual[curved], rtol=SAME_FIGURE) and np.isfinite(deltas[linear]).any():
+        if (
+            np.allclose(weight[curved], usual[curved], rtol=SAME_FIGURE)
+            and np.isfinite(deltas[linear]).any()
+        ):
             delta = float(np.nanmedian(deltas[linear]))
             alone = alone & ~(linear & (np.abs(deltas / delta - 1) > SAME_FIGURE))
         high = np.where(linear & (sign * slope > 0), output - delta, high)
         low = np.where(linear & (sign * slope < 0), output + delta, low)
     rounding = head.outputs.head.rounding
-    tolerance = tolerances.relative(0) * (1 + np.abs(output)) + tolerances.relative(rounding) * np.abs(error)
+    tolerance = tolerances.relative(0) * (1 + np.abs(output)) + tolerances.relative(
+        rounding
+    ) * np.abs(error)
     is_negated = (weight[curved] < 0).mean() >= NEARLY_ALL
     return Inverted(
         Loss.HUBER if linear.any() else Loss.SQUARED,

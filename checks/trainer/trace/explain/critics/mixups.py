@@ -14,7 +14,14 @@ from ..regression import group_means, group_sizes
 from ..returns.fit import BASELINE, Fit, Term, fit
 from ..rows.outputs import Samples
 from ..run import Run
-from ..tolerances import EXACT_SHARE, FEWEST_FITTED_STEPS, FEWEST_SAMPLES, NEARLY_ALL, SYSTEMATIC, TIED
+from ..tolerances import (
+    EXACT_SHARE,
+    FEWEST_FITTED_STEPS,
+    FEWEST_SAMPLES,
+    NEARLY_ALL,
+    SYSTEMATIC,
+    TIED,
+)
 from .losses import Inverted
 
 # A target that is a bare reward is read back to about this.
@@ -22,9 +29,11 @@ _BARE = 3e-7
 
 
 def is_pooled(run: Run, samples: Samples, values: Array, tolerance: Array) -> bool:
-    """Whether the samples of each batch have one value between them, which is not always the same."""
+    """Whether the samples of each batch share one value, which is not always the same."""
     # To weight every step of one episode by its whole return is sound.
-    starts = group_means(run.steps.age[samples.obs] == 0, samples.update) * group_sizes(samples.update)
+    starts = group_means(run.steps.age[samples.obs] == 0, samples.update) * group_sizes(
+        samples.update
+    )
     own = np.isfinite(values) & (starts > 1.5)
     if own.sum() < FEWEST_SAMPLES:
         return False
@@ -33,18 +42,27 @@ def is_pooled(run: Run, samples: Samples, values: Array, tolerance: Array) -> bo
     return bool(alike and np.ptp(means) > TIED * np.median(tolerance[own]))
 
 
-def of_targets(run: Run, samples: Samples, inverted: Inverted) -> Iterator[tuple[Mixup, Sample | None]]:
+def of_targets(
+    run: Run, samples: Samples, inverted: Inverted
+) -> Iterator[tuple[Mixup, Sample | None]]:
     """What is wrong with targets that no return reproduces."""
     target, tolerance = inverted.target, inverted.tolerance
-    if is_pooled(run, samples, target, tolerance) or is_pooled(run, samples, target - inverted.output, tolerance):
+    if is_pooled(run, samples, target, tolerance) or is_pooled(
+        run, samples, target - inverted.output, tolerance
+    ):
         yield Mixup.POOLED, None
-    elif len(samples) >= FEWEST_SAMPLES and (np.abs(target - inverted.output) <= tolerance).mean() >= NEARLY_ALL:
+    elif (
+        len(samples) >= FEWEST_SAMPLES
+        and (np.abs(target - inverted.output) <= tolerance).mean() >= NEARLY_ALL
+    ):
         yield Mixup.OWN_OUTPUT, None
     else:
         yield from _strangers(run, samples, inverted)
 
 
-def other_action(run: Run, obs: Array, actions: Array, sent: Array) -> Iterator[tuple[Mixup, Sample]]:
+def other_action(
+    run: Run, obs: Array, actions: Array, sent: Array
+) -> Iterator[tuple[Mixup, Sample]]:
     """Steps whose credited action is not the one that was sent."""
     differs = np.unique(obs[(actions != sent) & ~run.is_dummy[obs]])
     if len(differs) >= max(FEWEST_FITTED_STEPS, SYSTEMATIC * len(np.unique(obs))):
@@ -61,34 +79,52 @@ def flows_into_next_values(samples: Samples) -> bool:
     if both.sum() < FEWEST_SAMPLES:
         return False
     ratios = one[both] / other[both]
-    is_fixed = np.abs(ratios / np.median(ratios) - 1) <= tolerances.relative(samples.outputs.head.rounding)
+    is_fixed = np.abs(ratios / np.median(ratios) - 1) <= tolerances.relative(
+        samples.outputs.head.rounding
+    )
     return bool(np.median(ratios) < 0 and is_fixed.mean() >= EXACT_SHARE)
 
 
 def descends_the_advantage(run: Run, samples: Samples, advantage: Fit) -> bool:
     """Whether the gradient is that of the squared advantage, through every value in it."""
-    samples = samples[samples.update == samples.update[0]]
-    targets = advantage.targets[run.round_of(advantage.targets.samples.time) == run.round_of(samples.time[0])]
-    _, once = np.unique(targets.samples.obs, return_index=True)
-    targets = targets[np.sort(once)]
+    _, once = np.unique(advantage.targets.samples.obs, return_index=True)
     if len(once) < FEWEST_SAMPLES or samples.outputs.width != 1:
         return False
-    own = fit(run, targets, advantage.form, decay=advantage.decay)
-    paths, size, errors = own.paths, len(run.steps.copy), np.nan_to_num(own.prediction)
+    own = fit(run, advantage.targets[np.sort(once)], advantage.form, decay=advantage.decay)
+    target_rounds, rounds = run.round_of(own.targets.samples.time), run.round_of(samples.time)
+    rounding = TIED**2 * tolerances.relative(samples.outputs.head.rounding)
+    agree: list[bool] = []
+    for number in np.intersect1d(target_rounds, rounds):
+        first = samples[samples.update == samples.update[rounds == number][0]]
+        errors = np.nan_to_num(own.prediction) * (target_rounds == number)
+        due = _slopes_of_squares(run, own, errors)[first.obs]
+        found = np.bincount(first.obs % len(run.steps.copy), first.first[:, 0])[first.obs]
+        scale = np.median(found[due != 0] / due[due != 0]) if due.any() else 0.0
+        agree.extend(np.abs(found - scale * due) <= rounding * np.std(found))
+        if len(agree) >= FEWEST_SAMPLES:
+            return bool(np.mean(agree) >= NEARLY_ALL)
+    return False
+
+
+def _slopes_of_squares(run: Run, advantage: Fit, errors: Array) -> Array:
+    """The gradient of the sum of the squared `errors` by each observation's value, up to scale."""
+    paths, size = advantage.paths, len(run.steps.copy)
     flow, total = np.bincount(paths.roots, errors, len(paths.step)), np.zeros(len(paths.step))
     while flow.any():
         total, live = total + flow, paths.successor >= 0
-        flow = np.bincount(paths.successor[live], own.decay * flow[live], len(flow))
-    slopes = np.bincount(targets.samples.obs, own.weights[BASELINE] * errors, size)
+        flow = np.bincount(paths.successor[live], advantage.decay * flow[live], len(flow))
+    slopes = np.bincount(advantage.targets.samples.obs, advantage.weights[BASELINE] * errors, size)
     following = run.steps.following[paths.step]
-    places = {Term.OWN: paths.step, Term.NEXT: following, Term.START: run.steps.following[following]}
-    for (term, ending), weight in own.weights.items():
+    places = {
+        Term.OWN: paths.step,
+        Term.NEXT: following,
+        Term.START: run.steps.following[following],
+    }
+    for (term, ending), weight in advantage.weights.items():
         if term in places and ending is not None:
-            slopes += np.bincount(places[term] % size, weight * total * (paths.ending == ending), size)
-    found, due = np.bincount(samples.obs % size, samples.first[:, 0], size)[samples.obs], slopes[samples.obs]
-    scale = np.median(found[due != 0] / due[due != 0]) if due.any() else 0.0
-    tolerance = TIED**2 * tolerances.relative(samples.outputs.head.rounding) * np.std(found)
-    return bool((np.abs(found - scale * due) <= tolerance).mean() >= NEARLY_ALL)
+            shares = weight * total * (paths.ending == ending)
+            slopes += np.bincount(places[term] % size, shares, size)
+    return slopes
 
 
 def _strangers(run: Run, samples: Samples, inverted: Inverted) -> Iterator[tuple[Mixup, Sample]]:
@@ -111,6 +147,8 @@ def _strangers(run: Run, samples: Samples, inverted: Inverted) -> Iterator[tuple
     if rows is whole:
         theirs = steps.discrete[source[rows], :1].ravel()
         has_action = inverted.action.any() and len(theirs) == rows.sum()
-        moves_along = (inverted.action[rows] == theirs).mean() >= NEARLY_ALL if has_action else not across
+        moves_along = (
+            (inverted.action[rows] == theirs).mean() >= NEARLY_ALL if has_action else not across
+        )
         mixup = Mixup.OTHER_OBSERVATION if moves_along else mixup
     yield mixup, run.sample(obs[rows][0])

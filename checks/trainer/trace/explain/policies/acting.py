@@ -42,7 +42,9 @@ class Acting(NamedTuple):
 def by_repetition(recording: Recording) -> ActingRule:
     """Whether an observation that is shown again gets another action. It needs no network."""
     steps = recording.steps
-    repeated = np.flatnonzero((steps.shows != np.arange(len(steps.copy))) & (steps.stepped_at < NEVER))
+    repeated = np.flatnonzero(
+        (steps.shows != np.arange(len(steps.copy))) & (steps.stepped_at < NEVER)
+    )
     keys = steps.copy[repeated] * len(steps.copy) + steps.shows[repeated]
     _, first, same = np.unique(keys, return_index=True, return_inverse=True)
     actions = np.hstack([steps.continuous, steps.discrete])[repeated]
@@ -53,7 +55,12 @@ def by_repetition(recording: Recording) -> ActingRule:
 
 
 def explain_acting(
-    run: Run, copies: Array, critics: Sequence[Critic], heads: Sequence[ValueHead], parts: Sequence[Part], actor: Actor | None
+    run: Run,
+    copies: Array,
+    critics: Sequence[Critic],
+    heads: Sequence[ValueHead],
+    parts: Sequence[Part],
+    actor: Actor | None,
 ) -> Acting:
     """Find the head that acts in these copies of the environment, and how it does."""
     steps = run.steps
@@ -70,7 +77,9 @@ def explain_acting(
         return acting
     chosen = taken[found[1] >= 0]
     masked = chosen[steps.forbidden[chosen] >= 0]
-    masked_choices = int((steps.discrete[masked, 0] == steps.forbidden[masked]).sum()) if len(masked) else None
+    masked_choices = (
+        int((steps.discrete[masked, 0] == steps.forbidden[masked]).sum()) if len(masked) else None
+    )
     rule = dataclasses.replace(
         acting.rule,
         from_copy=run.is_copy(acting.head),
@@ -105,7 +114,11 @@ def _sampling(run: Run, taken: Array, parts: Sequence[Part]) -> Acting:
             continue
         head, rows = found
         own = next(own for own in part.evaluations if own.outputs is head)
-        parameters, sent, count = own.parameters[rows[rows >= 0]], part.sent[taken[rows >= 0]], int((rows >= 0).sum())
+        parameters, sent, count = (
+            own.parameters[rows[rows >= 0]],
+            part.sent[taken[rows >= 0]],
+            int((rows >= 0).sum()),
+        )
         if isinstance(part.family, Gaussian):
             varies |= not _is_a_function(np.split(parameters, 2, axis=1)[0], sent)
         else:
@@ -125,7 +138,9 @@ def _is_a_function(means: Array, sent: Array) -> bool:
     return False
 
 
-def _greedy(run: Run, taken: Array, trained: Sequence[ValueHead], heads: Sequence[ValueHead]) -> Acting:
+def _greedy(
+    run: Run, taken: Array, trained: Sequence[ValueHead], heads: Sequence[ValueHead]
+) -> Acting:
     """How often the action of the highest value is taken."""
     originals = {run.originals(own.outputs) for own in trained if own.actions > 1}
     own = {head.outputs: head for head in heads if run.originals(head.outputs) in originals}
@@ -143,25 +158,43 @@ def _greedy(run: Run, taken: Array, trained: Sequence[ValueHead], heads: Sequenc
     random = np.where(rows < 0, 1.0, ~is_best * actions / (actions - 1))
     window = min(_WINDOW, len(random) // 2 + 1)
     epsilon = Drift(*(min(float(part.mean()), 1.0) for part in (random[:window], random[-window:])))
-    shortfall = (1 / actions - is_best[rows >= 0].mean()) * np.sqrt(asked * actions**2 / (actions - 1))
+    shortfall = (1 / actions - is_best[rows >= 0].mean()) * np.sqrt(
+        asked * actions**2 / (actions - 1)
+    )
     explores = not is_best.all() or run.is_noisy(outputs.layers)
     explores_or_not = True if explores else False if len(taken) >= GREEDY_STEPS else None
-    rule = ActingRule(len(taken), explores_or_not, epsilon, prefers_best=bool(shortfall < -STANDARD_ERRORS), prefers_worst=bool(shortfall > STANDARD_ERRORS))
+    rule = ActingRule(
+        len(taken),
+        explores_or_not,
+        epsilon,
+        prefers_best=bool(shortfall < -STANDARD_ERRORS),
+        prefers_worst=bool(shortfall > STANDARD_ERRORS),
+    )
     return Acting(rule, outputs)
 
 
 def _of_an_actor(run: Run, taken: Array, actor: Actor, critics: Sequence[Critic]) -> Acting:
     """Follow an action from the actor to the environment, and from the buffer to the critic."""
     originals = set(actor.heads[0].layers)
-    same = [own for own in run.outputs if set(run.originals(own)) & originals and own.kind is not Kind.ACTION]
-    squashes = [own for own in same if own.kind is Kind.SQUASH] or [own for own in same if own.kind is Kind.LAYER]
+    same = [
+        own
+        for own in run.outputs
+        if set(run.originals(own)) & originals and own.kind is not Kind.ACTION
+    ]
+    squashes = [own for own in same if own.kind is Kind.SQUASH] or [
+        own for own in same if own.kind is Kind.LAYER
+    ]
     found = _busiest(run, squashes, taken)
     rule, other, scale, offset = ActingRule(), None, None, None
     if (stored := _stored_actions(run, critics)) is not None:
         scale, offset, other, apart = _stored_against_sent(run, *stored)
         rule = dataclasses.replace(rule, stored_apart=apart, stored_as_sent=scale is not None)
     squashed = actor.actions and squashing(run, actor.actions)
-    if squashed and scale is not None and np.nanmax(np.abs(squashed.noise)) < _SAME * np.abs(squashed.scale).max():
+    if (
+        squashed
+        and scale is not None
+        and np.nanmax(np.abs(squashed.noise)) < _SAME * np.abs(squashed.scale).max()
+    ):
         ends = (squashed.offset + np.outer([-1, 1], np.abs(squashed.scale)) - offset) / scale
         low, high = run.environment.low, run.environment.high
         reached = ends.max(axis=0).clip(low, high) - ends.min(axis=0).clip(low, high)
@@ -170,18 +203,39 @@ def _of_an_actor(run: Run, taken: Array, actor: Actor, critics: Sequence[Critic]
     if found is None:
         return Acting(rule, None, other)
     head, rows = found
-    drawn, sent = head.values[rows[rows >= 0], : len(run.environment.low)], run.steps.continuous[taken[rows >= 0]]
+    drawn, sent = (
+        head.values[rows[rows >= 0], : len(run.environment.low)],
+        run.steps.continuous[taken[rows >= 0]],
+    )
     if actor.rule.alpha is not None:
-        means = _busiest(run, [own for own in same if own.kind is Kind.GAUSSIAN] or [own for own in same if own.kind is Kind.LAYER], taken)
+        means = _busiest(
+            run,
+            [own for own in same if own.kind is Kind.GAUSSIAN]
+            or [own for own in same if own.kind is Kind.LAYER],
+            taken,
+        )
         drawn = drawn if means is None else means[0].values[means[1][rows >= 0], : drawn.shape[1]]
     varies = len(sent) > FEWEST_FITTED_STEPS + 2 and not _is_a_function(drawn, sent)
-    explores = True if varies or run.is_noisy(head.layers) else False if len(sent) >= _NOISELESS_STEPS else None
+    explores = (
+        True
+        if varies or run.is_noisy(head.layers)
+        else False
+        if len(sent) >= _NOISELESS_STEPS
+        else None
+    )
     noise = None
-    if squashed and scale is not None and actor.rule.alpha is None and len(sent) >= 2 * FEWEST_FITTED_STEPS:
+    if (
+        squashed
+        and scale is not None
+        and actor.rule.alpha is None
+        and len(sent) >= 2 * FEWEST_FITTED_STEPS
+    ):
         gaps = sent - (squashed.scale * np.tanh(drawn) + squashed.offset - offset) / scale
         window = min(_WINDOW, len(gaps) // 2 + 1)
         noise = Drift(*(float(np.sqrt(np.mean(own**2))) for own in (gaps[:window], gaps[-window:])))
-    return Acting(dataclasses.replace(rule, steps=len(sent), explores=explores, noise=noise), head, other)
+    return Acting(
+        dataclasses.replace(rule, steps=len(sent), explores=explores, noise=noise), head, other
+    )
 
 
 def _stored_actions(run: Run, critics: Sequence[Critic]) -> tuple[Array, Array] | None:
@@ -200,25 +254,46 @@ def _stored_against_sent(
     run: Run, obs: Array, stored: Array
 ) -> tuple[Array | None, Array | None, Sample | None, Sample | None]:
     """stored = scale sent + offset. Else one step that has another action, or another scaling."""
-    sent, (low, high) = run.steps.continuous[obs].astype(float), (run.environment.low, run.environment.high)
+    sent, (low, high) = (
+        run.steps.continuous[obs].astype(float),
+        (run.environment.low, run.environment.high),
+    )
     inside = ((sent > low) & (sent < high)).all(axis=1) & (np.abs(stored) != 1).all(axis=1)
 
     def affine(rows: Array) -> tuple[Array, Array]:
         tolerance = np.full(rows.sum(), _SAME * max(1.0, np.abs(stored).max()))
         designs = (np.column_stack([own[rows], np.ones(rows.sum())]) for own in sent.T)
-        solved = [robust(own[rows], design, tolerance, rounds=12) for own, design in zip(stored.T, designs, strict=True)]
+        solved = [
+            robust(own[rows], design, tolerance, rounds=12)
+            for own, design in zip(stored.T, designs, strict=True)
+        ]
         weights = np.array([own.shared for own in solved]).T
-        return weights, (np.abs(stored - weights[0] * sent - weights[1]) <= tolerance[0]).all(axis=1)
+        return weights, (np.abs(stored - weights[0] * sent - weights[1]) <= tolerance[0]).all(
+            axis=1
+        )
 
     if inside.sum() < FEWEST_FITTED_STEPS:
         return None, None, None, None
     first, last = np.flatnonzero(inside)[[FEWEST_FITTED_STEPS - 1, -FEWEST_FITTED_STEPS]]
-    (weights, late), (_, early) = (affine(inside & own) for own in (obs >= obs[last], obs <= obs[first]))
+    (weights, late), (_, early) = (
+        affine(inside & own) for own in (obs >= obs[last], obs <= obs[first])
+    )
     if (late | ~inside).all():
-        return (weights[0], weights[1], None, None) if weights[0].all() else (None, None, None, None)
+        return (
+            (weights[0], weights[1], None, None) if weights[0].all() else (None, None, None, None)
+        )
     row = np.flatnonzero(inside & ~late)[0]
-    if (late | early)[inside].mean() >= NEARLY_ALL and late[last:][inside[last:]].all() and early[: first + 1][inside[: first + 1]].all():
-        return None, None, None, run.sample(obs[row], stored[row, 0], weights[0, 0] * sent[row, 0] + weights[1, 0])
+    if (
+        (late | early)[inside].mean() >= NEARLY_ALL
+        and late[last:][inside[last:]].all()
+        and early[: first + 1][inside[: first + 1]].all()
+    ):
+        return (
+            None,
+            None,
+            None,
+            run.sample(obs[row], stored[row, 0], weights[0, 0] * sent[row, 0] + weights[1, 0]),
+        )
     is_squashed = _is_a_function(stored[inside], sent[inside])
     differs = (inside & ~late & ~early).sum() >= FEWEST_FITTED_STEPS and not is_squashed
     return None, None, run.sample(obs[row], stored[row, 0], sent[row, 0]) if differs else None, None

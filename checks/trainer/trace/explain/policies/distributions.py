@@ -133,8 +133,12 @@ def policy_parts(run: Run, heads: Sequence[Outputs]) -> list[Part]:
         samples = run.samples(outputs).merged()
         if outputs.kind is Kind.LOGITS and outputs.width in environment.branches[branch:]:
             branch = environment.branches.index(outputs.width, branch) + 1
-            sent = np.where(steps.discrete[:, [branch - 1]] >= 0, steps.discrete[:, [branch - 1]], np.nan)
-            parts.append(Part(Categorical(), samples, _evaluations(run, outputs, 1), samples.first, sent))
+            sent = np.where(
+                steps.discrete[:, [branch - 1]] >= 0, steps.discrete[:, [branch - 1]], np.nan
+            )
+            parts.append(
+                Part(Categorical(), samples, _evaluations(run, outputs, 1), samples.first, sent)
+            )
         elif outputs.kind is Kind.GAUSSIAN and outputs.width == 2 * len(environment.low):
             gradient, width = samples.first.copy(), len(environment.low)
             gradient[:, width:] = gradient[:, width:] if gradient[:, width:].any() else np.nan
@@ -151,21 +155,35 @@ def written_by_hand(run: Run, heads: Sequence[Outputs]) -> Iterator[Part]:
         samples = run.samples(outputs).merged()
         if run.environment.branches == (outputs.width,):
             own = _evaluations(run, outputs, 1)
-            yield Part(Categorical(), samples, own, samples.first, np.where(run.steps.discrete >= 0, run.steps.discrete, np.nan))
+            yield Part(
+                Categorical(),
+                samples,
+                own,
+                samples.first,
+                np.where(run.steps.discrete >= 0, run.steps.discrete, np.nan),
+            )
         elif width and outputs.width == 2 * width:
             own = _evaluations(run, outputs, width)
             for each in own:
                 each.parameters[:, width:] = np.exp(each.parameters[:, width:])
-            gradient = samples.first / np.hstack([np.ones((len(samples), width)), np.exp(samples.values[:, width:])])
+            gradient = samples.first / np.hstack(
+                [np.ones((len(samples), width)), np.exp(samples.values[:, width:])]
+            )
             yield Part(Gaussian(), samples, own, gradient, sent)
         elif outputs.width == width:
             gradient = np.hstack([samples.first, samples.first * np.nan])
             fixed = _fixed_deviation(samples, sent[samples.obs] - samples.values)
             own = tuple(
-                Evaluations(each.outputs, np.hstack([each.parameters, _deviations(each.outputs, bare, fixed)]), each.scored)
+                Evaluations(
+                    each.outputs,
+                    np.hstack([each.parameters, _deviations(each.outputs, bare, fixed)]),
+                    each.scored,
+                )
                 for each in _evaluations(run, outputs, width)
             )
-            yield Part(Gaussian(), samples, own, gradient, sent, run.samples(bare[0]) if bare else None)
+            yield Part(
+                Gaussian(), samples, own, gradient, sent, run.samples(bare[0]) if bare else None
+            )
 
 
 def _evaluations(run: Run, outputs: Outputs, width: int) -> tuple[Evaluations, ...]:

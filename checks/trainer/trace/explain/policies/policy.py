@@ -90,16 +90,29 @@ class _Attempt(NamedTuple):
     explained: Array
 
 
-def explain_policy(run: Run, parts: Sequence[Part], sources: Sequence[Source], critic: Fit | None) -> Policy:
+def explain_policy(
+    run: Run, parts: Sequence[Part], sources: Sequence[Source], critic: Fit | None
+) -> Policy:
     """Find the rule that reproduces the gradients of these parts, which share their samples."""
     first = parts[0].samples
-    joint = dataclasses.replace(first, first=np.nan_to_num(np.hstack([part.gradient for part in parts])))
+    joint = dataclasses.replace(
+        first, first=np.nan_to_num(np.hstack([part.gradient for part in parts]))
+    )
     joint = dataclasses.replace(joint, second=0 * joint.first, direct=np.arange(len(joint)))
     samples = without_padding(run, joint)
     parts = [part[samples.direct] for part in parts]
     layers = [layer for part in parts for layer in part.samples.outputs.layers]
-    name, where = ", ".join(dict.fromkeys(part.samples.outputs.name for part in parts)), run.where(layers, Use.BROADCAST, Use.WEIGHTED)
-    rule = PolicyRule(name, coverage(run, samples, np.zeros(len(samples), bool)), cadence(run, samples), where=where, ratio_where=run.where(layers, Use.COMPARED))
+    name, where = (
+        ", ".join(dict.fromkeys(part.samples.outputs.name for part in parts)),
+        run.where(layers, Use.BROADCAST, Use.WEIGHTED),
+    )
+    rule = PolicyRule(
+        name,
+        coverage(run, samples, np.zeros(len(samples), bool)),
+        cadence(run, samples),
+        where=where,
+        ratio_where=run.where(layers, Use.COMPARED),
+    )
     known = run.is_step(samples.obs, samples.time)
     known &= np.isfinite(np.hstack([part.action for part in parts])).all(axis=1)
     if known.sum() < FEWEST_SAMPLES:
@@ -113,17 +126,29 @@ def explain_policy(run: Run, parts: Sequence[Part], sources: Sequence[Source], c
     rule = dataclasses.replace(rule, mismatches=differences, mixups=mixups)
     candidates = ratios(run, parts)
     if not candidates or _is_pooled(run, gradient, candidates[0]):
-        return Policy(dataclasses.replace(rule, mixups=mixups | ({Mixup.POOLED: None} if candidates else {})), parts)
+        return Policy(
+            dataclasses.replace(rule, mixups=mixups | ({Mixup.POOLED: None} if candidates else {})),
+            parts,
+        )
     best = _best_attempt(run, parts, gradient, candidates, sources, critic, sizes)
     explained = np.zeros(len(samples), bool)
     if best is not None:
         explained[known] = best.explained & _bare_agrees(parts[0], best, sizes)
         rule = dataclasses.replace(
-            rule, coverage=coverage(run, samples, explained, residual=best.loss.residual, freedom=best.fit.freedom)
+            rule,
+            coverage=coverage(
+                run, samples, explained, residual=best.loss.residual, freedom=best.fit.freedom
+            ),
         )
     if best is None or not rule.coverage.exact:
-        weights = np.where(_near_one(gradient, candidates[0]), gradient.along_score(gradient.pull) / candidates[0].value, np.nan)
-        if critic and is_shuffled(run, gradient.samples, weights, gradient.along_score(gradient.entropies[0]), critic):
+        weights = np.where(
+            _near_one(gradient, candidates[0]),
+            gradient.along_score(gradient.pull) / candidates[0].value,
+            np.nan,
+        )
+        if critic and is_shuffled(
+            run, gradient.samples, weights, gradient.along_score(gradient.entropies[0]), critic
+        ):
             rule = dataclasses.replace(rule, mixups=mixups | {Mixup.OTHER_ADVANTAGE: None})
         return Policy(rule, parts)
     normalisation, coefficient = _normalisation(run, best, sizes)
@@ -152,8 +177,12 @@ def _gradient(run: Run, parts: Sequence[Part], sizes: Array) -> _Gradient:
     weights = np.abs(gradient.along_score(pull))
     usual = np.minimum(np.sqrt(group_means(weights**2, samples.update)), 10 * np.median(weights))
     logs = sum(np.abs(part.family.log_prob(part.parameters, part.action)) for part in parts)
-    size = (weights * (1 + logs / 4) + usual + np.median(weights)) * np.maximum(np.abs(score).max(axis=1), 0.1)
-    return gradient._replace(tolerance=tolerances.relative(samples.outputs.head.rounding) * size + 1e-30)
+    size = (weights * (1 + logs / 4) + usual + np.median(weights)) * np.maximum(
+        np.abs(score).max(axis=1), 0.1
+    )
+    return gradient._replace(
+        tolerance=tolerances.relative(samples.outputs.head.rounding) * size + 1e-30
+    )
 
 
 def _sampled_entropy(run: Run, part: Part) -> Array | None:
@@ -177,11 +206,22 @@ def _near_one(gradient: _Gradient, ratio: Ratio) -> Array:
 
 def _is_pooled(run: Run, gradient: _Gradient, ratio: Ratio) -> bool:
     """Whether the samples of a batch have one weight between them, with or without their ratios."""
-    updates, tolerance = gradient.samples.update, gradient.tolerance / np.abs(gradient.score).max(axis=1).clip(1e-12)
-    entropy, weights = gradient.along_score(gradient.entropies[0]), gradient.along_score(gradient.pull)
-    for value in (np.where(np.abs(ratio.value - 1) < _NEAR_ONE, ratio.value, np.nan), np.ones(len(weights))):
+    updates, tolerance = (
+        gradient.samples.update,
+        gradient.tolerance / np.abs(gradient.score).max(axis=1).clip(1e-12),
+    )
+    entropy, weights = (
+        gradient.along_score(gradient.entropies[0]),
+        gradient.along_score(gradient.pull),
+    )
+    for value in (
+        np.where(np.abs(ratio.value - 1) < _NEAR_ONE, ratio.value, np.nan),
+        np.ones(len(weights)),
+    ):
         solved = robust(weights, entropy[:, None], tolerance, value[:, None], updates, rounds=2)
-        if is_pooled(run, gradient.samples, (weights - entropy * solved.shared[0]) / value, tolerance):
+        if is_pooled(
+            run, gradient.samples, (weights - entropy * solved.shared[0]) / value, tolerance
+        ):
             return True
     return False
 
@@ -197,13 +237,25 @@ def _best_attempt(
 ) -> _Attempt | None:
     best: _Attempt | None = None
     is_large = np.median(sizes) >= _LARGE_UPDATE
-    scalings = (Scaling.WHOLE, Scaling.REWARDS) if is_large else (Scaling.FIXED, Scaling.WHOLE, Scaling.REWARDS)
+    scalings = (
+        (Scaling.WHOLE, Scaling.REWARDS)
+        if is_large
+        else (Scaling.FIXED, Scaling.WHOLE, Scaling.REWARDS)
+    )
     summed = np.median(sizes) / sizes
     for ratio in candidates:
-        for scale in (np.ones(len(sizes)), summed) if np.ptp(sizes) and not is_large else (np.ones(len(sizes)),):
-            own = gradient._replace(pull=gradient.pull * scale[:, None], tolerance=gradient.tolerance * scale)
+        for scale in (
+            (np.ones(len(sizes)), summed)
+            if np.ptp(sizes) and not is_large
+            else (np.ones(len(sizes)),)
+        ):
+            own = gradient._replace(
+                pull=gradient.pull * scale[:, None], tolerance=gradient.tolerance * scale
+            )
             if best is not None and best.fit.share >= NEARLY_ALL:  # Its form will do.
-                find: Callable[[Targets], Fit | None] = partial(refit, run, earlier=best.fit, scaling=best.fit.form.scaling)
+                find: Callable[[Targets], Fit | None] = partial(
+                    refit, run, earlier=best.fit, scaling=best.fit.form.scaling
+                )
             else:
                 find = partial(find_return, run, sources=sources, scalings=scalings, hint=hint)
             attempt = _attempt(run, parts, own, ratio, find)
@@ -212,7 +264,11 @@ def _best_attempt(
             if best and best.explained.all() and best.fit.form.scaling is scalings[0]:
                 return best
         # Every other ratio is 1 where this one is, so none would do better there.
-        is_hopeless = best and best.fit.share < HOPELESS and (np.abs(ratio.value - 1) < _SAME_RATIO).sum() >= FEWEST_SAMPLES / 2
+        is_hopeless = (
+            best
+            and best.fit.share < HOPELESS
+            and (np.abs(ratio.value - 1) < _SAME_RATIO).sum() >= FEWEST_SAMPLES / 2
+        )
         if best and (best.explained.all() or is_hopeless):
             break
     return best
@@ -234,7 +290,9 @@ def _attempt(
     weights = gradient.along_score(gradient.pull) / value
     tolerance = gradient.tolerance / (np.abs(gradient.score).max(axis=1) * value + 1e-300)
     others = np.column_stack([gradient.along_score(own) / value for own in gradient.entropies])
-    targets = Targets(samples, np.where(_near_one(gradient, ratio), weights, np.nan), tolerance, others)
+    targets = Targets(
+        samples, np.where(_near_one(gradient, ratio), weights, np.nan), tolerance, others
+    )
     fit = find(targets)
     if fit is None:
         return None
@@ -245,16 +303,22 @@ def _attempt(
         fit = refit(run, targets, fit, fit.form.scaling)
         loss = _loss(parts, gradient, ratio, fit)
     reading = read_return(run, fit, is_advantage=True)
-    explained = loss.explained & (reading.explained | ~np.isfinite(fit.targets.value) | (np.abs(fit.residual) > fit.tolerance))
+    explained = loss.explained & (
+        reading.explained | ~np.isfinite(fit.targets.value) | (np.abs(fit.residual) > fit.tolerance)
+    )
     if fit.form.scaling is Scaling.WHOLE:  # An update's scale may be its own, but not its sign.
         whole = fit.basis[:, 0] + fit.rewards * fit.basis[:, 1]
-        along = group_means(loss.weight * (whole - group_means(whole, samples.update)), samples.update)
+        along = group_means(
+            loss.weight * (whole - group_means(whole, samples.update)), samples.update
+        )
         explained &= (along * np.median(along) >= 0) | (group_sizes(samples.update) < _LARGE_UPDATE)
     # Whether a sample is stopped shows only if its weight is more than rounding.
     shows, clip = np.abs(loss.weight) > TIED * tolerance, None
     if (np.abs(value - 1) > SAME_FIGURE / 10).any() or (loss.stopped & shows).any():
         own = shows & explained
-        clip, agrees = ratio_clip(value[own] - 1, loss.weight[own] > 0, loss.stopped[own], samples.update[own])
+        clip, agrees = ratio_clip(
+            value[own] - 1, loss.weight[own] > 0, loss.stopped[own], samples.update[own]
+        )
         explained[own] = agrees
     return _Attempt(fit, reading, ratio, loss, clip, explained & np.isfinite(ratio.value))
 
@@ -262,14 +326,23 @@ def _attempt(
 def _loss(parts: Sequence[Part], gradient: _Gradient, ratio: Ratio, fit: Fit) -> _Loss:
     """Fit the whole gradient, with the fewest terms that will do."""
     has = ~np.isnan(np.hstack([part.gradient for part in parts])).all(axis=0)
-    both = zip(*(part.family.divergences(part.parameters, old) for part, old in zip(parts, ratio.old, strict=True)), strict=True)
+    both = zip(
+        *(
+            part.family.divergences(part.parameters, old)
+            for part, old in zip(parts, ratio.old, strict=True)
+        ),
+        strict=True,
+    )
     divergences = [np.nan_to_num(np.hstack(own)[:, has]) for own in both]
     divergences.append(gradient.score * (np.nan_to_num(ratio.value, nan=1.0) - 1)[:, None])
     best = None
     for extra in ([], *([own] for own in divergences if own.any())):
         for scheduled in (False, True):
             found = _fitted_loss(gradient, ratio, fit, extra, scheduled)
-            if best is None or found.explained.mean() > best.explained.mean() + (1 - best.explained.mean()) / 2:
+            if (
+                best is None
+                or found.explained.mean() > best.explained.mean() + (1 - best.explained.mean()) / 2
+            ):
                 best = found
             if best.explained.all() or fit.share < HOPELESS:
                 return best
@@ -277,7 +350,9 @@ def _loss(parts: Sequence[Part], gradient: _Gradient, ratio: Ratio, fit: Fit) ->
     return best
 
 
-def _fitted_loss(gradient: _Gradient, ratio: Ratio, fit: Fit, extra: list[Array], scheduled: bool) -> _Loss:
+def _fitted_loss(
+    gradient: _Gradient, ratio: Ratio, fit: Fit, extra: list[Array], scheduled: bool
+) -> _Loss:
     """With `scheduled`, each update has its own weight on the entropy and the divergence."""
     (count, width), updates = gradient.pull.shape, gradient.samples.update
     factors, factor_is_own = _factors(fit)
@@ -290,16 +365,32 @@ def _fitted_loss(gradient: _Gradient, ratio: Ratio, fit: Fit, extra: list[Array]
         credit = (weighted * ~stopped[:, None])[:, :, None] * factors[:, None]
         columns = np.concatenate([credit, penalties], axis=2).reshape(count * width, -1)
         weights = np.repeat(used / gradient.tolerance, width)
-        solved = least_squares(gradient.pull.ravel(), columns[:, ~is_own], weights, columns[:, is_own], np.repeat(updates, width))
+        solved = least_squares(
+            gradient.pull.ravel(),
+            columns[:, ~is_own],
+            weights,
+            columns[:, is_own],
+            np.repeat(updates, width),
+        )
         coefficients[:, ~is_own], coefficients[:, is_own] = solved.shared, solved.own[::width]
         on_factors, on_penalties = np.split(coefficients, [factors.shape[1]], axis=1)
-        weight, rest = (factors * on_factors).sum(axis=1), (penalties * on_penalties[:, None]).sum(axis=2)
+        weight, rest = (
+            (factors * on_factors).sum(axis=1),
+            (penalties * on_penalties[:, None]).sum(axis=2),
+        )
         if_stopped = np.abs(gradient.pull - rest).max(axis=1) / gradient.tolerance
-        if_not = np.abs(gradient.pull - rest - weight[:, None] * weighted).max(axis=1) / gradient.tolerance
+        if_not = (
+            np.abs(gradient.pull - rest - weight[:, None] * weighted).max(axis=1)
+            / gradient.tolerance
+        )
         stopped, misfit = if_stopped < if_not, np.minimum(if_stopped, if_not)
         if (misfit <= 1).all():
             break
-        used = _trimmed_by_update(misfit, updates) if is_own.any() else trimmed(misfit, np.isfinite(misfit))
+        used = (
+            _trimmed_by_update(misfit, updates)
+            if is_own.any()
+            else trimmed(misfit, np.isfinite(misfit))
+        )
     if scheduled:
         figures = [Interval(*map(float, np.quantile(own, [0.25, 0.75]))) for own in on_penalties.T]
     else:
@@ -307,7 +398,9 @@ def _fitted_loss(gradient: _Gradient, ratio: Ratio, fit: Fit, extra: list[Array]
         figures = list(map(Interval.around, on_penalties[0], errors))
     entropy = max(figures[: len(gradient.entropies)], key=lambda own: abs(own.middle))
     kl = Interval(-figures[-1].high, -figures[-1].low) if extra else None
-    residual = (misfit * gradient.tolerance)[misfit <= 1].max(initial=0) / (gradient.pull.std() + 1e-300)
+    residual = (misfit * gradient.tolerance)[misfit <= 1].max(initial=0) / (
+        gradient.pull.std() + 1e-300
+    )
     return _Loss(weight, stopped, rest, misfit <= 1, float(residual), entropy, kl)
 
 
@@ -317,7 +410,11 @@ def _factors(fit: Fit) -> tuple[Array, list[bool]]:
     whole, ones = rest + fit.rewards * rewards, np.ones(len(rest))
     if fit.form.scaling is Scaling.REWARDS:
         return np.column_stack([rewards, ones, rest]), [True, True, False]
-    return (whole[:, None], [False]) if fit.form.scaling is Scaling.FIXED else (np.column_stack([whole, ones]), [True, True])
+    return (
+        (whole[:, None], [False])
+        if fit.form.scaling is Scaling.FIXED
+        else (np.column_stack([whole, ones]), [True, True])
+    )
 
 
 def _may_be_stopped(gradient: _Gradient, ratio: Ratio) -> Array:
@@ -344,20 +441,40 @@ def _normalisation(run: Run, attempt: _Attempt, sizes: Array) -> tuple[Normalisa
 
     def is_affine(groups: Array, offset: bool) -> bool:
         own = np.column_stack([advantage, np.ones(len(weight))][: 1 + offset])
-        return bool((np.abs(robust(weight, own[:, :0], tolerance, own, groups).residual) <= tolerance).mean() >= NEARLY_ALL)
+        return bool(
+            (
+                np.abs(robust(weight, own[:, :0], tolerance, own, groups).residual) <= tolerance
+            ).mean()
+            >= NEARLY_ALL
+        )
 
-    slope = float(np.median(group_means(weight * advantage, updates) - group_means(weight, updates) * group_means(advantage, updates)) / max(np.median(group_means(advantage**2, updates) - group_means(advantage, updates) ** 2), 1e-300))
+    slope = float(
+        np.median(
+            group_means(weight * advantage, updates)
+            - group_means(weight, updates) * group_means(advantage, updates)
+        )
+        / max(
+            np.median(group_means(advantage**2, updates) - group_means(advantage, updates) ** 2),
+            1e-300,
+        )
+    )
     if fit.form.scaling is Scaling.FIXED or is_affine(0 * updates, offset=False):
         return Normalisation.NONE, float(weight @ advantage / (advantage @ advantage + 1e-300))
     spread = float(np.sign(slope) * np.median(np.sqrt(group_means(weight**2, updates))))
-    if (np.abs(group_means(weight, updates)) <= 100 * group_means(tolerance, updates)).mean() >= NEARLY_ALL:
+    if (
+        np.abs(group_means(weight, updates)) <= 100 * group_means(tolerance, updates)
+    ).mean() >= NEARLY_ALL:
         return Normalisation.MINIBATCH, spread
-    return Normalisation.BATCH if is_affine(run.round_of(samples.time), offset=True) else Normalisation.RESCALED, spread
+    return Normalisation.BATCH if is_affine(
+        run.round_of(samples.time), offset=True
+    ) else Normalisation.RESCALED, spread
 
 
 def _leaves_a_part_out(parts: Sequence[Part]) -> bool:
     """Whether one dimension of a Gaussian's mean never has a gradient, while another has."""
-    means = (np.split(part.gradient, 2, axis=1)[0] for part in parts if isinstance(part.family, Gaussian))
+    means = (
+        np.split(part.gradient, 2, axis=1)[0] for part in parts if isinstance(part.family, Gaussian)
+    )
     return any(0 < own.any(axis=0).sum() < own.shape[1] for own in means)
 
 
@@ -368,8 +485,12 @@ def _bare_rest(part: Part, attempt: _Attempt, sizes: Array) -> tuple[Array, Arra
     credit = (attempt.loss.weight * ~attempt.loss.stopped * attempt.ratio.value)[:, None]
     each = credit * np.split(part.family.score(part.parameters, part.action), 2, axis=1)[1] * scale
     totals = np.column_stack([group_means(own, updates) for own in each.T])
-    found = -part.bare.first[np.searchsorted(part.bare.update, updates).clip(max=len(part.bare) - 1)]
-    return found - totals, TIED * tolerances.relative(0) * group_means(np.abs(each).max(axis=1), updates)
+    found = -part.bare.first[
+        np.searchsorted(part.bare.update, updates).clip(max=len(part.bare) - 1)
+    ]
+    return found - totals, TIED * tolerances.relative(0) * group_means(
+        np.abs(each).max(axis=1), updates
+    )
 
 
 def _bare_agrees(part: Part, attempt: _Attempt, sizes: Array) -> Array:

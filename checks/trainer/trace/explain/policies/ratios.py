@@ -1,4 +1,4 @@
-"""Holds the policy that is trained against the one that acted: the probability ratio between them."""
+"""Holds the policy that is trained against the one that acted, by their probability ratio."""
 
 from __future__ import annotations
 
@@ -12,7 +12,14 @@ from ...result import Sample
 from ...rule import Mismatch, Mixup
 from .. import tolerances
 from ..run import Run
-from ..tolerances import FEWEST_FITTED_STEPS, FEWEST_SAMPLES, NEARLY_ALL, STANDARD_ERRORS, SYSTEMATIC, TIED
+from ..tolerances import (
+    FEWEST_FITTED_STEPS,
+    FEWEST_SAMPLES,
+    NEARLY_ALL,
+    STANDARD_ERRORS,
+    SYSTEMATIC,
+    TIED,
+)
 from .distributions import Gaussian, Part
 
 
@@ -31,7 +38,14 @@ class Ratio(NamedTuple):
     old: tuple[Array, ...]
 
 
-def earlier(part: Part, before: Array, after: Array | int = 0, *, untracked: bool = False, earliest: bool = False) -> Earlier:
+def earlier(
+    part: Part,
+    before: Array,
+    after: Array | int = 0,
+    *,
+    untracked: bool = False,
+    earliest: bool = False,
+) -> Earlier:
     """The latest or the earliest evaluation of each sample's observation, by any copy."""
     obs, count = part.samples.obs, len(part.samples)
     found = Earlier(part.parameters * np.nan, part.action * np.nan, np.full(count, -1))
@@ -40,7 +54,10 @@ def earlier(part: Part, before: Array, after: Array | int = 0, *, untracked: boo
         among = ("untracked", ~head.tracked) if untracked else None
         rows = own.outputs.find(obs, before, after, earliest=earliest, among=among)
         better = (rows >= 0) & ((found.time < 0) | ((head.time[rows] > found.time) != earliest))
-        found.parameters[better], found.scored[better] = own.parameters[rows[better]], own.scored[rows[better]]
+        found.parameters[better], found.scored[better] = (
+            own.parameters[rows[better]],
+            own.scored[rows[better]],
+        )
         found.time[better] = head.time[rows[better]]
     return found
 
@@ -61,10 +78,14 @@ def ratios(run: Run, parts: Sequence[Part]) -> list[Ratio]:
         [earlier(part, samples.time, acted, earliest=True) for part in parts],
     ):
         then = sum(
-            part.family.log_prob(old.parameters, np.where(np.isnan(old.scored), part.action, old.scored))
+            part.family.log_prob(
+                old.parameters, np.where(np.isnan(old.scored), part.action, old.scored)
+            )
             for part, old in zip(parts, olds, strict=True)
         )
-        found.append(Ratio(np.exp(np.clip(now - then, -60, 60)), tuple(old.parameters for old in olds)))
+        found.append(
+            Ratio(np.exp(np.clip(now - then, -60, 60)), tuple(old.parameters for old in olds))
+        )
     found.insert(1, found[0]._replace(value=np.ones(len(samples))))
     found = [own for own in found if np.isfinite(own.value).mean() >= NEARLY_ALL]
     recorded = recorded_ratio(run, parts[0])
@@ -73,7 +94,9 @@ def ratios(run: Run, parts: Sequence[Part]) -> list[Ratio]:
         found.insert(1, found[0]._replace(value=recorded))
     distinct: list[Ratio] = []
     for own in found:
-        if not any(np.allclose(own.value, other.value, 1e-4, 0, equal_nan=True) for other in distinct):
+        if not any(
+            np.allclose(own.value, other.value, 1e-4, 0, equal_nan=True) for other in distinct
+        ):
             distinct.append(own)
     return distinct
 
@@ -81,7 +104,9 @@ def ratios(run: Run, parts: Sequence[Part]) -> list[Ratio]:
 def recorded_ratio(run: Run, part: Part) -> Array:
     """The ratio as the trainer computed it, where it took it as an exponential."""
     samples, found = part.samples, np.full(len(part.samples), np.nan)
-    inputs, called = (own[samples.row] for own in (samples.outputs.head.input, samples.outputs.head.time))
+    inputs, called = (
+        own[samples.row] for own in (samples.outputs.head.input, samples.outputs.head.time)
+    )
     for outputs in run.of_kind(Kind.RATIO):
         rows = outputs.of_input(inputs, samples.time)
         rows = np.where(outputs.head.time[rows] > called, rows, -1)
@@ -103,10 +128,14 @@ def mismatches(run: Run, parts: Sequence[Part]) -> Iterator[tuple[Mismatch | Mix
     fresh = real & ~run.weights.changed_between(layers, run.steps.shown_at[obs], called)
     for part in parts:
         acted = when_acting(run, part)
-        logs = [part.family.log_prob(own, part.action) for own in (part.parameters, acted.parameters)]
+        logs = [
+            part.family.log_prob(own, part.action) for own in (part.parameters, acted.parameters)
+        ]
         same = np.abs(logs[0] - logs[1]) <= tolerance * (1 + np.abs(logs[0]))
         sent = part.sent[obs]
-        drawn = np.where(np.isnan(acted.scored) & (not isinstance(part.family, Gaussian)), sent, acted.scored)
+        drawn = np.where(
+            np.isnan(acted.scored) & (not isinstance(part.family, Gaussian)), sent, acted.scored
+        )
         other = real & (np.abs(part.action - drawn) > tolerance).any(axis=1)
         agree &= same & ~other
         if _often(obs, other):
@@ -118,8 +147,13 @@ def mismatches(run: Run, parts: Sequence[Part]) -> Iterator[tuple[Mismatch | Mix
             elif other.mean() >= SYSTEMATIC:
                 yield Mixup.OTHER_ACTION, example
         differs = fresh & ~same & np.isfinite(logs[1])
-        is_masked = [(own - own.max(axis=1, keepdims=True) < -50) for own in (part.parameters, acted.parameters)]
-        if not isinstance(part.family, Gaussian) and _often(obs, real & (is_masked[0] != is_masked[1]).any(axis=1) & np.isfinite(logs[1]) & fresh):
+        is_masked = [
+            (own - own.max(axis=1, keepdims=True) < -50)
+            for own in (part.parameters, acted.parameters)
+        ]
+        if not isinstance(part.family, Gaussian) and _often(
+            obs, real & (is_masked[0] != is_masked[1]).any(axis=1) & np.isfinite(logs[1]) & fresh
+        ):
             yield Mismatch.MASK, run.sample(obs[differs][0]) if differs.any() else None
         elif _often(obs, differs) and _carries_state(run, layers):
             row = np.flatnonzero(differs)[0]

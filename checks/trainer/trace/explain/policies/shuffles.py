@@ -42,11 +42,17 @@ def is_shuffled(run: Run, samples: Samples, weights: Array, entropy: Array, crit
 
 def _match(places: Array, advantages: Array, near: float) -> Array | None:
     """Which of the sorted advantages lie at these places between some two of them."""
-    low, high = (own.ravel() for own in np.meshgrid(advantages[:_EXTREMES], advantages[-_EXTREMES:]))
+    low, high = (
+        own.ravel() for own in np.meshgrid(advantages[:_EXTREMES], advantages[-_EXTREMES:])
+    )
     is_wide = high - low > 2 * advantages.std()
     low, span, last = low[is_wide], (high - low)[is_wide], len(advantages) - 1
     for place in places:
         found = np.searchsorted(advantages, low + (place - near) * span).clip(max=last)
         fits = np.abs(advantages[found] - low - place * span) <= near * span
         low, span = low[fits], span[fits]
-    return np.searchsorted(advantages, low[0] + (places - near) * span[0]).clip(max=last) if len(low) else None
+    return (
+        np.searchsorted(advantages, low[0] + (places - near) * span[0]).clip(max=last)
+        if len(low)
+        else None
+    )

@@ -58,7 +58,9 @@ def squashing(run: Run, actions: Outputs) -> Squashing | None:
 def gaussian(run: Run, actions: Outputs) -> Gaussian | None:
     """The distribution behind each action. Written by hand, its last numbers are log-deviations."""
     inputs, time, width = actions.head.input, actions.head.time, actions.width
-    heads = _of_the_actor(run, actions, Kind.GAUSSIAN)[:1] or _of_the_actor(run, actions, Kind.LAYER)
+    heads = _of_the_actor(run, actions, Kind.GAUSSIAN)[:1] or _of_the_actor(
+        run, actions, Kind.LAYER
+    )
     if sum(head.width for head in heads) != 2 * width:
         return None
     rows = [head.of_input(inputs, time) for head in heads]
@@ -80,7 +82,9 @@ def _of_the_actor(run: Run, actions: Outputs, kind: Kind) -> list[Outputs]:
 
 
 def _fitted(given: Array, drawn: Array) -> Squashing:
-    known = np.isfinite(drawn).all(axis=1) if drawn.shape == given.shape else np.zeros(len(given), bool)
+    known = (
+        np.isfinite(drawn).all(axis=1) if drawn.shape == given.shape else np.zeros(len(given), bool)
+    )
     if not known.any():
         return Squashing(given * np.nan, given[0] * np.nan, given[0] * np.nan, given + np.inf)
     squashed = np.tanh(drawn)

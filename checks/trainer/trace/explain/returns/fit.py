@@ -132,7 +132,11 @@ class Fit:
     def missing(self) -> dict[Column, Array]:
         """Likewise, whether the trainer never computed a value in that sum."""
         table = np.isnan(self.terms.table(self.terms.columns)).astype(float)
-        return dict(zip(self.terms.columns, self.paths.sums(table, 1.0)[self.paths.roots].T > 0, strict=True))
+        return dict(
+            zip(
+                self.terms.columns, self.paths.sums(table, 1.0)[self.paths.roots].T > 0, strict=True
+            )
+        )
 
     @cached_property
     def misfit(self) -> Array:
@@ -148,7 +152,10 @@ class Fit:
     @cached_property
     def basis(self) -> Array:
         """The return without its rewards, and its rewards."""
-        rest = sum((w * self.sums[own] for own, w in self.weights.items() if own != REWARD), 0 * self.rewards)
+        rest = sum(
+            (w * self.sums[own] for own, w in self.weights.items() if own != REWARD),
+            0 * self.rewards,
+        )
         return np.column_stack([rest, self.sums[REWARD]])
 
 
@@ -164,7 +171,10 @@ class Terms:
         samples, steps = targets.samples, run.steps
         self.paths = own = paths(run, samples, form.shape, form.source)
         self.doubt, self.alpha = np.zeros(len(own.step)), None
-        self.values = {Term.REWARD: _rewards(run, samples, own, form.reward), Term.CONSTANT: 1.0 + self.doubt}
+        self.values = {
+            Term.REWARD: _rewards(run, samples, own, form.reward),
+            Term.CONSTANT: 1.0 + self.doubt,
+        }
         self.baseline = np.zeros(len(samples))
         if form.source is None:
             return
@@ -174,11 +184,17 @@ class Terms:
         start = form.source.evaluate(run, own.query(samples, starts))
         mine = form.own_source or form.source
         query = paths(run, samples, form.shape, mine) if form.own_source else own
-        query = Paths(own.step, own.ending, own.successor, own.sample, own.roots, query.before, query.after)
+        query = Paths(
+            own.step, own.ending, own.successor, own.sample, own.roots, query.before, query.after
+        )
         current = mine.evaluate(run, query.query(samples, own.step))
         alpha = np.zeros(len(samples))
         if form.shape.horizon and (found.entropy.any() or current.entropy.any()):
-            soft = found if np.isfinite(found.value).mean() >= np.isfinite(current.value).mean() else current
+            soft = (
+                found
+                if np.isfinite(found.value).mean() >= np.isfinite(current.value).mean()
+                else current
+            )
             self.alpha = alpha = self._alpha(targets, form, soft.value, soft.entropy, soft.doubt)
         weight = alpha[own.sample]
         for term, values in ((Term.NEXT, found), (Term.START, start), (Term.OWN, current)):
@@ -195,14 +211,21 @@ class Terms:
     def table(self, columns: list[Column]) -> Array:
         """A row for each node."""
         own, endings = self.values, self.paths.ending
-        return np.column_stack([own[term] if at is None else np.where(endings == at, own[term], 0.0) for term, at in columns])
+        return np.column_stack(
+            [
+                own[term] if at is None else np.where(endings == at, own[term], 0.0)
+                for term, at in columns
+            ]
+        )
 
     def known_share(self, term: Term) -> float:
         """How often the trainer computed this value where an episode goes on."""
         inside = np.isin(self.paths.ending, [Ending.NONE, Ending.HORIZON])
         return float(np.isfinite(self.values[term][inside]).mean()) if inside.any() else 0.0
 
-    def _alpha(self, targets: Targets, form: Form, value: Array, entropy: Array, doubt: Array) -> Array:
+    def _alpha(
+        self, targets: Targets, form: Form, value: Array, entropy: Array, doubt: Array
+    ) -> Array:
         """The temperature of each update, from the samples that reach their horizon."""
         own, count = self.paths, len(targets.samples)
         node, rewards = own.roots, []
@@ -230,12 +253,22 @@ def fit(
     own, is_known = terms.paths, np.isfinite(targets.value)
     fitted = [column for column in terms.columns if _has_weight(column, form)]
     tolerance = targets.tolerance + own.sums(terms.doubt, 1.0)[own.roots]
-    problem = _Problem(terms, np.nan_to_num(terms.table(fitted)), targets, tolerance, form, ~_cut_short(run, targets))
+    problem = _Problem(
+        terms,
+        np.nan_to_num(terms.table(fitted)),
+        targets,
+        tolerance,
+        form,
+        ~_cut_short(run, targets),
+    )
     if form.shape.horizon == 1:
         solved, decay, decay_error = problem.solve(None)
     else:
         solved, decay, decay_error = problem.solve(_USUAL_DECAY if decay is None else decay)
-    names, alphas = [*fitted, BASELINE], 0 if terms.alpha is None else len(np.unique(targets.samples.update))
+    names, alphas = (
+        [*fitted, BASELINE],
+        0 if terms.alpha is None else len(np.unique(targets.samples.update)),
+    )
     return Fit(
         form,
         targets,
@@ -274,7 +307,11 @@ class _Problem(NamedTuple):
         for step in range(_STEPS if is_known.any() else 0):
             earlier, change = kept, 0.0
             if decay is None or step >= _UNTRIMMED_STEPS:
-                kept = trimmed(np.abs(solved.residual) / self.tolerance, is_known, harshly=self.form.many_strays)
+                kept = trimmed(
+                    np.abs(solved.residual) / self.tolerance,
+                    is_known,
+                    harshly=self.form.many_strays,
+                )
             if decay is not None:
                 parts = np.column_stack([sums[:, 0], sums[:, 1:] @ solved.weights[1:-2]])
                 slopes = own.slopes(parts, decay)[own.roots]
@@ -288,7 +325,9 @@ class _Problem(NamedTuple):
             misfits = (np.abs(solved.residual) / self.tolerance)[is_known]
             is_settled = abs(change) < max(1e-7, decay_error / 10) and (kept == earlier).all()
             before, misfit = misfit, float(np.median(misfits))
-            is_stuck = step > _UNTRIMMED_STEPS and misfit > before * (1 if self.form.many_strays else _PROGRESS)
+            is_stuck = step > _UNTRIMMED_STEPS and misfit > before * (
+                1 if self.form.many_strays else _PROGRESS
+            )
             if is_stuck or (is_settled and (step >= _UNTRIMMED_STEPS or misfits.max() <= 1)):
                 break
         return solved, decay or 0.0, decay_error if np.isfinite(decay_error) else 1.0
@@ -297,7 +336,9 @@ class _Problem(NamedTuple):
         targets, roots = self.targets, self.terms.paths.roots
         shared = np.column_stack([sums[roots], self.terms.baseline, np.zeros(len(roots)) + slope])
         wanted, updates = np.nan_to_num(targets.value), targets.samples.update
-        return _solve(wanted, shared, targets.others, kept / self.tolerance, updates, self.form.scaling)
+        return _solve(
+            wanted, shared, targets.others, kept / self.tolerance, updates, self.form.scaling
+        )
 
 
 class _Solved(NamedTuple):
@@ -318,12 +359,16 @@ def _solve(
     if scaling is Scaling.FIXED:
         found = least_squares(wanted, np.column_stack([shared, others]), weights)
         rewards = found.shared[0] * ones
-        return _Solved(found.shared[:count], found.errors[:count], rewards, ones, found.residual, freedom)
+        return _Solved(
+            found.shared[:count], found.errors[:count], rewards, ones, found.residual, freedom
+        )
     _, sizes = np.unique(updates[weights > 0], return_counts=True)
     freedom += int(np.minimum(sizes, 2 + others.shape[1] * (scaling is Scaling.WHOLE)).sum())
     if scaling is Scaling.REWARDS:
         own = np.column_stack([shared[:, 0], ones])
-        found = least_squares(wanted, np.column_stack([shared[:, 1:], others]), weights, own, updates)
+        found = least_squares(
+            wanted, np.column_stack([shared[:, 1:], others]), weights, own, updates
+        )
         found = found._replace(shared=found.shared[: count - 1], errors=found.errors[: count - 1])
         rewards, stretch, residual = found.own[:, 0], ones, found.residual
     else:
@@ -335,11 +380,18 @@ def _solve(
         stretch = np.where(np.abs(stretch) * spread > 1e-9, stretch, 1e-9 / spread)
         residual = found.residual / stretch
     scale = float(np.median(rewards[weights > 0])) if weights.any() else 0.0
-    return _Solved(np.append(scale, found.shared), np.append(0.0, found.errors), rewards, stretch, residual, freedom)
+    return _Solved(
+        np.append(scale, found.shared),
+        np.append(0.0, found.errors),
+        rewards,
+        stretch,
+        residual,
+        freedom,
+    )
 
 
 def _cut_short(run: Run, targets: Targets) -> Array:
-    """A minority of steps in mid-episode whose target is their bare reward. They would bend a fit."""
+    """A few steps in mid-episode whose target is their bare reward. They would bend a fit."""
     obs = targets.samples.obs
     inside = run.steps.ending[obs] == Ending.NONE
     bare = inside & (np.abs(targets.value - run.steps.reward[obs]) <= targets.tolerance)
@@ -351,7 +403,9 @@ def _has_weight(column: Column, form: Form) -> bool:
     if ending is None or term is Term.NEXT:
         return ending is not Ending.NONE or form.shape.horizon is None
     if ending is Ending.NONE:
-        return term is Term.OWN and (form.own_source is not None or form.shape.order is not Order.NEXT)
+        return term is Term.OWN and (
+            form.own_source is not None or form.shape.order is not Order.NEXT
+        )
     if ending is Ending.HORIZON:
         return term is Term.OWN and form.free
     if ending is Ending.TERMINATED:
@@ -367,8 +421,12 @@ def _rewards(run: Run, samples: Samples, own: Paths, reward: Reward) -> Array:
         return steps.reward[run.previous[own.step]]
     if reward is Reward.NEXT:
         following = steps.following[own.step]
-        return steps.reward[np.where(run.is_dummy[following], steps.following[following], following)]
+        return steps.reward[
+            np.where(run.is_dummy[following], steps.following[following], following)
+        ]
     if reward is Reward.BATCH_MEAN:
-        return group_means(steps.reward[own.step], samples.update[own.sample])
+        batches = run.samples(samples.outputs)  # These samples may be only some of each batch.
+        means = np.bincount(batches.update, steps.reward[batches.obs]) / np.bincount(batches.update)
+        return means[samples.update[own.sample]]
     paid = steps.paid[own.step]
     return {Reward.PAID: paid, Reward.SIGN: np.sign(paid)}.get(reward, steps.reward[own.step])

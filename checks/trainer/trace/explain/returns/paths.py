@@ -1,4 +1,4 @@
-"""The steps whose rewards a sample's return sums, as a graph in which each step has one successor."""
+"""The steps whose rewards a sample's return sums, as a graph where each has one successor."""
 
 from __future__ import annotations
 
@@ -51,7 +51,9 @@ class Paths:
     def query(self, samples: Samples, obs: Array) -> Query:
         """Ask about an observation for each node."""
         own = self.sample
-        return Query(obs, self.before[own], self.after[own], samples.position[own], samples.obs[own])
+        return Query(
+            obs, self.before[own], self.after[own], samples.position[own], samples.obs[own]
+        )
 
     def sums(self, terms: Array, decay: float) -> Array:
         """For each node: its own row of terms, plus `decay` times its successor's sum."""
@@ -90,7 +92,9 @@ def paths(run: Run, samples: Samples, shape: Shape, source: Source | None) -> Pa
     keys = frontier = np.unique(root_keys)
     seen = set(keys.tolist())
     while len(frontier):
-        _, later = _next(run, frontier % size, samples.time[firsts[frontier // size]], shape, dummies)
+        _, later = _next(
+            run, frontier % size, samples.time[firsts[frontier // size]], shape, dummies
+        )
         new = set((frontier // size * size + later)[later >= 0].tolist()) - seen
         seen |= new
         frontier = np.array(list(new), int)
@@ -111,7 +115,9 @@ def _bounded(
             goes_on = np.isin(ending, [Ending.NONE, Ending.ROLLOUT_END, *shape.runs_on])
             ending, later = np.where(goes_on, Ending.HORIZON, ending), np.full(len(step), -1)
         count += len(step)
-        columns.append((step, ending, np.where(later >= 0, count + np.cumsum(later >= 0) - 1, -1), sample))
+        columns.append(
+            (step, ending, np.where(later >= 0, count + np.cumsum(later >= 0) - 1, -1), sample)
+        )
         step, sample = later[later >= 0], sample[later >= 0]
     step, ending, successor, sample = map(np.concatenate, zip(*columns, strict=True))
     return Paths(step, ending, successor, sample, np.arange(len(samples)), before, after)
@@ -127,7 +133,9 @@ def _next(run: Run, step: Array, time: Array, shape: Shape, dummies: bool) -> tu
         later = np.where(steps.final[later] & run.is_dummy[later], steps.following[later], later)
     goes_on = np.isin(ending, [Ending.NONE, *shape.runs_on])
     is_taken = run.is_step(later, time)
-    ending = np.where(goes_on & ~is_taken & (ending != Ending.TERMINATED), Ending.ROLLOUT_END, ending)
+    ending = np.where(
+        goes_on & ~is_taken & (ending != Ending.TERMINATED), Ending.ROLLOUT_END, ending
+    )
     if shape.order is not Order.NEXT:
         later = (run.previous if shape.order is Order.PREVIOUS else run.next_in_order)[step]
         rounds = np.searchsorted(run.networks.updates.time, run.acted_at[[step, later]])
@@ -146,6 +154,9 @@ def _window(run: Run, samples: Samples, source: Source | None) -> tuple[Array, A
         times = np.unique(np.concatenate([[0], *(head.time[~head.tracked] for head in heads)]))
         return times[np.searchsorted(times, samples.time) - 1].astype(int) + 1, never
     # From the last update before the step to the first of this head's after it.
-    updates, own = np.append(0, run.networks.updates.time), np.append(np.unique(samples.time), NEVER)
+    updates, own = (
+        np.append(0, run.networks.updates.time),
+        np.append(np.unique(samples.time), NEVER),
+    )
     acted = run.acted_at[samples.obs]
     return own[np.searchsorted(own, acted)], updates[np.searchsorted(updates, acted) - 1]

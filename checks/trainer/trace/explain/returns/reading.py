@@ -8,7 +8,18 @@ import numpy as np
 
 from ...recording import Array, Ending, Kind, Use
 from ...result import Cell
-from ...rule import AtEnding, Bootstrap, Drift, Interval, NextValue, Order, ReturnRule, Scaling, Twins, ValueRule
+from ...rule import (
+    AtEnding,
+    Bootstrap,
+    Drift,
+    Interval,
+    NextValue,
+    Order,
+    ReturnRule,
+    Scaling,
+    Twins,
+    ValueRule,
+)
 from ..policies.squashing import squashing
 from ..regression import group_means, group_sizes
 from ..run import Run
@@ -53,7 +64,9 @@ def _standardised(fit: Fit, prediction: Array) -> Array:
     known = np.isfinite(fit.targets.value)
     for freedom in (1, 0):
         standard = centred / np.sqrt(group_means(centred**2, updates) * sizes / (sizes - freedom))
-        if (np.abs(standard - fit.targets.value) <= TIED * fit.tolerance)[known].mean() >= NEARLY_ALL:
+        if (np.abs(standard - fit.targets.value) <= TIED * fit.tolerance)[
+            known
+        ].mean() >= NEARLY_ALL:
             return np.where(known, prediction, standard)
     return prediction
 
@@ -66,7 +79,9 @@ class _Reader:
         present = {ending for _, ending in fit.sums}
         self.endings = [e for e in Ending if e in present - {Ending.NONE, Ending.HORIZON}]
         self._scale = float(np.median(fit.rewards[self._known]))
-        inside = self._weight((Term.NEXT, Ending.HORIZON if fit.form.shape.horizon else Ending.NONE))
+        inside = self._weight(
+            (Term.NEXT, Ending.HORIZON if fit.form.shape.horizon else Ending.NONE)
+        )
         self._unit = self._unit_of_value(inside) if is_advantage else 1.0
         apart = fit.form.own_source is not None or fit.form.shape.order is not Order.NEXT
         carried = 0.0 if fit.form.shape.horizon or apart else fit.decay
@@ -84,13 +99,26 @@ class _Reader:
         fitted = sum((w * fit.sums[term, ending] for term, w in weights.items()), 0 * fit.rewards)
         rest = fit.residual + fitted / fit.stretch
         forms = self._forms(ending)
-        due = forms[Bootstrap.NOTHING if ending is Ending.TERMINATED else Bootstrap.NEXT] if fit.form.source else 0 * rest
-        last = np.flatnonzero(own)[np.argmax((fit.sums[Term.CONSTANT, ending] + 1e-3 * np.tanh(np.nan_to_num(np.abs(rest - due))))[own])]
+        due = (
+            forms[Bootstrap.NOTHING if ending is Ending.TERMINATED else Bootstrap.NEXT]
+            if fit.form.source
+            else 0 * rest
+        )
+        last = np.flatnonzero(own)[
+            np.argmax(
+                (
+                    fit.sums[Term.CONSTANT, ending]
+                    + 1e-3 * np.tanh(np.nan_to_num(np.abs(rest - due)))
+                )[own]
+            )
+        ]
         found = fit.targets.value[last]
         example = self._run.sample(self._samples.obs[last], found, found - rest[last] + due[last])
         is_exact = (np.abs(fit.residual) <= fit.tolerance)[own].mean() >= NEARLY_ALL
         if ending in fit.form.shape.runs_on:
-            return AtEnding(Bootstrap.RUNS_ON if is_exact else Bootstrap.UNEXPLAINED, steps, {}, example)
+            return AtEnding(
+                Bootstrap.RUNS_ON if is_exact else Bootstrap.UNEXPLAINED, steps, {}, example
+            )
         matches = [
             bootstrap
             for bootstrap, part in forms.items()
@@ -106,7 +134,9 @@ class _Reader:
         if not matches:
             return AtEnding(Bootstrap.UNEXPLAINED, steps, {}, example)
         # Where every value is 0, or is not discounted but dropped, the forms cannot be told apart.
-        is_blind = {Bootstrap.NOTHING, Bootstrap.NEXT} <= set(matches) and self._gamma.excludes(0, SAME_FIGURE)
+        is_blind = {Bootstrap.NOTHING, Bootstrap.NEXT} <= set(matches) and self._gamma.excludes(
+            0, SAME_FIGURE
+        )
         return AtEnding(Bootstrap.UNSEEN if is_blind else matches[0], steps, {}, example)
 
     def rule(self, endings: dict[Ending, AtEnding], explained: Array) -> ReturnRule:
@@ -122,25 +152,43 @@ class _Reader:
         is_bare = np.abs(value - self._scale * run.steps.reward[obs]) <= fit.tolerance
         short = self._known & ~explained & is_bare & (run.steps.ending[obs] == Ending.NONE)
         inner = np.flatnonzero(self._known & (run.steps.ending[obs] == Ending.NONE))
-        turned = np.sign(np.corrcoef(run.steps.paid, run.steps.reward)[0, 1]) if run.steps.reward[obs].std() > 0 else 1
+        turned = (
+            np.sign(np.corrcoef(run.steps.paid, run.steps.reward)[0, 1])
+            if run.steps.reward[obs].std() > 0
+            else 1
+        )
         sign = -1 if turned < 0 else 1
-        layers = [layer for head in (form.source.heads if form.source else ()) for layer in head.outputs.layers]
-        uses = (Use.MASKED, Use.SCALED, Use.BOUNDED, Use.CHOSEN) if layers else (Use.WEIGHTED, Use.COMPARED)
+        layers = [
+            layer
+            for head in (form.source.heads if form.source else ())
+            for layer in head.outputs.layers
+        ]
+        uses = (
+            (Use.MASKED, Use.SCALED, Use.BOUNDED, Use.CHOSEN)
+            if layers
+            else (Use.WEIGHTED, Use.COMPARED)
+        )
         return ReturnRule(
             self._gamma,
             None if form.shape.horizon == 1 else Interval.around(fit.decay, fit.decay_error),
             form.shape.horizon,
-            sign * self._scale / unit if abs(self._scale * run.steps.reward[obs].std()) > TIED * np.median(fit.tolerance * np.abs(fit.stretch)) or not run.steps.reward[obs].std() else 0.0,
+            sign * self._scale / unit
+            if abs(self._scale * run.steps.reward[obs].std())
+            > TIED * np.median(fit.tolerance * np.abs(fit.stretch))
+            or not run.steps.reward[obs].std()
+            else 0.0,
             self._figure(CONSTANT) / unit,
             baseline.middle / unit if baseline.excludes(0, margin) else 0.0,
             self._figure((Term.OWN, Ending.HORIZON)) / unit,
-            source and self._value_rule(source),
+            self._value_rule(source) if source else None,
             endings,
             form.shape.order,
             form.reward,
             form.scaling,
             len(np.unique(obs[short])),
-            run.sample(obs[np.flatnonzero(short)[0] if short.any() else inner[0]]) if len(inner) else None,
+            run.sample(obs[np.flatnonzero(short)[0] if short.any() else inner[0]])
+            if len(inner)
+            else None,
             self._timeline(endings),
             run.where(layers or self._samples.outputs.layers, *uses),
         )
@@ -160,7 +208,9 @@ class _Reader:
 
     def _weight(self, column: Column) -> Interval:
         error = self._fit.errors.get(column, 0.0)
-        return Interval.around(self._fit.weights.get(column, 0.0), error if np.isfinite(error) else 0.0)
+        return Interval.around(
+            self._fit.weights.get(column, 0.0), error if np.isfinite(error) else 0.0
+        )
 
     def _figure(self, column: Column) -> float:
         """A weight, or 0 if it may be that."""
@@ -178,7 +228,8 @@ class _Reader:
         forms = {Bootstrap.NOTHING: 0 * reward}
         if fit.form.source is not None:
             value = {
-                term: self._unit * np.where(fit.missing[term, ending], np.nan, fit.sums[term, ending])
+                term: self._unit
+                * np.where(fit.missing[term, ending], np.nan, fit.sums[term, ending])
                 for term in (Term.NEXT, Term.START, Term.OWN)
             }
             gamma = self._gamma.middle
@@ -186,7 +237,11 @@ class _Reader:
                 # There the sum is one of differences, and every step takes its own value off.
                 forms[Bootstrap.NOTHING] = -np.nan_to_num(value[Term.OWN])
             base = forms[Bootstrap.NOTHING]
-            forms = {Bootstrap.NEXT: base + gamma * value[Term.NEXT]} | forms if ending is not Ending.TERMINATED else forms
+            forms = (
+                {Bootstrap.NEXT: base + gamma * value[Term.NEXT]} | forms
+                if ending is not Ending.TERMINATED
+                else forms
+            )
             forms[Bootstrap.NEXT] = base + gamma * value[Term.NEXT]
             forms[Bootstrap.START] = base + gamma * value[Term.START]
             forms[Bootstrap.OWN] = base + gamma * value[Term.OWN]
@@ -218,13 +273,20 @@ class _Reader:
             chosen, wanted = head.chosen_for[rows], query.obs[last]
             if last.any() and (chosen == query.origin[last]).mean() >= NEARLY_ALL:
                 choice = NextValue.EARLY
-            elif last.any() and (chosen != wanted).mean() >= NEARLY_ALL and np.isfinite(chosen).any():
+            elif (
+                last.any() and (chosen != wanted).mean() >= NEARLY_ALL and np.isfinite(chosen).any()
+            ):
                 undecided.add("choice")
             noise, noise_clip = _target_noise(run, head.outputs.head.given[rows[rows >= 0]])
         alpha = None
         if fit.terms.alpha is not None and np.abs(np.median(fit.terms.alpha)) > SAME_FIGURE / 10:
-            alpha = Drift(float(fit.terms.alpha[self._known][0]), float(fit.terms.alpha[self._known][-1]))
-        has_masks = (run.steps.forbidden >= 0).any() and source.choice in (NextValue.MAX, NextValue.DOUBLE)
+            alpha = Drift(
+                float(fit.terms.alpha[self._known][0]), float(fit.terms.alpha[self._known][-1])
+            )
+        has_masks = (run.steps.forbidden >= 0).any() and source.choice in (
+            NextValue.MAX,
+            NextValue.DOUBLE,
+        )
         layers = [layer for own in source.heads for layer in own.outputs.layers]
         return ValueRule(
             choice,
@@ -242,9 +304,16 @@ class _Reader:
     def _timeline(self, endings: dict[Ending, AtEnding]) -> tuple[tuple[Cell, ...], ...]:
         """The last observations of each copy's first rollout, or its first steps."""
         run, steps, samples = self._run, self._run.steps, self._samples
-        at_edge = run.is_rollout_end(samples.obs, samples.time) & (self._fit.form.shape.horizon is None)
+        at_edge = run.is_rollout_end(samples.obs, samples.time) & (
+            self._fit.form.shape.horizon is None
+        )
         edges, trained = set(samples.obs[at_edge].tolist()), set(samples.obs.tolist())
-        sources = {Bootstrap.NOTHING: "", Bootstrap.START: "start", Bootstrap.RUNS_ON: "start", Bootstrap.LOST: ""}
+        sources = {
+            Bootstrap.NOTHING: "",
+            Bootstrap.START: "start",
+            Bootstrap.RUNS_ON: "start",
+            Bootstrap.LOST: "",
+        }
 
         def cell(index: int) -> Cell:
             if steps.final[index]:
@@ -253,7 +322,9 @@ class _Reader:
             due = "" if ending is Ending.TERMINATED else "next"
             known = endings.get(ending, AtEnding(Bootstrap.UNSEEN)).bootstrap
             source = sources.get(known, "next" if known is Bootstrap.NEXT else due)
-            source = source * self._gamma.excludes(0, SAME_FIGURE) if ending is Ending.NONE else source
+            source = (
+                source * self._gamma.excludes(0, SAME_FIGURE) if ending is Ending.NONE else source
+            )
             name = "rollout end" if index in edges else _DRAWN_ENDINGS.get(ending, "truncated")
             return Cell(name, source, due)
 
@@ -268,23 +339,38 @@ class _Reader:
 
 def _settings(run: Run, source: Source) -> dict[str, object]:
     outputs = source.heads[0].outputs
-    from_copy = run.is_copy(outputs) or (not outputs.is_trained and run.weights.is_idle(outputs.layers) and _has_twin(run, source))
-    return {"choice": source.choice, "twins": source.twins, "from_copy": from_copy, "masked": source.masked}
+    from_copy = run.is_copy(outputs) or (
+        not outputs.is_trained and run.weights.is_idle(outputs.layers) and _has_twin(run, source)
+    )
+    return {
+        "choice": source.choice,
+        "twins": source.twins,
+        "from_copy": from_copy,
+        "masked": source.masked,
+    }
 
 
 def _has_twin(run: Run, source: Source) -> bool:
     """Whether more than one network of this shape is trained."""
     outputs = source.heads[0].outputs
-    alike = (own for own in run.of_kind(outputs.kind) if own.name == outputs.name and own.is_trained)
+    alike = (
+        own for own in run.of_kind(outputs.kind) if own.name == outputs.name and own.is_trained
+    )
     takes_action = source.heads[0].takes_action
     alike = (own for own in alike if (own.head.given >= 0).any() == takes_action)
-    return (takes_action or source.heads[0].actions > 1) and len({run.originals(own) for own in alike}) > 1
+    return (takes_action or source.heads[0].actions > 1) and len(
+        {run.originals(own) for own in alike}
+    ) > 1
 
 
 def _target_noise(run: Run, given: Array) -> tuple[float | None, float | None]:
     """The deviation of the noise on the next actions, and its bound if it is clipped."""
     actions = run.outputs[given[0, 0]] if len(given) and given[0, 0] >= 0 else None
-    own = [head for head in run.of_kind(Kind.SQUASH) if actions and set(head.layers) <= set(actions.layers)]
+    own = [
+        head
+        for head in run.of_kind(Kind.SQUASH)
+        if actions and set(head.layers) <= set(actions.layers)
+    ]
     if actions is None or not own or (squashed := squashing(run, actions)) is None:
         return None, None
     rows = given[given[:, 0] == given[0, 0], 1]

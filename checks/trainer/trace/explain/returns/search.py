@@ -1,4 +1,4 @@
-"""Tries the forms of return that we know, the unsound ones too, until one reproduces the targets."""
+"""Tries the known forms of return, the unsound ones too, until one reproduces the targets."""
 
 from __future__ import annotations
 
@@ -39,14 +39,16 @@ def find_return(
         return None
     if hint is not None:
         theirs = hint.targets.value
-        is_twin = theirs.shape == targets.value.shape and np.allclose(theirs, targets.value, 0, 1e-3, True)
+        is_twin = theirs.shape == targets.value.shape and np.allclose(
+            theirs, targets.value, 0, 1e-3, True
+        )
         for scaling in [hint.form.scaling] if is_twin else scalings:
             form = hint.form._replace(scaling=scaling)
             if is_twin or fit(run, few, form, decay=hint.decay).share >= NEARLY_ALL:
                 whole = refit(run, targets, hint, scaling)
                 if whole.share == 1 or is_twin:
                     return whole
-    plain = []
+    plain: list[Fit] = []
     for form, terms in _plain_forms(run, few, sources, scalings[0], replays(run, targets.samples)):
         if any(own.share == 1 and own.form.shape != form.shape for own in plain):
             break
@@ -87,8 +89,9 @@ def _plain_forms(
         seen = set()
         for source in [*sources, None] if horizon in (1, None) else sources:
             # A replayed target is made anew, unless several batches are prepared at once.
-            is_fresh = source is None or source.timing is Timing.FRESH
-            if not is_fresh and horizon != 1 and (replayed or (horizon and source.timing is Timing.ACTED)):
+            timing = Timing.FRESH if source is None else source.timing
+            is_stale = timing is not Timing.FRESH and horizon != 1
+            if is_stale and (replayed or (horizon and timing is Timing.ACTED)):
                 continue
             terms = Terms(run, targets, form := Form(source, Shape(horizon), scaling))
             if source is not None:
@@ -121,7 +124,9 @@ def _varied(run: Run, targets: Targets, plain: list[Fit], scalings: Sequence[Sca
     if best.share < HOPELESS or best.form.source is None:
         return [best]
     others = (own.form.source for own in plain if own.form.shape.horizon == best.form.shape.horizon)
-    rivals = [fit(run, targets, best.form._replace(source=own), decay=best.decay) for own in others if own]
+    rivals = [
+        fit(run, targets, best.form._replace(source=own), decay=best.decay) for own in others if own
+    ]
     top = max(own.share for own in (*rivals, best))
     return [own for own in (*rivals, best) if own.share == top]
 
@@ -138,7 +143,11 @@ def _variations(run: Run, form: Form, scalings: Sequence[Scaling]) -> Iterator[F
     yield form._replace(many_strays=True)
     for scaling in scalings:
         for runs_on in (_CUTS, _CUTS | {Ending.TERMINATED}, frozenset([Ending.TERMINATED])):
-            yield free._replace(shape=shape._replace(runs_on=runs_on), scaling=scaling) if is_sum else None
+            yield (
+                free._replace(shape=shape._replace(runs_on=runs_on), scaling=scaling)
+                if is_sum
+                else None
+            )
     for timing in Timing:
         other = form.source and form.source.timing is not timing and shape.horizon is None
         own = form.source and Source(**{**vars(form.source), "timing": timing})
@@ -158,5 +167,8 @@ def _some(targets: Targets) -> Targets:
     count = max(_TRIED_UPDATES, int(_TRIED_TARGETS / np.median(sizes)))
     chosen = np.unique(np.linspace(0, len(updates) - 1, count).astype(int))
     most = max(_TRIED_TARGETS // len(chosen), 1)
-    rows = [starts[own] + np.linspace(0, sizes[own] - 1, min(most, sizes[own])).astype(int) for own in chosen]
+    rows = [
+        starts[own] + np.linspace(0, sizes[own] - 1, min(most, int(sizes[own]))).astype(int)
+        for own in chosen
+    ]
     return known[np.concatenate(rows)]

@@ -63,7 +63,9 @@ def log_softmax(logits: Array) -> Array:
 class ValueHead:
     """A head that may give values: one for the state, or one for each discrete action."""
 
-    def __init__(self, run: Run, outputs: Outputs, actions: int, actions_first: bool = True) -> None:
+    def __init__(
+        self, run: Run, outputs: Outputs, actions: int, actions_first: bool = True
+    ) -> None:
         self.outputs, self.actions = outputs, actions
         self._run, self._actions_first = run, actions_first
 
@@ -172,7 +174,9 @@ class Source:
         if self.choice in (NextValue.STATE, NextValue.MEAN):
             return Values(table.mean(axis=1), nothing, nothing)
         actions = self._actions(run, query, table)
-        return Values(np.where(actions >= 0, table[np.arange(len(table)), actions], np.nan), nothing, nothing)
+        return Values(
+            np.where(actions >= 0, table[np.arange(len(table)), actions], np.nan), nothing, nothing
+        )
 
     def _actions(self, run: Run, query: Query, table: Array) -> Array:
         if self.choice is NextValue.TAKEN:
@@ -209,7 +213,8 @@ def value_heads(run: Run) -> list[ValueHead]:
             continue
         larger = (own for own in wholes if own is not outputs and not outputs.is_over_atoms)
         is_part = any(
-            set(outputs.layers) <= set(own.layers) and (own.is_over_atoms or _outranks(run, own, outputs))
+            set(outputs.layers) <= set(own.layers)
+            and (own.is_over_atoms or _outranks(run, own, outputs))
             for own in larger
         )
         if is_part or taken & set(run.originals(outputs)):
@@ -219,8 +224,12 @@ def value_heads(run: Run) -> list[ValueHead]:
             found.append(ValueHead(run, outputs, 1))
         elif actions and outputs.width == actions * max(atoms, 1):
             found.append(ValueHead(run, outputs, actions))
-        elif actions and not outputs.width % actions and outputs.width >= _FEWEST_QUANTILES * actions:
-            found.append(ValueHead(run, outputs, actions, _actions_come_first(run, outputs, actions)))
+        elif (
+            actions and not outputs.width % actions and outputs.width >= _FEWEST_QUANTILES * actions
+        ):
+            found.append(
+                ValueHead(run, outputs, actions, _actions_come_first(run, outputs, actions))
+            )
     return found
 
 
@@ -273,6 +282,10 @@ def _outranks(run: Run, module: Outputs, layer: Outputs) -> bool:
 def _actions_come_first(run: Run, outputs: Outputs, actions: int) -> bool:
     """A loss pulls at the quantiles of one action, which shows how they are laid out."""
     trained = (own for own in run.outputs if own.width == outputs.width and own.is_trained)
-    pulled = next((own.head.gradients.first != 0 for own in trained), np.zeros((0, outputs.width), bool))
+    pulled = next(
+        (own.head.gradients.first != 0 for own in trained), np.zeros((0, outputs.width), bool)
+    )
     first = pulled.reshape(len(pulled), actions, outputs.width // actions).any(axis=2).sum()
-    return bool(first <= pulled.reshape(len(pulled), outputs.width // actions, actions).any(axis=1).sum())
+    return bool(
+        first <= pulled.reshape(len(pulled), outputs.width // actions, actions).any(axis=1).sum()
+    )

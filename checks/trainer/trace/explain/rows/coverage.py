@@ -1,4 +1,4 @@
-"""Counts a head's samples: those that a rule reproduces, how often they come, and those left out."""
+"""Counts a head's samples: those that a rule reproduces, their cadence, and those left out."""
 
 from __future__ import annotations
 
@@ -54,11 +54,13 @@ def coverage(
             run.is_rollout_end(obs, samples.time[placed]), Ending.ROLLOUT_END, run.steps.ending[obs]
         )
         commonest = np.bincount(endings).argmax()
-        ending = Ending(commonest) if (endings == commonest).mean() >= NEARLY_ALL else None
+        ending = Ending(int(commonest)) if (endings == commonest).mean() >= NEARLY_ALL else None
         numbers = () if found is None or due is None else (found[placed[0]], due[placed[0]])
         example = run.sample(obs[0], *(numbers if exact else ()))
     unplaced = len(strays) - len(placed)
-    return Coverage(len(samples), len(strays), residual, bool(exact), unplaced, ending, example, start_up)
+    return Coverage(
+        len(samples), len(strays), residual, bool(exact), unplaced, ending, example, start_up
+    )
 
 
 def cadence(run: Run, samples: Samples) -> Cadence:
@@ -72,10 +74,13 @@ def cadence(run: Run, samples: Samples) -> Cadence:
     whole[-1:] = False
     gaps = np.diff(rounds, append=0)
     for start, _ in run.networks.paused:
-        whole &= rounds != rounds[max(np.searchsorted(rounds, run.round_of(start), "right") - 1, 0)]
+        begun = int(np.searchsorted(rounds, run.round_of(start), "right"))
+        whole &= rounds != rounds[max(begun - 1, 0)]
     per_step = float(counts[whole].sum() / gaps[whole].sum()) if whole.any() else None
     epochs = share = None
-    own = samples[run.is_step(samples.obs, samples.time) & np.isin(run.round_of(samples.time), rounds[whole])]
+    own = samples[
+        run.is_step(samples.obs, samples.time) & np.isin(run.round_of(samples.time), rounds[whole])
+    ]
     if len(own) and not replays(run, samples):
         trained = np.unique(own.obs)
         copies = np.isin(run.steps.copy, run.steps.copy[trained])
@@ -127,7 +132,9 @@ def _last_dropped(run: Run, draws: Array) -> int:
 def _holes(run: Run, draws: Array) -> Array:
     """Steps that are never drawn, between two that are drawn often."""
     steps = run.steps
-    after = np.where(steps.final[steps.following], steps.following[steps.following], steps.following)
+    after = np.where(
+        steps.final[steps.following], steps.following[steps.following], steps.following
+    )
     around = np.minimum(draws[run.previous], draws[after])
     ends = (steps.stepped_at < NEVER) & (steps.ending != Ending.NONE)
     # A kind of step that is always left out is another matter.

@@ -23,7 +23,7 @@ def input_form(run: Run, layers: Collection[int]) -> InputForm | None:
         ids, raw = run.placement.ids[table.index], run.placement.raw[table.index]
         for layer in set(layers) & set(table.layer.tolist()):
             own = np.flatnonzero((table.layer == layer) & (ids >= 0))
-            # A running normaliser starts as the identity, so a change from raw to rescaled is sound.
+            # A running normaliser starts as the identity, so raw and then rescaled is sound.
             rescaled = np.maximum.accumulate(~raw[own])
             relapses = np.unique(ids[own[rescaled & raw[own]]])
             if len(relapses) >= FEWEST_FITTED_STEPS and (~raw[own]).sum() >= len(relapses):
@@ -44,10 +44,16 @@ def returned_policy(recording: Recording) -> ReturnedPolicy | None:
     (times, obs), (mode_time, mode_line) = recording.tried.T, recording.networks.train_mode
     ids, verdicts = place(recording).ids, []
     for table in recording.networks.inputs:
-        trained = np.flatnonzero((table.time < times[0]) & (ids[table.index] >= 0) & (table.layer >= 0))
+        trained = np.flatnonzero(
+            (table.time < times[0]) & (ids[table.index] >= 0) & (table.layer >= 0)
+        )
         latest = dict(zip(ids[table.index[trained]].tolist(), trained, strict=True))
         rows = table.rows[:, 1:] if table.images else table.rows
-        spread = rows[list(latest.values())].std(axis=0) + 0.1 * table.images * rows.max() if latest else 0
+        spread = (
+            rows[list(latest.values())].std(axis=0) + 0.1 * table.images * rows.max()
+            if latest
+            else 0
+        )
         for start, end, own in zip(times, [*times[1:], NEVER], obs.tolist(), strict=True):
             given = np.flatnonzero((table.time > start) & (table.time < end) & (table.layer >= 0))
             if len(given) == 0 or own not in latest:

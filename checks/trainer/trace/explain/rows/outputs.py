@@ -91,7 +91,9 @@ class Outputs:
         keys, rows = self._indices[name]
         low, high = wanted * NEVER + after, wanted * NEVER + np.minimum(before, NEVER - 1)
         places = np.searchsorted(keys[:-1], low if earliest else high) - (not earliest)
-        return np.where((keys[places] >= low) & (keys[places] < high) & (wanted >= 0), rows[places], -1)
+        return np.where(
+            (keys[places] >= low) & (keys[places] < high) & (wanted >= 0), rows[places], -1
+        )
 
 
 @dataclass(frozen=True)
@@ -129,7 +131,7 @@ class Samples:
     @property
     def pulled(self) -> Array:
         """Whether the loss depends on each row at all."""
-        return self.first.any(axis=1) | self.second.any(axis=1)
+        return np.asarray(self.first.any(axis=1) | self.second.any(axis=1))
 
     def merged(self) -> Samples:
         """One row for a sample that a loss has evaluated twice, as for its entropy apart."""

@@ -69,7 +69,9 @@ def _exact(rows: Array, shown: Shown) -> Array:
     while len(row):  # In a long run, two observations may share one number.
         confirmed = (rows[row] == shown.rows[order[places], second, None]).any(axis=1)
         np.maximum.at(found, row[confirmed], shown.ids[order[places[confirmed]]])
-        tied = (places + 1 < len(keys)) & (keys[np.minimum(places + 1, len(keys) - 1)] == keys[places])
+        tied = (places + 1 < len(keys)) & (
+            keys[np.minimum(places + 1, len(keys) - 1)] == keys[places]
+        )
         row, places = row[tied & ~confirmed], places[tied & ~confirmed] + 1
     return found
 
@@ -160,7 +162,11 @@ class _Search:
                 continue
             standard = np.clip((rows[block] - scaling[0]) / scaling[1], -1e3, 1e3)
             distances = (points**2).sum(axis=1) - 2 * standard @ points.T
-            each, nearest, own = np.arange(len(block)), distances.argmin(axis=1), (standard**2).sum(1)
+            each, nearest, own = (
+                np.arange(len(block)),
+                distances.argmin(axis=1),
+                (standard**2).sum(1),
+            )
             first = distances[each, nearest] + own
             distances[each, nearest] = np.inf
             second = distances.min(axis=1) + own
