@@ -53,7 +53,7 @@ def test_json_round_trips(wrong_in):
     report = check_trainer(wrong_in("Reset"), features=["groups"], allow=["bootstrap-from-reset"])
     assert Report.from_json(report.to_json()) == report
     stored = json.loads(report.to_json())
-    assert (stored["version"], stored["passed"]) == (2, True)
+    assert (stored["version"], stored["passed"]) == (3, True)
     assert stored["faults"] == ["bootstrap-from-reset"]
 
 
@@ -69,7 +69,7 @@ def test_a_version_1_file_still_opens():
 @pytest.mark.parametrize(
     ("spoil", "words"),
     [
-        (lambda text: text.replace('"version": 1', '"version": 3'), "version 3"),
+        (lambda text: text.replace('"version": 1', '"version": 4'), "version 4"),
         (lambda text: text.replace('"failed"', '"odd"'), "unknown status 'odd'"),
         (lambda text: text.replace('"failed"', '"blocked"'), "nothing in it blocks Delay"),
         (lambda text: text.replace('"failed"', '"passed"', 1), "its results say 'failed'"),

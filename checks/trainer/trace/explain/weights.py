@@ -124,7 +124,7 @@ class WeightHistory:
         period = None
         if len(np.unique(at_steps[moves])) > 1:
             gaps = np.diff(np.unique(at_steps[moves]))
-            period = Interval.around(gaps.mean(), float(np.ptp(gaps)) / len(gaps))
+            period = Interval.around(gaps.mean(), (gaps.max() - gaps.min()) / len(gaps))
         elif len(moves):
             period = Interval(float(at_steps[moves[0]] - at_steps[0]), float(at_steps[moves[0]]))
         behind = [
