@@ -87,3 +87,23 @@ def test_stable_baselines3_passes_and_its_files_go_elsewhere(check, tmp_path, ar
     assert report.trace.gamma == pytest.approx(0.99, abs=0.05)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["best.pt", "train.py"]
     assert (tmp_path / "best.pt").read_text() == "precious"
+
+
+def test_a_recording_is_judged_to_the_same_report(check, capsys):
+    _, report = check(SCRIPT, options="--record run.npz")
+    assert main(["check", "--json", "run.npz"]) == 1
+    assert Report.from_json(capsys.readouterr().out) == report
+
+
+def test_a_timeout_is_no_verdict(check):
+    source = """if True:
+        import gymnasium, time, torch
+        env, network = gymnasium.make("CartPole-v1"), torch.nn.Linear(4, 2)
+        while True:
+            network(torch.as_tensor(env.reset()[0]))
+            env.step(0)
+            time.sleep(0.1)
+    """
+    code, report = check("-c", source, options="--timeout 20")
+    assert (code, report.faults) == (3, []), report
+    assert "time" in report.trace.reason

@@ -105,7 +105,8 @@ class Recorder(TorchFunctionMode):  # type: ignore[misc]
         name = _name(func) if args else None
         if name is None or (self.paused and name not in ("backward", "grad")):
             return func(*args, **(kwargs or {}))
-        return self._handlers.get(name, follow)(name, func, args, kwargs or {})
+        handle: Callable[..., Any] = self._handlers.get(name, follow)
+        return handle(name, func, args, kwargs or {})
 
     def before_step(self, optimizer: Optimizer) -> None:
         self._rates = [group.get("lr") for group in optimizer.param_groups]
