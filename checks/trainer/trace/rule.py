@@ -505,6 +505,7 @@ class LoopRule:
         overruns: For each ending that was stepped past, how often and where first.
         own_limit: Whether the trainer cut episodes off by itself, after the stand-in's short limit.
         masks: Whether actions were forbidden, and the trainer claims to respect that.
+        reward_scale: What its wrappers multiply every reward by.
     """
 
     episodes: int = 0
@@ -515,6 +516,7 @@ class LoopRule:
     own_limit: bool = False
     masks: bool = False
     where: str = ""
+    reward_scale: float = 1.0
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from ..trace.rule import (
     Interval,
     PolicyRule,
     ReturnRule,
+    Reward,
     Scaling,
     UpdateRule,
 )
@@ -112,9 +113,10 @@ def _of_return(rule: UpdateRule, returns: ReturnRule) -> _Named:
     has_scale = returns.scaling is Scaling.FIXED or (value and returns.scaling is Scaling.WHOLE)
     is_policys = rule.policy is not None and returns is rule.policy.returns
     has_scale = has_scale and (not is_policys or returns.baseline != 0)
-    yield "reward_scale", returns.reward_scale if has_scale else None
+    wrappers = rule.loop.reward_scale if returns.reward is Reward.HANDED else 1.0
+    yield "reward_scale", wrappers * returns.reward_scale if has_scale else None
     yield "reward_offset", returns.reward_offset or None
-    yield "reward", None if returns.reward.value == "handed" else returns.reward
+    yield "reward", None if returns.reward is Reward.HANDED else returns.reward
     yield "rescales", None if returns.scaling is Scaling.FIXED or is_policys else returns.scaling
     if value is None:
         return

@@ -90,11 +90,11 @@ def test_the_command_joins_the_cluster_and_brings_its_file(ray_address, tmp_path
 
 
 def test_the_command_starts_no_cluster(ray_address, tmp_path):
-    done = check(tmp_path, "--ray", "local")
+    done = check(tmp_path, "--inject", "none", "--ray", "local")
     assert (done.returncode, "must name a running cluster" in done.stderr) == (2, True)
 
 
 def test_auto_starts_no_cluster_whatever_the_environment_says(loopback_only, tmp_path, monkeypatch):
     monkeypatch.setenv("RAY_ADDRESS", "local")
-    done = check(tmp_path, "--ray", "auto")
+    done = check(tmp_path, "--inject", "none", "--ray", "auto")
     assert (done.returncode, "stands for RAY_ADDRESS" in done.stderr) == (2, True)

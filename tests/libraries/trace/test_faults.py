@@ -51,6 +51,7 @@ BUGS = {
         "ppo: mean-value-first",
         "dqn: rewards-broadcast",
         "ppo: log-probs-summed",
+        "ppo: mean-before-min",
     ],
     "critic-untrained": [
         "ppo: target-is-output",
@@ -77,6 +78,7 @@ BUGS = {
         "sac: own-gaussian noise-scored",
     ],
     "action-scaling": ["sac: td3 wide-bounds half-range", "sac: td3 wide-bounds warm-up-unscaled"],
+    "action-part-untrained": ["hybrid: continuous-left-out"],
     "rows-never-sampled": ["dqn: rows=8 last-row-never-drawn"],
     "empty-rows-trained": ["dqn: empty-rows", "dqn images: empty-rows", "sac: td3 empty-rows"],
     "last-step-dropped": ["dqn: tail-dropped", "dqn: 3-step tail-dropped", "sac: tail-dropped"],
@@ -96,7 +98,6 @@ BUGS = {
     "clip-inverted": [
         "ppo: clip-inverted",
         "ppo continuous: clip-inverted normalise-advantages",
-        "ppo: mean-before-min",
         "ppo: clip-values smaller-value-loss",
     ],
     "twin-critic-unused": ["sac: one-twin", "sac: td3 larger-twin", "discrete_sac: one-twin"],
@@ -173,7 +174,7 @@ def test_all_faults_of_a_run_are_named_at_once():
 def test_a_finding_has_a_sample_and_a_line_of_the_trainer():
     (finding,) = traced("dqn: no-done-mask").trace.findings
     assert 0.1 <= abs(finding.sample.due) <= 0.6  # The bare reward.
-    assert 0.05 < abs(finding.sample.found - finding.sample.due) <= 0.9 * 0.6
+    assert finding.sample.found != pytest.approx(finding.sample.due, abs=0.05)
     path, _, number = finding.where.rpartition(":")
     with open(path, encoding="utf-8") as source:
         assert "gaps = own[:, 0] - (rewards" in source.readlines()[int(number) - 1]

@@ -38,6 +38,7 @@ EXACT = """
     sac: td3 previous-action
     sac: td3 wide-bounds
     recurrent:
+    hybrid:
     ppo: dual-clip kl-penalty ratio-by-division maximise
     dqn: rows=8 tau=1 period=40
     reinforce: episodes=6 normalise-returns

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
+from support.trainers.off_policy import COPIES
 from support.trainers.tracing import traced
 
 few = settings(max_examples=5, derandomize=True, deadline=None, phases=[Phase.generate])
@@ -59,7 +60,7 @@ def test_ppo(kind, gamma, decay, clip, entropy, value, scale, extras):
 )
 def test_dqn(gamma, steps, tau, period, extras):
     trace = traced(f"dqn: n-steps={steps} tau={tau} period={period} {extras}", gamma=gamma).trace
-    assert_read(trace, gamma=gamma, n_steps=steps, tau=tau, target_period=period)
+    assert_read(trace, gamma=gamma, n_steps=steps, tau=tau, target_period=period * COPIES)
     assert trace.rule["next_value"] == ("double" if "double" in extras else "max")
 
 

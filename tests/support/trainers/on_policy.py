@@ -303,3 +303,27 @@ def recurrent(task, has):
         (errors**2 - log_probs * errors.detach()).mean().backward()
         optimizer.step()
     return lambda observation: 0
+
+
+def hybrid(task, has):
+    """REINFORCE, with an action that has a discrete and a continuous part."""
+    torch.manual_seed(task.seed)
+    env = task.make_env()
+    body, logits, mean = trunk(env.observation_space.shape, has), nn.Linear(16, 2), nn.Linear(16, 1)
+    optimizer = torch.optim.Adam(nn.ModuleList([body, logits, mean]).parameters())
+    for _ in range(task.steps // 6):
+        (observation, _), credit, loss, ended = env.reset(), 0.0, 0.0, False
+        while not ended:
+            features = body(floats(observation)[None])
+            choice, move = Categorical(logits=logits(features)), Normal(mean(features)[:, 0], 0.2)
+            chosen, moved = choice.sample(), move.sample()
+            action = {"discrete": chosen.cpu().numpy(), "continuous": moved.cpu().numpy()}
+            observation, reward, terminated, truncated, _ = env.step(action)
+            log_prob = choice.log_prob(chosen)
+            log_prob = log_prob + move.log_prob(moved) * (not has("continuous-left-out"))
+            credit = task.gamma * credit + log_prob
+            loss, ended = loss - reward * credit, terminated or truncated
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+    return lambda observation: env.action_space.sample()

@@ -4,9 +4,11 @@ from simple_rl_envs.checks import check_trainer
 
 from .common import Variations
 from .off_policy import discrete_sac, dqn, sac
-from .on_policy import ppo, recurrent, reinforce
+from .on_policy import hybrid, ppo, recurrent, reinforce
 
-TRAINERS = {own.__name__: own for own in (ppo, recurrent, reinforce, dqn, discrete_sac, sac)}
+TRAINERS = {
+    own.__name__: own for own in (ppo, hybrid, recurrent, reinforce, dqn, discrete_sac, sac)
+}
 
 
 def traced(line, seed=0, **options):
@@ -14,6 +16,7 @@ def traced(line, seed=0, **options):
     setup, _, names = line.partition(":")
     (name, *words), has = setup.split(), Variations(names)
     actions = "continuous" if name == "sac" or "continuous" in words else "discrete"
+    actions = "hybrid" if name == "hybrid" else actions
     report = check_trainer(
         lambda task: TRAINERS[name](task, has),
         actions=actions,

@@ -23,7 +23,7 @@ from .rows.coverage import rows_in_the_loss
 from .rows.forms import input_form, returned_policy
 from .rows.outputs import Outputs
 from .run import Run
-from .tolerances import FEWEST_FITTED_STEPS
+from .tolerances import FEWEST_FITTED_STEPS, SAME_FIGURE
 
 
 def explain(recording: Recording) -> list[UpdateRule]:
@@ -63,7 +63,17 @@ def _loop(recording: Recording) -> LoopRule:
         own_limit,
         masks,
         recording.loop,
+        _wrappers_scale(recording),
     )
+
+
+def _wrappers_scale(recording: Recording) -> float:
+    """What wrappers multiply every reward by, or 1 if they do anything else to it."""
+    steps = recording.steps
+    paid = (steps.stepped_at < NEVER) & (steps.paid != 0)
+    ratios = steps.reward[paid] / steps.paid[paid]
+    is_fixed = len(ratios) and np.allclose(ratios, ratios[0], rtol=SAME_FIGURE, atol=0)
+    return float(ratios[0]) if is_fixed else 1.0
 
 
 def _learners(run: Run) -> list[tuple[list[Outputs], Array]]:

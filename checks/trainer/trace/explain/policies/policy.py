@@ -40,7 +40,9 @@ _FAINT = 0.03
 # From so many samples on, an update may have a scale and an offset of its own.
 _LARGE_UPDATE = 16
 _SAME_RATIO = 1e-5
-_PASSES = 5
+# The loss is fitted in so many passes, and what is still astray after the second number starts anew.
+_PASSES, _RESTART = 6, 4
+_DOUBTED = 1000.0
 
 
 class Policy(NamedTuple):
@@ -117,6 +119,9 @@ def explain_policy(
     known &= np.isfinite(np.hstack([part.action for part in parts])).all(axis=1)
     if known.sum() < FEWEST_SAMPLES:
         return Policy(rule, parts)
+    if len(parts) < len(run.environment.branches) + bool(len(run.environment.low)):
+        left_out = {Mixup.PART_LEFT_OUT: None} if _has_untrained_part(run) else {}
+        return Policy(dataclasses.replace(rule, mixups=left_out), parts)
     sizes = group_sizes(samples.update)[known]
     parts = [part[known] for part in parts]
     gradient, found = _gradient(run, parts, sizes), dict(mismatches(run, parts))
@@ -300,8 +305,10 @@ def _attempt(
     cleaned = gradient.along_score(gradient.pull - loss.rest) / value
     targets = Targets(samples, np.where(loss.stopped, np.nan, cleaned), tolerance, others[:, :0])
     if loss.explained.mean() > HOPELESS:
-        fit = refit(run, targets, fit, fit.form.scaling)
-        loss = _loss(parts, gradient, ratio, fit)
+        wider = refit(run, targets, fit, fit.form.scaling)
+        again = _loss(parts, gradient, ratio, wider)
+        if again.explained.mean() >= loss.explained.mean():
+            fit, loss = wider, again
     reading = read_return(run, fit, is_advantage=True)
     explained = loss.explained & (
         reading.explained | ~np.isfinite(fit.targets.value) | (np.abs(fit.residual) > fit.tolerance)
@@ -361,10 +368,12 @@ def _fitted_loss(
     weighted = gradient.score * np.nan_to_num(ratio.value, nan=1.0)[:, None]
     stopped = _may_be_stopped(gradient, ratio)
     used, coefficients = ~stopped, np.zeros((count, len(is_own)))
-    for _ in range(_PASSES):
+    # A sample that may have been stopped counts for little, until it is seen to fit.
+    misfit = np.where(np.isfinite(fit.targets.value), 1.0, _DOUBTED)
+    for passes in range(1, _PASSES + 1):
         credit = (weighted * ~stopped[:, None])[:, :, None] * factors[:, None]
         columns = np.concatenate([credit, penalties], axis=2).reshape(count * width, -1)
-        weights = np.repeat(used / gradient.tolerance, width)
+        weights = np.repeat(used / gradient.tolerance / misfit.clip(1, _DOUBTED), width)
         solved = least_squares(
             gradient.pull.ravel(),
             columns[:, ~is_own],
@@ -391,6 +400,12 @@ def _fitted_loss(
             if is_own.any()
             else trimmed(misfit, np.isfinite(misfit))
         )
+        if passes == _RESTART and is_own.any() and not scheduled and np.median(misfit) <= 1:
+            # Where most samples were stopped, an update's own figures may rest on a wrong guess.
+            support = group_means((misfit <= 1) & (if_stopped > 1), updates) * group_sizes(updates)
+            lost = (group_means(misfit > 1, updates) > 0) & (support.round() <= is_own.sum())
+            stopped = np.where(lost, if_stopped <= 1, stopped)
+            used, misfit = used | lost, np.where(lost, _DOUBTED, misfit)
     if scheduled:
         figures = [Interval(*map(float, np.quantile(own, [0.25, 0.75]))) for own in on_penalties.T]
     else:
@@ -468,6 +483,19 @@ def _normalisation(run: Run, attempt: _Attempt, sizes: Array) -> tuple[Normalisa
     return Normalisation.BATCH if is_affine(
         run.round_of(samples.time), offset=True
     ) else Normalisation.RESCALED, spread
+
+
+def _has_untrained_part(run: Run) -> bool:
+    """Whether a kind of distribution that the action needs is made, and never has a gradient."""
+    due = {
+        Kind.LOGITS: len(run.environment.branches),
+        Kind.GAUSSIAN: bool(len(run.environment.low)),
+    }
+    for kind, count in due.items():
+        made = [own for own in run.of_kind(kind) if not run.is_copy(own)]
+        if sum(own.is_trained for own in made) < count <= len(made):
+            return True
+    return False
 
 
 def _leaves_a_part_out(parts: Sequence[Part]) -> bool:
