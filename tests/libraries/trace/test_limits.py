@@ -16,7 +16,8 @@ from support.trainers.tracing import traced
 def test_a_slow_machine_gets_the_same_trace(monkeypatch):
     usual = traced("ppo: flags-merged").trace
     for name in ("time", "monotonic", "perf_counter", "process_time", "thread_time"):
-        monkeypatch.setattr(time, name, lambda clock=getattr(time, name): 100 * clock())
+        clock = getattr(time, name)
+        monkeypatch.setattr(time, name, lambda clock=clock: 100 * clock())
     slow = traced("ppo: flags-merged").trace
     assert slow.seconds > 10 * usual.seconds
     assert dataclasses.replace(slow, seconds=usual.seconds) == usual

@@ -1,6 +1,6 @@
 """No change to an update that alters its gradients gets a pass with an unchanged rule.
 
-The environment variable MUTANTS says how many to trace of each trainer, and `-s` shows each outcome.
+The environment variable MUTANTS says how many to trace of each trainer. `-s` shows each outcome.
 """
 
 import os

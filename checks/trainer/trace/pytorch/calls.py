@@ -112,6 +112,8 @@ class Calls:
         )
         last = parts[0].ndim - 1 if parts and isinstance(parts[0], Tensor) else None
         sideways = name == "hstack" or (name != "stack" and axis in (-1, last))
+        if self._extends_a_history(parts):
+            return function(*args, **kwargs)
         places = [place for place, part in enumerate(parts) if sideways and self._is_action(part)]
         others = [part for place, part in enumerate(parts) if place not in places[-1:]]
         if not places or not any(map(self._may_be_state, others)):
@@ -120,6 +122,20 @@ class Calls:
         result = follow(name, function, (parts, *args[1:]), kwargs)
         (tag_of(result) or attach(result, Tag(None))).action = action
         return result
+
+    def _extends_a_history(self, parts: Sequence[Any]) -> bool:
+        """Whether a new observation joins earlier inputs, whose rows then no longer hold."""
+        tags = [tag_of(part) for part in parts]
+        if any(tag and (tag.sources or tag.action) for tag in tags):
+            return False
+        return any(
+            tag is None and isinstance(part, Tensor) and self._may_be_observation(part)
+            for part, tag in zip(parts, tags, strict=True)
+        )
+
+    def _may_be_observation(self, tensor: Tensor) -> bool:
+        is_vector = tensor.ndim > 0 and tensor.shape[-1] in self._observations.sizes
+        return is_vector and not self._is_action(tensor)
 
     def after_module(self, output: Any) -> None:
         """Record a module's output if it combines last layers into values of discrete actions."""

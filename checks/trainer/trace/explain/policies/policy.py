@@ -40,7 +40,7 @@ _FAINT = 0.03
 # From so many samples on, an update may have a scale and an offset of its own.
 _LARGE_UPDATE = 16
 _SAME_RATIO = 1e-5
-# The loss is fitted in so many passes, and what is still astray after the second number starts anew.
+# The loss is fitted in so many passes, and what is astray after the second number starts anew.
 _PASSES, _RESTART = 6, 4
 _DOUBTED = 1000.0
 

@@ -42,7 +42,8 @@ def returned_policy(recording: Recording) -> ReturnedPolicy | None:
     if recording.networks is None or not len(recording.tried):
         return None
     (times, obs), (mode_time, mode_line) = recording.tried.T, recording.networks.train_mode
-    ids, verdicts = place(recording).ids, []
+    (ids, raw), verdicts = place(recording), []
+    widest = max((shown.size for shown in recording.shown if shown.raw), default=0)
     for table in recording.networks.inputs:
         trained = np.flatnonzero(
             (table.time < times[0]) & (ids[table.index] >= 0) & (table.layer >= 0)
@@ -58,8 +59,12 @@ def returned_policy(recording: Recording) -> ReturnedPolicy | None:
             given = np.flatnonzero((table.time > start) & (table.time < end) & (table.layer >= 0))
             if len(given) == 0 or own not in latest:
                 continue
-            gap = np.abs(rows[given[0]] - rows[latest[own]]) / (spread + 1e-12)
-            verdicts.append(np.sqrt(np.mean(gap**2)) < _DRIFT)
+            now, then = raw[table.index[[given[0], latest[own]]]]
+            if table.images or rows.shape[1] < 2 * widest:
+                gap = np.abs(rows[given[0]] - rows[latest[own]]) / (spread + 1e-12)
+                verdicts.append(np.sqrt(np.mean(gap**2)) < _DRIFT)
+            elif now or then:  # The earlier frames of a history differ, so only its form can agree.
+                verdicts.append(now == then)
     share = float(np.mean(verdicts)) if len(verdicts) >= FEWEST_FITTED_STEPS else 0.5
     same = True if share >= NEARLY_ALL else False if share <= 1 - NEARLY_ALL else None
     return ReturnedPolicy(same, mode_line if mode_time > times[0] else "")
