@@ -25,8 +25,9 @@ _SAME_TEMPERATURE = 1.25
     learner=injections.WrongSign,
 )
 def no_learning(rule: UpdateRule) -> Iterator[Wrong]:
-    yield from _wrong_sign(rule)
     descent = rule.descent
+    if descent.has_direction:
+        yield from _wrong_sign(rule)
     if (
         descent.still
         and not descent.moved

@@ -398,6 +398,7 @@ class Descent:
         stranded: The names of those of them that are in no optimizer.
         frozen: The names of inner layers that have gradients and never move.
         critic_still: Whether a critic is among the still ones.
+        has_direction: Whether it is known if they move along their gradients or against them.
     """
 
     updates: int = 0
@@ -411,6 +412,7 @@ class Descent:
     learning_rate: float | None = None
     max_grad_norm: float | None = None
     where: str = ""
+    has_direction: bool = True
 
 
 @dataclass(frozen=True)

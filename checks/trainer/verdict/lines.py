@@ -333,6 +333,8 @@ def _gradients(rule: UpdateRule) -> Iterator[Said]:
         yield not_seen(
             f"no move was seen of {', '.join(descent.still) or 'any trained head'}", vital=True
         )
+    elif not descent.has_direction:
+        yield not_seen("whether the weights move along them or against them", vital=True)
     elif descent.uses.keys() - {GradientUse.FRESH}:
         odd = next(use for use in descent.uses if use is not GradientUse.FRESH)
         yield unexplained(

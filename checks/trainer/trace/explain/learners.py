@@ -152,6 +152,9 @@ class _Learner:
             if actor and critics
             else None
         )
+        descent = run.weights.descent(layers, of_critics, np.setdiff1d(all_losses, own_losses))
+        if any(run.ascends(head) is None for head in heads):
+            descent = dataclasses.replace(descent, has_direction=False)
         return dataclasses.replace(
             bare,
             acting=acting.rule,
@@ -159,7 +162,7 @@ class _Learner:
             policy=policy and policy.rule,
             actor=actor and dataclasses.replace(actor.rule, delay=delay),
             acts=bool(choosers) or any(critic.head.actions > 1 for critic in critics),
-            descent=run.weights.descent(layers, of_critics, np.setdiff1d(all_losses, own_losses)),
+            descent=descent,
             targets=self._copying([head for head in used if self._follows(head)]),
             acting_copy=self._copying(
                 [acting.head] if acting.head and run.is_copy(acting.head) else []

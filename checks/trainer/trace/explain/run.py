@@ -46,8 +46,7 @@ class Run:
         gradients, times = outputs.head.gradients, self.networks.updates.time
         updates = np.unique(gradients.update)
         since = np.append(0, times[updates])[np.searchsorted(updates, gradients.update)]
-        ascends = outputs.kind is not Kind.PARAMETER and self.weights.ascends(self.own(outputs))
-        sign, rows = -1.0 if ascends else 1.0, gradients.row
+        sign, rows = -1.0 if self.ascends(outputs) else 1.0, gradients.row
         samples = Samples(
             outputs,
             rows,
@@ -67,6 +66,20 @@ class Run:
         if not diverged.any():
             return samples
         return samples[samples.update < samples.update[diverged].min()]
+
+    def ascends(self, outputs: Outputs) -> bool | None:
+        """Whether a head moves along its gradient. Where its weights do not tell, its outputs may."""
+        if outputs.kind is Kind.PARAMETER:
+            return False
+        if (ascends := self.weights.ascends(outputs.layers)) is not None:
+            return ascends
+        gradients, times = outputs.head.gradients, self.networks.updates.time
+        first, *later = times[np.unique(gradients.update)]
+        own = times[gradients.update] == first
+        rows = gradients.row[own]
+        moved = outputs.find(outputs.obs[rows], np.array(min(later, default=NEVER)), first)
+        along = (gradients.first[own] * (outputs.values[moved] - outputs.values[rows])).sum()
+        return bool(along > 0) if abs(along) > 0 else None
 
     def own(self, outputs: Outputs) -> tuple[int, ...]:
         """A head's last layers."""

@@ -37,6 +37,7 @@ class WeightHistory:
         self._values, self._gradients = values, np.nan_to_num(self._weights.gradients)
         self._changes = np.nan_to_num(np.diff(values, axis=0, prepend=values[:1]))
         self._moved = (np.abs(self._changes) > _ROUNDING * np.abs(values)).any(axis=2)
+        self._moved_by_hand = self._moved & (self._weights.moment != Moment.AFTER_STEP)[:, None]
         self._reached = np.asarray(self._gradients.any(axis=2))
 
     def of_layers(self, layers: Collection[int]) -> list[int]:
@@ -54,16 +55,26 @@ class WeightHistory:
         moved = self._moved[:, [index for index in own if index not in self._copies]].any()
         return not moved and not any(self._parameters[index].held for index in own)
 
-    def ascends(self, layers: Collection[int]) -> bool:
-        """Whether the weights move along their gradients, as under `maximize=True`."""
+    def ascends(self, layers: Collection[int]) -> bool | None:
+        """Whether the weights move along their gradients, as under `maximize=True`.
+
+        It is `None` if the trainer moves them by hand and not straight, as a natural gradient does.
+        """
         own = self.of_layers(layers)
         after_backward = np.flatnonzero(self._weights.moment == Moment.AFTER_BACKWARD)
         reached = np.zeros_like(self._reached[:, own], int)
         reached[after_backward] = after_backward[:, None] * self._reached[after_backward][:, own]
         latest = np.maximum.accumulate(reached, axis=0)
-        along = (self._gradients[latest, own] * self._changes[:, own]).sum(axis=(1, 2))
-        along = along[along != 0]
-        return bool(len(along) and along[0] > 0 and (along > 0).mean() > 0.5)
+        products = self._gradients[latest, own] * self._changes[:, own]
+        along = products.sum(axis=(1, 2))
+        moves = np.flatnonzero(along)
+        if not len(moves):
+            return False
+        # A first move has no momentum yet.
+        is_straight = abs(along[moves[0]]) >= NEARLY_ALL * np.abs(products[moves[0]]).sum()
+        if self._moved_by_hand[moves[0], own].any() and not is_straight:
+            return None
+        return bool(along[moves[0]] > 0 and (along[moves] > 0).mean() > 0.5)
 
     def changed_between(self, layers: Collection[int], start: Array, end: Array) -> Array:
         """Whether these layers, or any before them, may have changed between two times."""
@@ -148,10 +159,12 @@ class WeightHistory:
         weights, optimizer = self._weights, self._parameters[own[0]].optimizer if own else -1
         gradients = self._gradients[:, own].reshape(len(weights.time), -1)
         is_foreign = np.isin(np.arange(len(gradients)), np.searchsorted(weights.time, foreign))
+        moved_by_hand = self._moved_by_hand[:, own].any(axis=1)
         holds: set[GradientUse] = set()  # What is in the gradient that the parameters have.
         waiting, latest = False, gradients[:1].sum(axis=0)
         for row in range(len(gradients) if optimizer >= 0 else 0):
             gradient = gradients[row]
+            waiting = waiting and not moved_by_hand[row]
             if weights.moment[row] == Moment.BEFORE_BACKWARD and not gradient.any():
                 holds = set()
             elif (

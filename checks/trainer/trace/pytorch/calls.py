@@ -92,7 +92,7 @@ class Calls:
         layer = self._layer(name, args, output)
         tag = tag or self.add_input(given, features) or tag_of(given) or Tag(None)
         if tag.rows is not None:
-            self._link(tag, layer)
+            self._link(tag, layer, given)
         rows = tag.rows if given.ndim == output.ndim else None
         if rows is not None and rows.shape[-features:].numel() > 1:
             rows = rows.amax(tuple(range(-features, 0)), keepdim=True)  # The newest frame.
@@ -190,9 +190,10 @@ class Calls:
         origin = Tag(tag.rows, tag.sources, tag.input) if tag and is_fresh else Tag(None)
         return view, self.record(Kind.ACTION, origin, [view], view.shape[-1], view)
 
-    def _link(self, tag: Tag, layer: Layer) -> None:
-        if not tag.sources and tag.input is not None and tag.input.layer < 0:
-            tag.input.layer = layer.index
+    def _link(self, tag: Tag, layer: Layer, given: Tensor) -> None:
+        entered = tag.input
+        if not tag.sources and entered and entered.layer < 0 and _is_unchanged(entered, given):
+            entered.layer = layer.index
         for source in tag.sources - layer.upstream:
             source.inner = True
             layer.upstream |= {source, *source.upstream}
@@ -289,6 +290,12 @@ def _indices(tag: Tag, tensor: Tensor, count: int) -> Array:
             rows = (rows + len(tag.input.rows) // lanes * np.arange(lanes)[:, None]).ravel()
         rows = rows.reshape(count, -1).max(axis=1)
     return rows.ravel()
+
+
+def _is_unchanged(entered: Input, given: Tensor) -> bool:
+    """Whether a layer gets an input as it was recorded, and the network has not rescaled it."""
+    witness = entered.rows[0, -1]  # Of an image, that is its brightest value.
+    return bool((numbers(given) == witness).any())
 
 
 def _images(content: Array, ids: Array) -> Array:

@@ -8,7 +8,7 @@ from typing import Any, TypeGuard
 import numpy as np
 import torch
 from torch import Tensor
-from torch.distributions import Categorical, MultivariateNormal
+from torch.distributions import Categorical, MultivariateNormal, Normal
 
 from ..recording import Kind
 from .calls import Calls, mark
@@ -64,6 +64,9 @@ class Distributions:
     def after_init(self, distribution: Any, given: Tensor | None) -> None:
         """Record a new distribution, whose first parameter was `given`."""
         tag = tag_of(given)
+        if isinstance(distribution, Normal) and not distribution.loc.numel():
+            # A loss would seem to go around the distributions of the layer's other parts.
+            distribution.loc = distribution.loc.detach()
         if given is None or not _is_output(tag):
             return
         if isinstance(distribution, Categorical):

@@ -110,19 +110,19 @@ def _sampling(run: Run, taken: Array, parts: Sequence[Part]) -> Acting:
     """A policy that samples does not always take its likeliest action."""
     varies, count, head = False, 0, None
     for part in parts:
-        if (found := _busiest(run, [own.outputs for own in part.evaluations], taken)) is None:
+        # A trainer may draw its actions by hand, from the last layer's output.
+        originals = run.originals(part.samples.outputs)
+        layers = [own for own in run.of_kind(Kind.LAYER) if run.originals(own) == originals]
+        distributions = [own.outputs for own in part.evaluations]
+        if (found := _busiest(run, distributions, taken) or _busiest(run, layers, taken)) is None:
             continue
         head, rows = found
-        own = next(own for own in part.evaluations if own.outputs is head)
-        parameters, sent, count = (
-            own.parameters[rows[rows >= 0]],
-            part.sent[taken[rows >= 0]],
-            int((rows >= 0).sum()),
-        )
+        outputs, sent = head.values[rows[rows >= 0]], part.sent[taken[rows >= 0]]
+        count = len(sent)
         if isinstance(part.family, Gaussian):
-            varies |= not _is_a_function(np.split(parameters, 2, axis=1)[0], sent)
+            varies |= not _is_a_function(outputs, sent)
         else:
-            varies |= bool((parameters.argmax(axis=1) != sent[:, 0]).any())
+            varies |= bool((outputs.argmax(axis=1) != sent[:, 0]).any())
     enough = count >= (_NOISELESS_STEPS if isinstance(parts[0].family, Gaussian) else 2 * _WINDOW)
     return Acting(ActingRule(count, True if varies else False if enough else None), head)
 
