@@ -105,6 +105,7 @@ def clip_inverted(rule: UpdateRule) -> Iterator[Wrong]:
     forms = {
         ClipForm.INWARD: "lets a ratio run away, and stops its return",
         ClipForm.BOTH: "also stops a ratio that is on its way back",
+        ClipForm.GAINS: "stops every sample with a positive advantage",
     }
     clip = rule.policy and rule.policy.clip
     # Under a negated loss the clip is on the wrong side too, and that is one fault.

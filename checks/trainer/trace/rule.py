@@ -244,6 +244,8 @@ class ClipForm(Enum):
     INWARD = "inward"
     #: Either those that have moved far, or none, for a whole batch at once.
     BY_BATCH = "by batch"
+    #: All that have a positive advantage, however little they have moved.
+    GAINS = "gains"
     NONE = "none"
 
 

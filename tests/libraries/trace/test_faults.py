@@ -97,6 +97,7 @@ BUGS = {
     ],
     "clip-inverted": [
         "ppo: clip-inverted",
+        "ppo: dual-clip dual-clip-for-all",
         "ppo continuous: clip-inverted normalise-advantages",
         "ppo: clip-values smaller-value-loss",
     ],
@@ -149,9 +150,8 @@ def test_a_policy_that_gets_no_gradient_does_not_pass(line):
     assert set(report.faults) <= {"no-learning"}
 
 
-@pytest.mark.parametrize("line", ["ppo: tenth-reward-negated", "ppo: dual-clip dual-clip-for-all"])
-def test_a_bug_without_a_name_gets_no_pass(line):
-    report = traced(line)
+def test_a_bug_without_a_name_gets_no_pass():
+    report = traced("ppo: tenth-reward-negated")
     assert (report.status, report.faults) == ("inconclusive", []), report
     assert any(row.status == "unexplained" for row in report.trace.lines)
 

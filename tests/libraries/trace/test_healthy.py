@@ -46,11 +46,15 @@ EXACT = """
     ppo: clip-rewards
     dqn: normalise-rewards
     sac: own-gaussian
+    ppo continuous: own-gaussian
+    dqn: clip-observations
 """
 UNREADABLE = """
     ppo: own-reward
     ppo: frame-skip
-    ppo continuous: own-gaussian
+    ppo continuous: frame-skip
+    dqn: frame-skip
+    ppo: gains-only
     dqn: prior
     reinforce: whole-return
     reinforce: discounted

@@ -78,6 +78,8 @@ def make_envs(task, has, copies=4):
             env = gym.wrappers.TransformReward(env, lambda reward: 1.0)
         if has("rescale-observations"):
             env = gym.wrappers.RescaleObservation(env, np.float32(-3), np.float32(5))
+        if has("clip-observations"):
+            env = gym.wrappers.TransformObservation(env, lambda seen: seen.clip(0.1, 0.9), None)
         if has("frame-skip"):
             env = gym.wrappers.MaxAndSkipObservation(env, 2)
         return env

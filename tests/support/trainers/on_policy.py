@@ -183,6 +183,7 @@ def _policy_loss(model, batch, clipped, has):
     advantages = batch["advantage"]
     if has("normalise-advantages"):
         advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
+    advantages = advantages.relu() if has("gains-only") else advantages
     advantages = advantages[:, None] if has("advantages-broadcast") else advantages
     log_probs = model.log_prob(batch["seen"], batch["mask"], batch["action"])
     log_probs = log_probs.detach() if has("log-probs-detached") else log_probs

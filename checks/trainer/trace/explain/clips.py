@@ -7,8 +7,10 @@ import numpy as np
 from ..recording import Array
 from ..rule import Clip, ClipForm, Interval
 from .regression import group_means
-from .tolerances import FEWEST_FITTED_STEPS
+from .tolerances import FEWEST_FITTED_STEPS, FEWEST_SAMPLES
 
+#: No clip in use is tighter than this.
+TIGHTEST_CLIP = 0.02
 # A sample this near to a bound may fall on either side of it.
 _EDGE = 1e-4
 _TRIED_BOUNDS = 128
@@ -21,6 +23,10 @@ def ratio_clip(moved: Array, gains: Array, stopped: Array, updates: Array) -> tu
     min(ratio A, clip(ratio) A) (Schulman et al. 2017), and a dual clip bounds it below where A < 0.
     """
     size, up, explained = np.abs(moved), moved > 0, np.ones(len(moved), bool)
+    if stopped[gains].all() and not stopped.all() and gains.sum() >= FEWEST_SAMPLES:
+        return Clip(ClipForm.GAINS, stopped=int(stopped.sum())), explained
+    if stopped[~gains].all() and (size[~gains] < TIGHTEST_CLIP).any():
+        return Clip(ClipForm.NONE), ~stopped  # Some sound methods learn from gains alone.
     bounds = {}
     for side in ((True, True), (False, False), (True, False), (False, True)):
         own = (up == side[0]) & (gains == side[1])

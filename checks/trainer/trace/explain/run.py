@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Collection, Iterator
 from functools import cached_property
 
@@ -33,6 +34,9 @@ class Run:
             Outputs(head, self.placement.ids, self._name(head.kind, head.layers))
             for head in networks.heads
         ]
+        for known in [own for own in self.outputs if own.is_over_atoms]:
+            for own in self.family(known):  # A target network's mean may never be taken.
+                own.head = dataclasses.replace(own.head, support=known.head.support)
         steps = self.steps
         self.is_dummy = steps.final & (steps.stepped_at == NEVER)
         self.acted_at = np.where(self.is_dummy, steps.shown_at[steps.following], steps.stepped_at)
@@ -143,6 +147,18 @@ class Run:
         earlier[steps.following[finals]] = earlier[finals]
         earlier[-1] = -1
         return earlier
+
+    @cached_property
+    def skips_frames(self) -> bool:
+        """Whether a wrapper makes one step of several, or the trainer sends each action twice."""
+        steps = self.steps
+        first = np.flatnonzero((steps.age == 0) & (steps.stepped_at < NEVER))
+        if (steps.age[steps.following[first]] > 1).any():
+            return True
+        first = first[steps.stepped_at[steps.following[first]] < NEVER]
+        actions = np.hstack([steps.continuous, steps.discrete])
+        is_repeated = (actions[first] == actions[steps.following[first]]).all()
+        return bool(is_repeated and (actions[first] != actions[first[:1]]).any())
 
     @cached_property
     def next_in_order(self) -> Array:

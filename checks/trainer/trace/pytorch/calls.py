@@ -147,6 +147,15 @@ class Calls:
         if is_per_action and not any(layer.inner for layer in tag.sources):
             tag.note = self.record(Kind.MODULE, tag, [output], width, output)
 
+    def latest(self, tensor: Tensor) -> Call | None:
+        """The latest call of a last layer, if this tensor holds its very numbers."""
+        tag = tag_of(tensor)
+        for width in self.action_widths if tag else ():
+            head = tag and self._tape.heads.get((Kind.LAYER, tag.sources, width, 0))
+            if head and np.array_equal(head.calls[-1].values.ravel(), numbers(tensor).ravel()):
+                return head.calls[-1]
+        return None
+
     def record(
         self,
         kind: Kind,

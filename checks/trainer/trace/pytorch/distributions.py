@@ -46,8 +46,12 @@ class Distributions:
         return follow(name, function, args, kwargs)
 
     def after_difference(self, args: Any, result: Any) -> None:
-        """Note a log-probability with a gradient, less one without."""
+        """Note an action less its mean, or a log-probability with a gradient less one without."""
         pair = [arg for arg in args[:2] if isinstance(arg, Tensor)]
+        is_elementwise = len(pair) == 2 and pair[0].shape == pair[1].shape
+        for mean, action in (pair, pair[::-1]) if is_elementwise else ():
+            if (call := self._calls.latest(mean)) and call.scored is None:
+                call.scored = numbers(action).reshape(call.values.shape)
         tag = tag_of(result)
         if len(pair) != 2 or pair[0].requires_grad == pair[1].requires_grad or not tag:
             return

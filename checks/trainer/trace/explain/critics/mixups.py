@@ -56,7 +56,7 @@ def of_targets(
         and (np.abs(target - inverted.output) <= tolerance).mean() >= NEARLY_ALL
     ):
         yield Mixup.OWN_OUTPUT, None
-    else:
+    elif not run.skips_frames:  # Else a sound trainer's step spans several of ours.
         yield from _strangers(run, samples, inverted)
 
 

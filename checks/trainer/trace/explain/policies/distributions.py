@@ -17,6 +17,9 @@ from ..returns.values import log_softmax
 from ..rows.outputs import Outputs, Samples
 from ..run import Run
 
+# The correlation of a Gaussian with its own sign is 0.8, and milder bounds leave more.
+_TOGETHER = 0.7
+
 
 class Family(Protocol):
     """A kind of distribution."""
@@ -172,18 +175,31 @@ def written_by_hand(run: Run, heads: Sequence[Outputs]) -> Iterator[Part]:
             yield Part(Gaussian(), samples, own, gradient, sent)
         elif outputs.width == width:
             gradient = np.hstack([samples.first, samples.first * np.nan])
-            fixed = _fixed_deviation(samples, sent[samples.obs] - samples.values)
+            evaluations, actions = _evaluations(run, outputs, width), sent[samples.obs]
+            scored = evaluations[0].scored[samples.row]
+            scores_actions = _go_together(scored[:, 0], actions[:, 0])
+            actions = np.where(np.isfinite(scored) & scores_actions, scored, actions)
+            fixed = _fixed_deviation(samples, actions - samples.values)
             own = tuple(
                 Evaluations(
                     each.outputs,
                     np.hstack([each.parameters, _deviations(each.outputs, bare, fixed)]),
-                    each.scored,
+                    each.scored if scores_actions else each.scored * np.nan,
                 )
-                for each in _evaluations(run, outputs, width)
+                for each in evaluations
             )
             yield Part(
                 Gaussian(), samples, own, gradient, sent, run.samples(bare[0]) if bare else None
             )
+
+
+def _go_together(subtracted: Array, sent: Array) -> bool:
+    """Whether what is subtracted from an output is the action, perhaps before it was bounded.
+
+    A critic's output has its target subtracted.
+    """
+    known = np.isfinite(subtracted + sent)
+    return bool(known.sum() > 2 and np.corrcoef(subtracted[known], sent[known])[0, 1] > _TOGETHER)
 
 
 def _evaluations(run: Run, outputs: Outputs, width: int) -> tuple[Evaluations, ...]:

@@ -18,7 +18,7 @@ import numpy as np
 from ...recording import Array, Kind, Use
 from ...rule import Clip, Interval, Mismatch, Mixup, Normalisation, PolicyRule, Scaling
 from .. import tolerances
-from ..clips import ratio_clip
+from ..clips import TIGHTEST_CLIP, ratio_clip
 from ..critics.mixups import is_pooled
 from ..regression import group_means, group_sizes, least_squares, robust, trimmed
 from ..returns.fit import Fit, Targets
@@ -33,8 +33,6 @@ from .distributions import Gaussian, Part
 from .ratios import Ratio, mismatches, ratios
 from .shuffles import is_shuffled
 
-# No clip in use is tighter than this.
-_NEAR_ONE = 0.02
 # A weight this far below its batch's usual size may be that of a stopped sample.
 _FAINT = 0.03
 # From so many samples on, an update may have a scale and an offset of its own.
@@ -180,11 +178,10 @@ def _gradient(run: Run, parts: Sequence[Part], sizes: Array) -> _Gradient:
     samples, pull = parts[0].samples, -raw[:, has] * sizes[:, None]
     gradient = _Gradient(samples, pull, score, entropies, sizes)
     weights = np.abs(gradient.along_score(pull))
-    usual = np.minimum(np.sqrt(group_means(weights**2, samples.update)), 10 * np.median(weights))
+    median = np.median(weights[weights > 0]) if weights.any() else 0.0
+    usual = np.minimum(np.sqrt(group_means(weights**2, samples.update)), 10 * median)
     logs = sum(np.abs(part.family.log_prob(part.parameters, part.action)) for part in parts)
-    size = (weights * (1 + logs / 4) + usual + np.median(weights)) * np.maximum(
-        np.abs(score).max(axis=1), 0.1
-    )
+    size = (weights * (1 + logs / 4) + usual + median) * np.abs(score).max(axis=1).clip(0.1)
     return gradient._replace(
         tolerance=tolerances.relative(samples.outputs.head.rounding) * size + 1e-30
     )
@@ -205,7 +202,7 @@ def _sampled_entropy(run: Run, part: Part) -> Array | None:
 def _near_one(gradient: _Gradient, ratio: Ratio) -> Array:
     """The samples that certainly were not stopped."""
     is_sure = ~_may_be_stopped(gradient, ratio) & np.isfinite(ratio.value)
-    near = is_sure & (np.abs(ratio.value - 1) < _NEAR_ONE)
+    near = is_sure & (np.abs(ratio.value - 1) < TIGHTEST_CLIP)
     return near if near.sum() >= 4 * FEWEST_SAMPLES else is_sure
 
 
@@ -220,7 +217,7 @@ def _is_pooled(run: Run, gradient: _Gradient, ratio: Ratio) -> bool:
         gradient.along_score(gradient.pull),
     )
     for value in (
-        np.where(np.abs(ratio.value - 1) < _NEAR_ONE, ratio.value, np.nan),
+        np.where(np.abs(ratio.value - 1) < TIGHTEST_CLIP, ratio.value, np.nan),
         np.ones(len(weights)),
     ):
         solved = robust(weights, entropy[:, None], tolerance, value[:, None], updates, rounds=2)

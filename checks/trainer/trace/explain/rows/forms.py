@@ -27,8 +27,12 @@ def input_form(run: Run, layers: Collection[int]) -> InputForm | None:
             rescaled = np.maximum.accumulate(~raw[own])
             relapses = np.unique(ids[own[rescaled & raw[own]]])
             if len(relapses) >= FEWEST_FITTED_STEPS and (~raw[own]).sum() >= len(relapses):
-                is_final = run.steps.final[relapses].mean() >= NEARLY_ALL
-                return InputForm.FINAL_RAW if is_final else InputForm.MIXED
+                if run.steps.final[relapses].mean() >= NEARLY_ALL:
+                    return InputForm.FINAL_RAW
+                # Clipping leaves some observations as they are, but always the same ones.
+                in_both = np.isin(relapses, ids[own[~raw[own]]]).sum() >= FEWEST_FITTED_STEPS
+                is_first = (run.steps.age[relapses] == 0).mean() >= NEARLY_ALL
+                return InputForm.MIXED if in_both or is_first else InputForm.RESCALED
             latest |= {bool(raw[own[-1]])} if len(own) else set()
     if len(latest) == 1:
         return InputForm.RAW if latest.pop() else InputForm.RESCALED

@@ -6,12 +6,16 @@ shifted and scaled them itself, and the nearest observation is sought under that
 
 from __future__ import annotations
 
+import dataclasses
 from typing import NamedTuple
 
 import numpy as np
 
 from ...recording import BLANK, UNKNOWN, Array, Inputs, Recording, Shown, Steps
 
+# A number that more observations share, such as a bound at which they are clipped, tells nothing.
+# Up to so many other columns are then looked at.
+_MOST_ALIKE, _KEY_COLUMNS = 4, 8
 # A rescaled row is placed only if its nearest observation is this near, in deviations for each
 # coordinate, and this much nearer than the next one.
 _NEAR, _MARGIN = 0.3, 0.4
@@ -60,7 +64,19 @@ def place(recording: Recording) -> Placement:
 def _exact(rows: Array, shown: Shown) -> Array:
     """For each row, the newest observation two of whose numbers stand in it, or -1."""
     variety = [len(np.unique(column)) for column in shown.rows[:1024].T]
-    first, second = np.resize(np.argsort(variety, kind="stable")[::-1], 2)
+    columns, found = np.argsort(variety, kind="stable")[::-1], np.full(len(rows), UNKNOWN)
+    for first, second in list(zip(columns, np.roll(columns, -1), strict=True))[:_KEY_COLUMNS]:
+        _, same, counts = np.unique(shown.rows[:, first], return_inverse=True, return_counts=True)
+        telling, missing = counts[same] <= _MOST_ALIKE, found < 0
+        if telling.any():
+            own = dataclasses.replace(shown, ids=shown.ids[telling], rows=shown.rows[telling])
+            found[missing] = _look_up(rows[missing], own, first, second)
+        if telling.all():
+            break
+    return found
+
+
+def _look_up(rows: Array, shown: Shown, first: int, second: int) -> Array:
     order = np.argsort(shown.rows[:, first])
     keys, found = shown.rows[order, first], np.full(len(rows), UNKNOWN)
     places = np.searchsorted(keys, rows)
