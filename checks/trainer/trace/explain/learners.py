@@ -295,9 +295,9 @@ class _Learner:
             self._run, self._run.samples(critic.head.outputs), self._policy.fit
         ):
             return critic
-        return critic._replace(
-            rule=dataclasses.replace(critic.rule, mixups={Mixup.NOT_DETACHED: None})
-        )
+        where = self._run.where(critic.head.outputs.layers, Use.MASKED, Use.SCALED)
+        rule = dataclasses.replace(critic.rule, mixups={Mixup.NOT_DETACHED: None}, where=where)
+        return critic._replace(rule=rule)
 
     def _follows(self, outputs: Outputs) -> bool:
         """Whether a head is a copy of a trained one, or is shaped like one and never trained."""

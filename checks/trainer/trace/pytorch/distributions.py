@@ -91,9 +91,7 @@ class Distributions:
             return
         call, rows = tag.distribution, None
         if call is not None:
-            width = 1 if call.head.kind is Kind.LOGITS else call.values.shape[1] // 2
-            if value.numel() == len(call.values) * width:
-                call.scored = numbers(value).reshape(-1, width)
+            self._note_scored(call, tag, value)
         if tag.rows is not None:
             rows = tag.rows if tag.rows.ndim == result.ndim else tag.rows[..., 0]
             fits = rows.ndim == result.ndim and all(
@@ -113,6 +111,17 @@ class Distributions:
             gaps = np.diff(atoms)
             if gaps[0] > 0 and np.allclose(gaps, gaps[0], rtol=1e-3):
                 head.support = atoms
+
+    def _note_scored(self, call: Call, tag: Tag, action: Tensor) -> None:
+        width = 1 if call.head.kind is Kind.LOGITS else call.values.shape[1] // 2
+        if action.numel() != len(call.values) * width:
+            return
+        if not action.requires_grad:
+            scored = numbers(action).reshape(-1, width)
+            is_only = call.scored is None or np.array_equal(call.scored, scored)
+            call.scored = scored if is_only else scored * np.nan
+        elif call.scored is not None:  # A new draw, for an estimate of the entropy.
+            self._calls.record(Kind.SQUASH, tag, [action.reshape(-1, width)], width)
 
     def _logits(self, logits: Tensor, result: Tensor) -> Call | None:
         tag = tag_of(logits)

@@ -246,9 +246,17 @@ class Terms:
 
 
 def fit(
-    run: Run, targets: Targets, form: Form, terms: Terms | None = None, decay: float | None = None
+    run: Run,
+    targets: Targets,
+    form: Form,
+    terms: Terms | None = None,
+    decay: float | None = None,
+    trusted: Array | None = None,
 ) -> Fit:
-    """Find the weights and the decay under which most targets are reproduced."""
+    """Find the weights and the decay under which most targets are reproduced.
+
+    The search starts from that `decay`, and from the `trusted` targets.
+    """
     terms = terms or Terms(run, targets, form)
     own, is_known = terms.paths, np.isfinite(targets.value)
     fitted = [column for column in terms.columns if _has_weight(column, form)]
@@ -259,7 +267,7 @@ def fit(
         targets,
         tolerance,
         form,
-        ~_cut_short(run, targets),
+        ~_cut_short(run, targets) if trusted is None else trusted,
     )
     if form.shape.horizon == 1:
         solved, decay, decay_error = problem.solve(None)

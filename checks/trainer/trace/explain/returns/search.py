@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ...recording import Ending
+from ...recording import Array, Ending
 from ...rule import Order, Reward, Scaling
 from ..rows.coverage import replays
 from ..run import Run
@@ -60,6 +60,9 @@ def find_return(
     if best[0].share < HOPELESS:
         return fit(run, targets, best[0].form, decay=best[0].decay)
     wholes = [fit(run, targets, own.form, decay=own.decay) for own in best]
+    if max(own.share for own in wholes) < HOPELESS:  # Strays that the few did not have bend it.
+        trusted = _trusted(targets, best[0])
+        wholes.append(fit(run, targets, best[0].form, wholes[0].terms, best[0].decay, trusted))
     winner = max(wholes, key=lambda own: own.share)
     winner.ties = [own.form for own in wholes if own is not winner and own.share >= winner.share]
     return _freed(run, winner)
@@ -70,6 +73,15 @@ def refit(run: Run, targets: Targets, earlier: Fit, scaling: Scaling) -> Fit:
     found = fit(run, targets, earlier.form._replace(scaling=scaling), decay=earlier.decay)
     found.ties = earlier.ties
     return _freed(run, found)
+
+
+def _trusted(targets: Targets, partial: Fit) -> Array:
+    """The targets that a fit to some of them reproduces, and those of updates that it left out."""
+    samples, tried = targets.samples, partial.targets.samples
+    size = len(samples.outputs.obs)
+    reproduced = (tried.update * size + tried.row)[partial.misfit <= 1]
+    is_tried = np.isin(samples.update, tried.update)
+    return np.isin(samples.update * size + samples.row, reproduced) | ~is_tried
 
 
 def _freed(run: Run, found: Fit) -> Fit:
