@@ -243,13 +243,10 @@ def _clip(rule: UpdateRule) -> Iterator[Said]:
     elif clip.form is ClipForm.NONE:
         words = f"none, for ratios as far as {clip.reach:.2g} from 1"
         yield right(words) if clip.reach >= 0.5 else not_seen(words, vital=True)
+    elif clip.form is ClipForm.OUTWARD:
+        yield right(_bounds(clip), clip.where)
     else:
-        yield Said(
-            "right" if clip.form is ClipForm.OUTWARD else "unexplained",
-            _bounds(clip),
-            clip.where,
-            True,
-        )
+        yield not_seen("its side cannot be judged while the loss has another fault", vital=True)
 
 
 def _bounds(clip: Clip) -> str:

@@ -57,7 +57,8 @@ def changed_figures(sound, trace):
             lows, highs = zip(sound.intervals[name], trace.intervals[name], strict=True)
             if max(lows) < min(highs) + 1e-3:
                 continue
-        if trace.rule.get(name) != pytest.approx(sound.rule.get(name), rel=0.02):
+        due = sound.rule.get(name)
+        if trace.rule.get(name) != (pytest.approx(due, rel=0.02) if type(due) is float else due):
             yield name
 
 

@@ -112,9 +112,9 @@ class Calls:
         )
         last = parts[0].ndim - 1 if parts and isinstance(parts[0], Tensor) else None
         sideways = name == "hstack" or (name != "stack" and axis in (-1, last))
-        if self._extends_a_history(parts):
-            return function(*args, **kwargs)
         places = [place for place, part in enumerate(parts) if sideways and self._is_action(part)]
+        if not places and self._extends_a_history(parts):
+            return function(*args, **kwargs)
         others = [part for place, part in enumerate(parts) if place not in places[-1:]]
         if not places or not any(map(self._may_be_state, others)):
             return follow(name, function, args, kwargs)

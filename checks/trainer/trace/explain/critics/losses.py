@@ -48,9 +48,11 @@ class Inverted:
 
 def credited(head: ValueHead, samples: Samples) -> tuple[Array, Array]:
     """The action that each sample pulls at, and whether it leaves the others alone."""
-    sizes = np.abs(head.by_action(samples.first)).sum(2) + np.abs(
-        head.by_action(samples.second)
-    ).sum(2)
+    slopes, curvatures = (
+        np.abs(head.by_action(own)).sum(axis=2) for own in (samples.first, samples.second)
+    )
+    # A loss over all actions may give those that were not taken their own value as a target.
+    sizes = np.where(slopes.any(axis=1, keepdims=True), slopes, curvatures)
     rounding = tolerances.relative(head.outputs.head.rounding)
     return sizes.argmax(axis=1), sizes.sum(axis=1) <= sizes.max(axis=1) * (1 + rounding)
 

@@ -265,11 +265,12 @@ def _best_attempt(
                 best = attempt
             if best and best.explained.all() and best.fit.form.scaling is scalings[0]:
                 return best
-        # Every other ratio is 1 where this one is, so none would do better there.
+        # The likeliest ratio and none at all have been tried. The others are 1 where the first is.
         is_hopeless = (
             best
             and best.fit.share < HOPELESS
-            and (np.abs(ratio.value - 1) < _SAME_RATIO).sum() >= FEWEST_SAMPLES / 2
+            and (np.abs(ratio.value - 1) < _SAME_RATIO).all()
+            and (np.abs(candidates[0].value - 1) < _SAME_RATIO).sum() >= FEWEST_SAMPLES / 2
         )
         if best and (best.explained.all() or is_hopeless):
             break
