@@ -20,11 +20,12 @@ from gymnasium import spaces
 
 from simple_rl_envs.checks import Report
 from simple_rl_envs.checks.trainer.program import runs
-from simple_rl_envs.checks.trainer.program.boot.probe.environment import make_probe_env
+from simple_rl_envs.checks.trainer.program.boot.probe.environment import ProbeGame
 from simple_rl_envs.checks.trainer.program.boot.probe.observations import painter
 from simple_rl_envs.checks.trainer.program.boot.probe.session import Session
 from simple_rl_envs.checks.trainer.program.placeholders import filled
-from simple_rl_envs.checks.trainer.program.process import Outcome
+from simple_rl_envs.checks.trainer.program.process import KINDS, Outcome
+from simple_rl_envs.checks.trainer.trace.stand_in import shell
 from simple_rl_envs.cli import main
 
 SCRIPT = [sys.executable, str(Path(__file__).parent / "programs" / "numpy_trainer.py")]
@@ -48,6 +49,26 @@ class Done(BaseException):
     pass
 
 
+def maker(session, real, old, on_limit_read):
+    """What `make` is in a probed program, on classes of this test's own."""
+    limit = real.spec.max_episode_steps
+    facts = shell.Facts(real.observation_space, real.action_space, limit, old, masks=False)
+
+    class Env(gym.Env):
+        observation_space, action_space = real.observation_space, real.action_space
+
+    class TimeLimit(gym.wrappers.TimeLimit):
+        spec = None
+
+    def new_shell(env, reset):
+        game = ProbeGame(session, real.unwrapped, facts)
+        return shell.Shell(game, shell.Form(not old, 4 if old else 5))
+
+    shell.take_over(Env, new_shell)
+    shell.take_over_time_limit(TimeLimit, gym.Wrapper, lambda steps: on_limit_read() or steps)
+    return lambda: TimeLimit(Env(), limit) if limit else Env()
+
+
 @pytest.fixture
 def check_function(check, monkeypatch):
     """Checks `program(make, steps, gamma)` as a command with these placeholders."""
@@ -69,13 +90,11 @@ def check_function(check, monkeypatch):
         def run_program(command, given, timeout):
             given = json.loads(json.dumps(given["probe"]))
             session = Session(lambda: None, stop, **given, deadline=np.inf)
+            reports = {kind: [None] * (kind in ("loaded", "made")) for kind in KINDS}
+            make = maker(session, real, old, lambda: reports["counts"].append(None))
             with suppress(Done):
-                program(
-                    lambda: make_probe_env(gym, session, real, old),
-                    int(command[1]),
-                    float(command[2]),
-                )
-            reports = {"loaded": [{}], "made": [{}], "torch": [], "answers": [session.result()]}
+                program(make, int(command[1]), float(command[2]))
+            reports["answers"].append(session.result())
             assert timeout <= min(timeouts, default=timeout), "The runs share one time limit."
             timeouts.append(timeout)
             timed_out = len(timeouts) > runs_in_time
@@ -352,8 +371,7 @@ def test_an_unknown_gamma_is_not_blamed_for_another_probes_miss(check_function):
 
 def test_a_program_that_counts_up_to_its_time_limit_is_not_accused(check_function):
     def reads_the_limit(make):
-        env = make()
-        assert [env._max_episode_steps for _ in ("make", "program")] == [500, 500]
+        assert make()._max_episode_steps == 500
 
     program = q_learning(bug="one flag", afterwards=reads_the_limit)
     report = check_function(program, "--probe Truncation")

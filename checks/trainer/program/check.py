@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import dataclasses
+import re
 from collections.abc import Collection, Sequence
 
+from ....envs.errors import InvalidValueError
 from ..reports.agreement import reconciled
 from ..reports.report import Report
 from ..settings import Settings
@@ -27,12 +29,15 @@ def check_program(
     methods: Collection[str] | None,
     probes: Collection[str] | None,
     timeout: float,
+    env: str | None = None,
 ) -> Report:
     """Trace the program, and probe it if it uses no PyTorch; or use the methods that are given.
 
-    It is held to `gamma` if that is given or filled in, or else to any one gamma. Ctrl-C returns a
-    report of what had finished.
+    It is held to `gamma` if that is given or filled in, or else to any one gamma. `env` names its
+    environment's class, as `MODULE:CLASS`. Ctrl-C returns a report of what had finished.
     """
+    if env is not None and not re.fullmatch(r".+:[^\W\d]\w*", env):
+        raise InvalidValueError(f"--env must be MODULE:CLASS, such as envs:Maze, got {env!r}.")
     # Which probes apply is known only once the program has shown its spaces.
     traced, learned = settings.plan(methods, probes and settings.routine)
     if gamma is None and takes(command, "gamma"):
@@ -41,7 +46,7 @@ def check_program(
     if traced:
         try:
             (trace, recording), error = trace_program(
-                command, seed=settings.seed, gamma=gamma, timeout=timeout
+                command, seed=settings.seed, gamma=gamma, timeout=timeout, env=env
             )
         except KeyboardInterrupt:
             return Report(settings, (), interrupted=True)
@@ -51,7 +56,7 @@ def check_program(
             return report
         if uses_torch and methods is None:
             return dataclasses.replace(report, notes=(_PROBES_ON_REQUEST,))
-    program = Program(command, gamma, timeout)
+    program = Program(command, gamma, timeout, env)
     try:
         survey = program.survey(settings.seed)
     except ProgramError as stop:

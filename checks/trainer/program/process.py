@@ -20,7 +20,10 @@ from .guard.processes import descendants
 from .hook import HookWatch
 from .launch import Launch, prepare
 
-_KINDS = ("loaded", "made", "torch", "answers", "done")
+#: What a process can report: that it has the hook; has made an environment, or met one that is
+#: unfit; trains with no game of ours; plays in a journal of its own, or asks that each process
+#: should; may count steps up to its time limit; what it chose in a probe; and that the run is over.
+KINDS = ("loaded", "made", "unfit", "trains", "plays", "apart", "counts", "answers", "done")
 _GRACE = 5.0  # For a program that is asked to stop, to judge what it has seen.
 _POLL_SECONDS = 0.02
 _INSPECTION_SECONDS = 0.25  # Listing all processes is too dear for every poll.
@@ -28,6 +31,8 @@ _STACK_SECONDS = 0.3  # For a signal handler to write a few lines.
 _OUTPUT_BYTES = 6000  # Enough for the end of a traceback.
 # The program is stopped once it has used this share of the disk space that was free.
 _DISK_SHARE = 0.5
+# A process that has computed for the longer of these, with no environment yet, is taken to train.
+_START_UP_SECONDS, _START_UP_SHARE = 20.0, 0.1
 
 
 class Outcome(NamedTuple):
@@ -53,11 +58,6 @@ class Outcome(NamedTuple):
     guard_note: str = ""
     recordings: Sequence[bytes] = ()
 
-    @property
-    def used_torch(self) -> bool:
-        """Whether it built a PyTorch network or stepped an optimizer. Importing is not enough."""
-        return bool(self.reports["torch"])
-
 
 def run_program(command: Sequence[str], options: Mapping[str, Any], timeout: float) -> Outcome:
     """Run until one of its processes says that it is done, or it ends, or its time is up.
@@ -68,12 +68,13 @@ def run_program(command: Sequence[str], options: Mapping[str, Any], timeout: flo
         mode = modes.best_mode()
         with modes.new_workspace() as workspace:
             scratch, deadline, tail = workspace.scratch, time.time() + timeout, bytearray()
-            launch = prepare(command, {**options, "deadline": deadline}, mode, workspace)
+            given = {**options, "deadline": deadline, "timeout": timeout}
+            launch = prepare(command, given, mode, workspace)
             with _started(launch, tail) as process:
-                stopped_for = _watch(process, scratch, deadline)
+                stopped_for = _watch(process, scratch, deadline, timeout)
                 code = None if any(scratch.glob("*.done")) else _exit_code(process)
                 timed_out = time.time() > deadline
-            reports = {kind: _read(scratch, kind) for kind in _KINDS}
+            reports = {kind: _read(scratch, kind) for kind in KINDS}
             stack = "".join(path.read_text(errors="replace") for path in scratch.glob("*.stack"))
             recordings = [path.read_bytes() for path in scratch.glob("*.recording")]
     output = tail.decode(errors="replace")
@@ -81,7 +82,7 @@ def run_program(command: Sequence[str], options: Mapping[str, Any], timeout: flo
     return Outcome(reports, code, timed_out, output, stack, stopped_for, note, recordings)
 
 
-def _watch(process: subprocess.Popen[bytes], scratch: Path, deadline: float) -> str:
+def _watch(process: subprocess.Popen[bytes], scratch: Path, deadline: float, timeout: float) -> str:
     """Wait for the end of the run. Returns the reason if the guard has to cut it short."""
     hook, free = HookWatch(process.pid, scratch), shutil.disk_usage(scratch).free
     inspected = time.time()
@@ -100,6 +101,10 @@ def _watch(process: subprocess.Popen[bytes], scratch: Path, deadline: float) -> 
             inspected = time.time()
             if obstacle := hook.obstacle():
                 return obstacle
+            busiest = max((own.seconds for own in descendants(process.pid)), default=0)
+            patience = max(_START_UP_SECONDS, _START_UP_SHARE * timeout)
+            if min(busiest, time.time() - deadline + timeout) > patience:
+                break
         time.sleep(_POLL_SECONDS)
     return ""
 

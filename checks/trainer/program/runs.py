@@ -6,6 +6,8 @@ import time
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ..probes.basics.bandit import BANDIT
 from ..probes.definitions import PROBES
 from ..probes.game.mdp import Ending, MDPAction, State, TabularMDP
@@ -30,6 +32,8 @@ _VOUCHER_ELEMENTS = 4
 _ENOUGH = 0.6
 # The share of a question in which neither action was preferred stays clear of every threshold.
 _UNDECIDED = (0.3, 0.7)
+# A process with less than this share of the busiest one's steps may be there for evaluation.
+_PEER = 0.5
 
 
 class ProgramError(Exception):
@@ -46,12 +50,10 @@ class Survey(NamedTuple):
     Attributes:
         spaces: Those of the environment that it steps.
         real_terminates: Whether that environment is known to reach terminal states.
-        used_torch: Whether it has built a PyTorch network.
     """
 
     spaces: Spaces
     real_terminates: bool
-    used_torch: bool
 
 
 class Run(NamedTuple):
@@ -69,10 +71,15 @@ class Run(NamedTuple):
 
 
 class Program:
-    """A command, the discount to fill in, and the seconds from now that all its runs may take."""
+    """A command, the discount to fill in, and the seconds from now that all its runs may take.
 
-    def __init__(self, command: Sequence[str], gamma: float | None, timeout: float) -> None:
-        self.command, self.gamma, self.timeout = command, gamma, timeout
+    `env` names its environment's class, as `MODULE:CLASS`.
+    """
+
+    def __init__(
+        self, command: Sequence[str], gamma: float | None, timeout: float, env: str | None = None
+    ) -> None:
+        self.command, self.gamma, self.timeout, self._env = command, gamma, timeout, env
         #: The steps that it takes before it learns. Every run gets so many more.
         self.warm_up = 0
         self._deadline = time.monotonic() + timeout
@@ -86,7 +93,7 @@ class Program:
         outcome, seen = self._start_bandit(seed, 0, "first step")
         if not seen["steps"]:
             raise ProgramError(self._failure(outcome))
-        return Survey(Spaces(*seen["spaces"]), seen["real_terminates"], outcome.used_torch)
+        return Survey(Spaces(*seen["spaces"]), seen["real_terminates"])
 
     def measure_warm_up(self, seed: int) -> None:
         """Run it until it has learned Bandit. If it never does, the probes will say so.
@@ -126,7 +133,7 @@ class Program:
         uniform = False if any(map(is_decided, answers)) else undecided
         trial = Trial(*facts, answers, ended_uniform=uniform)
         cut_short = "" if trained else self._why_short(trial.steps, task.steps + self.warm_up)
-        return Run(trial, spaces, cut_short, spaces.four_results or seen["limit_was_read"])
+        return Run(trial, spaces, cut_short, spaces.four_results or bool(outcome.reports["counts"]))
 
     def _start_bandit(
         self, seed: int, variant: int, until: Until
@@ -137,7 +144,7 @@ class Program:
     def _start(
         self, task: TrainingTask, game: Game, until: Until
     ) -> tuple[Outcome, dict[str, Any]]:
-        """The outcome, and what the busiest of its processes saw."""
+        """The outcome, and what its processes saw."""
         options = {
             "game": game,
             "seed": task.seed,
@@ -148,17 +155,18 @@ class Program:
         }
         steps = task.steps + self.warm_up
         command = filled(self.command, steps=steps, gamma=self.gamma, seed=task.seed)
-        outcome = run_program(command, {"probe": options}, self.seconds_left)
+        outcome = run_program(command, {"probe": options, "env": self._env}, self.seconds_left)
         # Only the first run had all the time, so only there does running out of it show a hang.
         if outcome.timed_out and until != "first step":
             raise OutOfTimeError
         if outcome.stopped_for:
             raise ProgramError(self._failure(outcome))
-        processes = outcome.reports["answers"] or [{"steps": 0}]
-        return outcome, max(processes, key=lambda own: own["steps"])
+        return outcome, _together(outcome.reports["answers"])
 
     def _failure(self, outcome: Outcome) -> str:
-        return failure(outcome, self.timeout) or "the program never stepped its environment"
+        return (
+            failure(outcome, self.timeout, self._env) or "the program never stepped its environment"
+        )
 
     def _why_short(self, steps: int, due: int) -> str:
         after = f"after {steps:,} of {due:,} steps"
@@ -177,6 +185,29 @@ def elements_for(task: TrainingTask, spaces: Spaces) -> int | None:
 def is_decided(answer: Answer) -> bool:
     """Whether the program preferred one of the two actions."""
     return answer.share in (0.0, 1.0)
+
+
+def _together(processes: list[dict[str, Any]]) -> dict[str, Any]:
+    """What the busiest process saw, with the steps and the counts of its peers added."""
+    busiest = max(processes, key=lambda own: own["steps"], default={"steps": 0})
+    if not busiest["steps"]:
+        return busiest
+    peers = [
+        own
+        for own in processes
+        if own["spaces"] == busiest["spaces"] and own["steps"] >= _PEER * busiest["steps"]
+    ]
+    counts = np.array([own["counts"] for own in peers])
+    counts[0, ..., :2] = counts[..., :2].sum(axis=0)
+    return busiest | {
+        "steps": sum(own["steps"] for own in peers),
+        "learned": any(own["learned"] for own in peers),
+        "ignores_ends": any(own["ignores_ends"] for own in peers),
+        "counts": [
+            [(int(visits), int(ones), chance) for visits, ones, chance in lane]
+            for lane in counts[0].tolist()
+        ],
+    }
 
 
 def _questions(table: TabularMDP) -> list[State]:

@@ -116,14 +116,12 @@ def test_pytorch_saves_and_reloads(run):
         assert torch.jit.load("scripted.pt")(torch.zeros(2)).equal(model.bias)
     """)
     assert_ran(outcome)
-    assert outcome.used_torch
 
 
 @under("unguarded")
 def test_even_with_no_kernel_guard_torch_save_overwrites_no_checkpoint(run, disk):
     outcome = run(f"import torch; torch.save([], {str(disk / 'results' / 'best.pt')!r})")
     assert "The check refused a write" in failure(outcome, 0)
-    assert not outcome.used_torch
 
 
 def test_uv_starts_the_program_in_the_projects_environment(run, disk, monkeypatch):

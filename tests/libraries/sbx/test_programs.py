@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 
 from simple_rl_envs.checks import Report
-from simple_rl_envs.checks.trainer.program.runs import Program
 from simple_rl_envs.cli import main
 
 HERE = Path(__file__).parent
@@ -45,10 +44,6 @@ def test_sbx_behind_a_wrapper_with_one_done_flag_does_not(compiled, probe):
     report = probe("Truncation", *SBX_PPO, *TOLD, "--bug", "one-done-flag")
     assert report.status == "inconclusive", str(report)
     assert any("That is truncation-as-terminal, unless" in own.evidence for own in report.results)
-
-
-def test_sbx_imports_pytorch_but_does_not_use_it(compiled):
-    assert not Program(SBX_PPO, None, timeout=300).survey(seed=0).used_torch
 
 
 @pytest.mark.parametrize("options", ["--method actor", "--method gaussian --env Pendulum-v1"])

@@ -9,16 +9,26 @@ import json
 import os
 import signal
 import sys
+import time
 import traceback
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from pathlib import Path
-from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from . import stand_in, torch_script, torch_use, trackers
+from . import named_class, torch_script, trackers, workers
+from .imports import after_import
+from .stand_in import StandIn
+
+if TYPE_CHECKING:
+    from ...trace.stand_in.shell import Facts, Game
 
 #: The variable that holds the check's options as JSON.
 VARIABLE = "SIMPLE_RL_CHECK"
+#: A process may train for this share of the timeout before it steps an environment.
+PRETRAINING_SHARE = 1 / 30
+
+_MODULES, _OPTIMIZERS = "torch.nn.modules.module", "torch.optim.optimizer"
 
 
 def start() -> None:
@@ -30,9 +40,9 @@ def start() -> None:
         Refusals(Path(copy["workspace"]), copy["taken_ports"]).install()
     trackers.switch_off(Path(options["scratch"]))
     child = _Probed(options) if "probe" in options else _Traced(options)
-    stand_in.install(child.make_env)
+    StandIn(child).install(options.get("env"))
     torch_script.install()
-    torch_use.on_first_use(lambda: child.announce("torch"))
+    _hook(_OPTIMIZERS, "register_optimizer_step_post_hook", child.after_update)
     atexit.register(child.report)
     if hasattr(signal, "SIGUSR2"):  # The check asks where a program hangs before it ends it.
         stack = os.open(child.path("stack"), os.O_WRONLY | os.O_CREAT)
@@ -40,37 +50,77 @@ def start() -> None:
     child.announce("loaded")
 
 
+def _hook(module: str, registration: str, call: Callable[[], None]) -> None:
+    """Use one of the hooks that PyTorch has for the whole process, since version 2.0."""
+
+    def register(found: Any) -> None:
+        if hasattr(found, registration):
+            getattr(found, registration)(lambda *arguments: call())
+
+    after_import(module, register)
+
+
 class _Child(ABC):
-    """Each process that makes an environment has a session, which a fork does not inherit."""
+    """Each process that plays a game has a session, which a fork does not inherit."""
 
     def __init__(self, options: dict[str, Any]) -> None:
         self._options = options
-        self._session: Any = None
-        self._owner = 0
+        self._begin()
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self._begin)
 
     def path(self, kind: str) -> str:
         return os.path.join(self._options["scratch"], f"{os.getpid()}.{kind}")
 
-    def announce(self, kind: str) -> None:
-        self._write(kind, {})
-
-    def make_env(self, library: ModuleType, real: Any, four_results: bool) -> Any:
-        if self._owner != os.getpid():
-            self._session, self._owner = self._new_session(), os.getpid()
-            self._write("made", {})
-        return self._stand_in(library, real, four_results)
+    def announce(self, kind: str, content: Any = None) -> None:
+        """Write a report, unless this process has written one of the kind."""
+        if kind not in self._announced:
+            self._announced.add(kind)
+            self._write(kind, content)
 
     def report(self) -> None:
-        if self._owner == os.getpid():
-            self._owner = 0
+        if self._session is not None and not self._has_reported:
+            self._has_reported = True
             self._save()
 
-    @abstractmethod
-    def _new_session(self) -> Any:
-        """It imports NumPy only now, so that the program has the first word on NumPy's threads."""
+    def after_update(self) -> None:
+        """End a process that trains and trains, but not on a game of ours."""
+        if self._session is not None:
+            return
+        if not self._first_update:
+            self._first_update = time.monotonic()
+            self.announce("trains", named_class.candidates())
+        if time.monotonic() - self._first_update > PRETRAINING_SHARE * self._options["timeout"]:
+            self._trained_in_vain()
+
+    def _begin(self) -> None:
+        self._session: Any = None
+        self._announced: set[str] = set()
+        self._has_reported, self._first_update = False, 0.0
+
+    def _own_session(self) -> Any:
+        if self._session is None:
+            self._session = self._new_session()
+        return self._session
+
+    def _any_has(self, kind: str) -> bool:
+        return any(Path(self._options["scratch"]).glob(f"*.{kind}"))
+
+    def _trained_in_vain(self) -> None:
+        if not self._any_has("made"):
+            self._stop()
 
     @abstractmethod
-    def _stand_in(self, library: ModuleType, real: Any, four_results: bool) -> Any: ...
+    def new_game(self, env: Any, facts: Facts) -> Game: ...
+
+    @abstractmethod
+    def shown_limit(self, real: int) -> int: ...
+
+    @abstractmethod
+    def note_limit_read(self) -> None: ...
+
+    @abstractmethod
+    def _new_session(self) -> Any: ...
 
     @abstractmethod
     def _save(self) -> None: ...
@@ -80,7 +130,7 @@ class _Child(ABC):
         code = 0
         try:
             self.report()
-            self._write("done", {})
+            self._write("done", None)
         except Exception:
             traceback.print_exc()
             code = 70
@@ -89,13 +139,70 @@ class _Child(ABC):
                 stream.flush()
         os._exit(code)
 
-    def _write(self, kind: str, content: dict[str, Any]) -> None:
+    def _write(self, kind: str, content: Any) -> None:
         with open(self.path("part"), "w", encoding="utf-8") as file:
             json.dump(content, file)
         os.replace(self.path("part"), self.path(kind))
 
 
 class _Traced(_Child):
+    """A worker plays in the session of the process that started it, if the options let it."""
+
+    def __init__(self, options: dict[str, Any]) -> None:
+        super().__init__(options)
+        if options.get("one_journal"):
+            after_import("multiprocessing.connection", workers.Lines(self._answer).install)
+            _hook(_MODULES, "register_module_parameter_registration_hook", self._uses_network)
+            _hook(_MODULES, "register_module_forward_pre_hook", self._uses_network)
+
+    def new_game(self, env: Any, facts: Facts) -> Game:
+        from ...trace.stand_in.marked_env import MarkedGame
+        from .remote_game import RemoteGame, TrainerLine
+
+        line = workers.line_to_trainer()
+        if line is None or self._has_network:
+            self.announce("plays")
+            return MarkedGame(self._own_session(), facts, is_for_a_program=True)
+        self._trainer = self._trainer or TrainerLine(line, self._part)
+        return RemoteGame(self._trainer, facts)
+
+    def shown_limit(self, real: int) -> int:
+        from ...trace.stand_in.marked_env import LIMIT
+
+        return real if self._session is not None and self._session.long_episodes else LIMIT
+
+    def note_limit_read(self) -> None:
+        """What it reads is true of the marked game."""
+
+    def _begin(self) -> None:
+        super()._begin()
+        self._trainer: Any = None
+        self._games: Any = None
+        self._has_network = False
+
+    def _answer(self, worker: int, request: Any) -> Any:
+        from .remote_game import WorkerGames
+
+        self._games = self._games or WorkerGames(self._own_session())
+        return self._games.answer(worker, request)
+
+    def _uses_network(self) -> None:
+        """A worker with a network acts or learns by itself, unseen by the other's recorder."""
+        if self._trainer is not None:
+            self._part()
+        self._has_network = workers.line_to_trainer() is not None
+
+    def _part(self) -> None:
+        """Ask for another run, in which each process has a journal of its own."""
+        self.announce("apart")
+        self._stop()
+
+    def _trained_in_vain(self) -> None:
+        if self._any_has("plays"):
+            self._own_session().before_step()  # Its recording then shows that it uses PyTorch.
+            self._stop()
+        super()._trained_in_vain()
+
     def _new_session(self) -> Any:
         from ...trace.recording import Options
         from ...trace.session import Session
@@ -103,15 +210,6 @@ class _Traced(_Child):
         session = Session(self._stop, Options(**self._options["trace"]))
         session.deadline = self._options["deadline"]
         return session
-
-    def _stand_in(self, library: ModuleType, real: Any, four_results: bool) -> Any:
-        from ...trace.stand_in.marked_env import make_marked_env
-
-        masks = hasattr(real.unwrapped, "action_masks")
-        spaces = real.observation_space, real.action_space
-        return make_marked_env(
-            library, self._session, *spaces, masks=masks, real=real, four_results=four_results
-        )
 
     def _save(self) -> None:
         from ...trace.storage import save
@@ -122,16 +220,22 @@ class _Traced(_Child):
 
 
 class _Probed(_Child):
+    def new_game(self, env: Any, facts: Facts) -> Game:
+        from .probe.environment import ProbeGame
+
+        return ProbeGame(self._own_session(), env, facts)
+
+    def shown_limit(self, real: int) -> int:
+        return real
+
+    def note_limit_read(self) -> None:
+        self.announce("counts")
+
     def _new_session(self) -> Any:
         from .probe.session import Session
 
         options = self._options
         return Session(self._save, self._stop, **options["probe"], deadline=options["deadline"])
-
-    def _stand_in(self, library: ModuleType, real: Any, four_results: bool) -> Any:
-        from .probe.environment import make_probe_env
-
-        return make_probe_env(library, self._session, real, four_results)
 
     def _save(self) -> None:
         self._write("answers", self._session.result())

@@ -1,107 +1,160 @@
-"""Hands the program a stand-in for whatever it asks `make` for, and keeps all copies in process."""
+"""Takes over the program's environments, however it comes by them.
+
+Each class is changed when the program first builds one of it. NumPy is imported no sooner than
+that, so that the program has the first word on NumPy's threads.
+"""
 
 from __future__ import annotations
 
-import copy
-import inspect
-import re
-import threading
 from collections.abc import Callable
 from functools import partial, wraps
-from types import ModuleType
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, Protocol
 
+from ...trace.frames import stack
+from . import named_class, vectors
 from .imports import after_import
 
-#: Makes the stand-in from the library, the real environment, and whether steps have four results.
-Maker: TypeAlias = Callable[[ModuleType, Any, bool], Any]
+if TYPE_CHECKING:
+    from ...trace.stand_in.shell import Facts, Game, Shell
 
-_making = threading.local()
+# These wrappers repeat or replace actions, or take their observations from the simulator. So they
+# are part of the environment, and are bypassed. They go by name, since many projects have a copy.
+_OF_THE_ENVIRONMENT = {
+    # Atari's preprocessing
+    *("AtariPreprocessing", "NoopResetEnv", "FireResetEnv", "EpisodicLifeEnv", "MaxAndSkipEnv"),
+    *("MaxAndSkipObservation", "StickyActionEnv", "StickyAction"),
+    # MiniGrid
+    *("RGBImgObsWrapper", "RGBImgPartialObsWrapper", "FullyObsWrapper", "ViewSizeWrapper"),
+    *("OneHotPartialObsWrapper", "SymbolicObsWrapper", "StochasticActionWrapper"),
+}
+# They ask what no game of ours keeps to, such as that a seed repeats an episode.
+_CHECKERS = ("gymnasium.utils.env_checker", "gym.utils.env_checker")
 
 
-def install(maker: Maker) -> None:
-    """Take over `make` in Gymnasium and `gym`, and the vector environments that use processes."""
-    for library in ("gymnasium", "gym"):
-        after_import(library, partial(_take_over, maker))
-    after_import("stable_baselines3.common.vec_env", _in_process_sb3)
-    after_import("tianshou.env.venvs", _in_process_tianshou)
+class Host(Protocol):
+    """The trace or a probe, in one process."""
+
+    def new_game(self, env: Any, facts: Facts) -> Game:
+        """The game for one more copy."""
+
+    def shown_limit(self, real: int) -> int:
+        """The time limit that the program is to read."""
+
+    def note_limit_read(self) -> None:
+        """Take note that the program may count steps up to its time limit."""
+
+    def announce(self, kind: str, content: Any = None) -> None:
+        """Tell the check."""
 
 
-def _take_over(maker: Maker, library: Any) -> None:
-    registration, original = library.envs.registration, library.make
-    version = tuple(map(int, re.findall(r"\d+", library.__version__)[:2]))
-    four_results = library.__name__ == "gym" and version < (0, 26)
+class StandIn:
+    """Keeps track of the classes that have been taken over."""
 
-    @wraps(original)
-    def make(*arguments: Any, **options: Any) -> Any:
-        if getattr(_making, "busy", False):  # One environment may be built on another.
-            return original(*arguments, **options)
-        _making.busy = True
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self._known: set[type[Any]] = set()
+
+    def install(self, name: str | None) -> None:
+        """It takes effect as the libraries are imported. `name` is the class that `--env` gave."""
+        for library in ("gymnasium", "gym"):
+            after_import(library, self.take_over_library)
+        for checker in _CHECKERS:
+            after_import(checker, lambda module: setattr(module, "check_env", _check_nothing))
+        vectors.install()
+        if name is not None:
+            named_class.when_defined(name, lambda kind: _when_built(kind, self._take_over_named))
+
+    def take_over_library(self, library: Any) -> None:
+        """Take over all environments of Gymnasium or `gym`."""
+        _when_built(library.Env, partial(self._take_over_class, library))
+        make = self._replaced_make(library.make)
+        library.make = library.envs.make = library.envs.registration.make = make
+
+    def _take_over_class(self, library: Any, kind: type[Any]) -> None:
+        from ...trace.stand_in import shell
+
+        if not issubclass(kind, library.Wrapper):
+            if not vectors.is_vector(kind) and self._is_new(kind):
+                self._take_over_environment(kind, named=False)
+            return
+        for base in filter(self._is_new, kind.__mro__):
+            if base is library.wrappers.TimeLimit:
+                shell.take_over_time_limit(base, library.Wrapper, self._read_limit)
+            elif base.__name__ in _OF_THE_ENVIRONMENT:
+                shell.bypass(base, library.Wrapper)
+
+    def _take_over_named(self, kind: type[Any]) -> None:
+        if self._is_new(kind):
+            self._take_over_environment(kind, named=True)
+
+    def _is_new(self, kind: type[Any]) -> bool:
+        is_new = kind not in self._known
+        self._known.add(kind)
+        return is_new
+
+    def _take_over_environment(self, kind: type[Any], named: bool) -> None:
+        from ...trace.stand_in import shell
+        from .real_env import shorten_own_limit
+
+        original = kind.__init__
+
+        @wraps(original)
+        def init(env: Any, *arguments: Any, **options: Any) -> None:
+            with shell.for_real():  # A constructor may well reset, before it has set its spaces.
+                original(env, *arguments, **options)
+            if type(env) is kind:
+                shorten_own_limit(env, self._read_limit)
+
+        kind.__init__ = init
+        shell.take_over(kind, partial(self._new_shell, named))
+
+    def _new_shell(self, named: bool, env: Any, reset: Callable[[], Any]) -> Shell | None:
+        from ...trace.stand_in.shell import Shell
+        from .real_env import UnfitError, study
+
         try:
+            facts, form, own_limit = study(env, reset, named)
+        except UnfitError as reason:
+            self._host.announce("unfit", f"{type(env).__name__} was left to run, since {reason}")
+            return None
+        self._host.announce("made")
+        return Shell(self._host.new_game(env, facts), form, own_limit)
+
+    def _read_limit(self, real: int) -> int:
+        # Libraries ask a wrapper for its spec all the time, and that holds the limit too.
+        if not any(frame.f_code.co_name == "spec" for frame in stack()):
+            self._host.note_limit_read()
+        return real and self._host.shown_limit(real)
+
+    def _replaced_make(self, original: Callable[..., Any]) -> Callable[..., Any]:
+        @wraps(original)
+        def make(*arguments: Any, **options: Any) -> Any:
             if options.get("render_mode") == "human":
                 options["render_mode"] = None
-            real = original(*arguments, **options)
-        finally:
-            _making.busy = False
-        env = maker(library, real, four_results and not options.get("new_step_api"))
-        spec = env.unwrapped.spec = copy.copy(real.unwrapped.spec)
-        spec.max_episode_steps = env._max_episode_steps
-        if spec.reward_threshold is not None:
-            spec.reward_threshold = float("inf")  # Or the program might stop, thinking it has won.
-        return env
+            env = original(*arguments, **options)
+            self._host.announce("made")
+            for spec in filter(None, (env.unwrapped.spec, env.spec)):
+                if spec.max_episode_steps:
+                    spec.max_episode_steps = self._host.shown_limit(spec.max_episode_steps)
+                if spec.reward_threshold is not None:  # The program might stop, as if it had won.
+                    spec.reward_threshold = float("inf")
+            return env
 
-    library.make = library.envs.make = registration.make = make
-    _run_in_process(library.vector.AsyncVectorEnv, library.vector.SyncVectorEnv)
-    if hasattr(library, "make_vec"):
-        library.make_vec = library.envs.make_vec = _synchronous(library.make_vec)
-        registration.make_vec = library.make_vec
+        return make
 
 
-def _synchronous(original: Callable[..., Any]) -> Callable[..., Any]:
-    """A vector entry point would bypass `make`."""
+def _when_built(base: type[Any], prepare: Callable[[type[Any]], None]) -> None:
+    """Call `prepare` with the class of each new instance of `base`, before its `__init__`."""
+    original = base.__new__
 
-    @wraps(original)
-    def make_vec(*arguments: Any, **options: Any) -> Any:
-        call = inspect.signature(original).bind(*arguments, **options)
-        mode = call.arguments.get("vectorization_mode")
-        if getattr(mode, "value", mode) != "async":
-            call.arguments["vectorization_mode"] = "sync"
-        others = call.arguments.get("kwargs", {})
-        if "autoreset_mode" in others:
-            vector = {"autoreset_mode": others.pop("autoreset_mode")}
-            call.arguments["vector_kwargs"] = (call.arguments.get("vector_kwargs") or {}) | vector
-        return original(*call.args, **call.kwargs)
+    def new(kind: type[Any], /, *arguments: Any, **options: Any) -> Any:
+        prepare(kind)
+        if original is object.__new__:
+            return original(kind)
+        return original(kind, *arguments, **options)
 
-    return make_vec
+    base.__new__ = staticmethod(new)  # type: ignore[assignment]
 
 
-def _in_process_sb3(module: Any) -> None:
-    _run_in_process(module.SubprocVecEnv, module.DummyVecEnv)
-
-
-def _in_process_tianshou(module: Any) -> None:
-    for name in ("SubprocVectorEnv", "ShmemVectorEnv", "RayVectorEnv"):
-        _run_in_process(getattr(module, name), module.DummyVectorEnv)
-
-
-def _run_in_process(parallel: Any, serial: type[Any]) -> None:
-    """Make one class build the other, with those of its arguments that both take."""
-    accepted = inspect.signature(serial.__init__).parameters
-    signature = inspect.signature(parallel.__init__)
-
-    class InProcess(serial):  # type: ignore[misc]
-        if not hasattr(serial, "step_async"):
-
-            def step_async(self, actions: Any) -> None:
-                self._actions = actions
-
-            def step_wait(self, timeout: float | None = None) -> Any:
-                return self.step(self._actions)
-
-    def new(cls: type[Any], *arguments: Any, **options: Any) -> Any:
-        if cls is not parallel:  # A subclass has methods that count on its processes.
-            return object.__new__(cls)
-        given = signature.bind(None, *arguments, **options).arguments
-        return InProcess(**{n: given[n] for n in given if n in accepted and n != "self"})
-
-    parallel.__new__ = staticmethod(new)
+def _check_nothing(*arguments: Any, **options: Any) -> None:
+    pass

@@ -44,6 +44,7 @@ class Journal:
 
     Attributes:
         current: The latest observation of each copy.
+        workers: For each copy in a worker process, that worker's number, by when it was started.
         last_step: The time of the latest step.
         overruns: How many steps were taken past an ending.
     """
@@ -52,6 +53,7 @@ class Journal:
         self.rng = np.random.default_rng(seed)
         self.entries: list[Entry] = []
         self.current: list[int] = []
+        self.workers: dict[int, int] = {}
         self.steps = self.last_step = self.overruns = 0
         self.now = count(1).__next__
         self._low_returns = low_returns
@@ -111,7 +113,14 @@ class Journal:
         continuous = _padded(columns.pop("continuous"), np.nan).astype(np.float32)
         discrete = _padded(columns.pop("discrete"), -1)
         arrays = {name: np.array(column) for name, column in columns.items()}
+        arrays["copy"] = self._numbers()[arrays["copy"]]
         return Steps(continuous=continuous, discrete=discrete, **arrays)
+
+    def _numbers(self) -> Array:
+        """Workers make their copies in any order, but a trainer's rows go by worker."""
+        numbers = np.append(np.arange(len(self.current)), -1)
+        numbers[sorted(self.workers, key=self.workers.__getitem__)] = list(self.workers)
+        return numbers
 
     def _issue(self, copy: int, age: int) -> int:
         self.current[copy] = new = len(self.entries)

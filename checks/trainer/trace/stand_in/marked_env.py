@@ -1,9 +1,8 @@
-"""The environment that a traced trainer steps, in the API of Gymnasium or of any `gym`."""
+"""The game that a traced trainer plays: unique observations, known rewards, and both endings."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from functools import cache
 from types import ModuleType
 from typing import Any, Protocol
 
@@ -12,6 +11,7 @@ import numpy as np
 from ..recording import Array, Ending, Environment, Stop
 from .journal import Journal
 from .observations import Observations
+from .shell import UNKNOWN_LIMIT, Facts, Form, Shell, Turn, take_over, take_over_time_limit
 from .wrappers import Wrappers
 
 #: The time limit that the environment shows. It is long enough for a 5-step return.
@@ -19,6 +19,8 @@ LIMIT = 8
 # Where episodes run to the real time limit, one in so many does. The others terminate early.
 _LONG_EVERY = 8
 _ENDLESS = 10**9
+# Where no time limit falls, as on `env.unwrapped`, the longer episodes terminate here.
+_WITHOUT_A_LIMIT = LIMIT + 4
 
 
 class Director(Protocol):
@@ -42,6 +44,111 @@ class Director(Protocol):
         """The id of the observation to show, which is usually `index`."""
 
 
+class MarkedGame:
+    """Half of its episodes terminate, and the others run into a short time limit.
+
+    Args:
+        director: The trace.
+        facts: Those of the environment.
+        is_for_a_program: Whether it stands in for a real environment, whose own time limit the
+            trainer may know.
+
+    Attributes:
+        copy: Its number in the journal.
+        latest: The step that was just taken, or -1 after a reset; and the observation it led to.
+    """
+
+    def __init__(self, director: Director, facts: Facts, *, is_for_a_program: bool) -> None:
+        self._director, self._action_space = director, facts.action_space
+        self._is_for_a_program = is_for_a_program
+        self._views = [director.observations.maker(facts.observation_space)]
+        spaces = [space for space, _ in _leaves(facts.action_space, None)]
+        boxes = [space for space in spaces if hasattr(space, "low")]
+        low = np.concatenate([[], *(box.low.ravel() for box in boxes)])
+        high = np.concatenate([[], *(box.high.ravel() for box in boxes)])
+        self._branches = tuple(size for space in spaces for size in _branches(space))
+        self._masks = facts.masks and facts.action_space.shape == () and self._branches[0] > 2
+        limited, marked = is_for_a_program and bool(facts.limit), director.observations.marked
+        self.copy = director.add_copy(
+            Environment(low, high, self._branches, facts.four_results, limited, marked)
+        )
+        self.latest = -1, -1
+        self._episodes = self._length = self._calls = 0
+        self._runs_long = self._was_cut_short = self._is_uncut = False
+
+    def reset(self) -> Turn:
+        self._arrive()
+        journal = self._director.journal
+        self._episodes += 1
+        self._length = int(journal.rng.integers(2, LIMIT))
+        self._runs_long, self._was_cut_short = self._director.long_episodes, False
+        if self._runs_long:
+            self._length = self._length if self._episodes % _LONG_EVERY else _ENDLESS
+        elif journal.rng.random() < 0.5:
+            self._length = _WITHOUT_A_LIMIT
+        return Turn(*self._show(-1, journal.reset(self.copy, self.latest[0])))
+
+    def step(self, action: Any, limit: float | None) -> Turn:
+        journal = self._director.journal
+        if self._was_cut_short and self._is_for_a_program:
+            self._take_back_truncation(limit)
+        self._arrive()
+        old = journal.current[self.copy]
+        new = journal.step(self.copy, *_parts(self._action_space, action))
+        ending = self._ending(journal.entries[new].age, limit)
+        if ending:
+            journal.end(self.copy, old, ending)
+        self._was_cut_short = ending is Ending.TRUNCATED
+        flags = ending is Ending.TERMINATED, ending in (Ending.TRUNCATED, Ending.REAL_LIMIT)
+        return Turn(*self._show(old, new), journal.entries[old].paid, *flags)
+
+    def action_masks(self) -> Array:
+        forbidden = self._director.journal.entries[self.latest[1]].forbidden
+        return (np.arange(sum(self._branches)) != forbidden).astype(np.int8)
+
+    def add_view(self, space: Any) -> int:
+        self._views.append(self._director.observations.maker(space))
+        return len(self._views) - 1
+
+    def show(self, view: int) -> Any:
+        return self._views[view](self._director.journal.entries[self.latest[1]].shows)
+
+    def _ending(self, age: int, limit: float | None) -> Ending:
+        is_known = limit not in (None, UNKNOWN_LIMIT)
+        if age >= (self._length if is_known else min(self._length, _WITHOUT_A_LIMIT)):
+            return Ending.TERMINATED
+        if limit is None or self._is_uncut:
+            return Ending.NONE
+        if self._runs_long and is_known:
+            return Ending.REAL_LIMIT if age >= limit else Ending.NONE
+        return Ending.TRUNCATED if age >= LIMIT else Ending.NONE
+
+    def _take_back_truncation(self, limit: float | None) -> None:
+        """The loop may count to a limit of its own, and so be sound on the real environment."""
+        self._director.journal.go_on(self.copy, self.latest[0])
+        if limit == UNKNOWN_LIMIT:
+            self._is_uncut = True
+        else:
+            self._director.long_episodes = self._runs_long = True
+            self._length = _ENDLESS
+
+    def _arrive(self) -> None:
+        self._calls += 1
+        if not self._director.stop:
+            self._director.wrappers.look(self._calls)
+        self._director.before_step()
+
+    def _show(self, step: int, index: int) -> tuple[Any, dict[str, Any]]:
+        self.latest, entry = (step, index), self._director.journal.entries[index]
+        entry.shows = self._director.shown_for(index)
+        self._director.wrappers.issued(step, index)
+        if not self._masks:
+            return self.show(0), {}
+        choice = entry.shows // 3 % (self._branches[0] + 1)
+        entry.forbidden = choice if choice < self._branches[0] else -1
+        return self.show(0), {"action_mask": self.action_masks()}
+
+
 def make_marked_env(
     library: ModuleType,
     director: Director,
@@ -49,172 +156,28 @@ def make_marked_env(
     action_space: Any,
     *,
     masks: bool = False,
-    real: Any = None,
-    four_results: bool = False,
 ) -> Any:
-    """A marked environment inside a time limit, as `make` would return it.
+    """A marked environment inside a time limit, for a `train` function.
 
     Args:
-        library: `gymnasium` or `gym`.
+        library: `gymnasium`.
         director: The trace.
         observation_space, action_space: Its spaces.
         masks: Whether to forbid a discrete action in some states.
-        real: The environment that it stands in for, which answers for any other attribute.
-        four_results: Whether `step` gives four results, and `reset` no info.
     """
-    env_class, limit_class = _classes(library)
-    env = env_class(director, observation_space, action_space, masks, real, four_results)
-    return limit_class(env)
-
-
-class _Marked:
-    """Half of its episodes terminate, and the others run into the time limit around it."""
-
-    render_mode = None
-
-    def __init__(
-        self,
-        director: Director,
-        observation_space: Any,
-        action_space: Any,
-        masks: bool,
-        real: Any,
-        four_results: bool,
-    ) -> None:
-        self.observation_space, self.action_space = observation_space, action_space
-        self.metadata = {**getattr(real, "metadata", {"render_modes": []})}
-        self.render_mode = getattr(real, "render_mode", None)
-        self._director, self._real, self._four_results = director, real, four_results
-        self._make = director.observations.maker(observation_space)
-        self._real_limit = getattr(getattr(real, "spec", None), "max_episode_steps", None)
-        spaces = [space for space, _ in _leaves(action_space, None)]
-        boxes = [space for space in spaces if hasattr(space, "low")]
-        low = np.concatenate([[], *(box.low.ravel() for box in boxes)])
-        high = np.concatenate([[], *(box.high.ravel() for box in boxes)])
-        self._branches = tuple(size for space in spaces for size in _branches(space))
-        self._masks = masks and action_space.shape == () and self._branches[0] > 2
-        limited, marked = bool(self._real_limit), director.observations.marked
-        self._copy = director.add_copy(
-            Environment(low, high, self._branches, four_results, limited, marked)
-        )
-        self._episodes, self._length, self._last_step = 0, 0, -1
-        self._calls = 0
-
-    def reset(self, *, seed: int | None = None, options: Any = None, **others: Any) -> Any:
-        self._arrive()
-        journal = self._director.journal
-        self._episodes += 1
-        self._length = int(journal.rng.integers(2, LIMIT))
-        if self._director.long_episodes:
-            self._length = self._length if self._episodes % _LONG_EVERY else _ENDLESS
-        elif journal.rng.random() < 0.5:
-            self._length = (
-                LIMIT + 4
-            )  # Without the time limit, as on `env.unwrapped`, it ends there.
-        new = journal.reset(self._copy, self._last_step)
-        self._last_step = -1
-        observation, info = self._show(new)
-        return observation if self._four_results else (observation, info)
-
-    def step(self, action: Any) -> Any:
-        self._arrive()
-        journal = self._director.journal
-        old = self._last_step = journal.current[self._copy]
-        if old < 0:
-            raise RuntimeError("The environment was stepped before its first reset.")
-        new = journal.step(self._copy, *_parts(self.action_space, action))
-        if terminated := journal.entries[new].age >= self._length:
-            journal.end(self._copy, old, Ending.TERMINATED)
-        observation, info = self._show(new)
-        flags = (terminated,) if self._four_results else (terminated, False)
-        return observation, journal.entries[old].paid, *flags, info
-
-    def action_masks(self) -> Array:
-        """1 for each allowed action."""
-        journal = self._director.journal
-        current = journal.current[self._copy]
-        forbidden = journal.entries[current].forbidden if current >= 0 else -1
-        return (np.arange(sum(self._branches)) != forbidden).astype(np.int8)
-
-    def seed(self, seed: int | None = None) -> list[int | None]:
-        return [seed]
-
-    def render(self, *arguments: Any, **options: Any) -> Array | None:
-        return np.zeros((16, 16, 3), np.uint8) if self.render_mode == "rgb_array" else None
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or self._real is None:
-            raise AttributeError(f"The marked environment has no attribute {name!r}")
-        return getattr(self._real.unwrapped, name)
-
-    def __deepcopy__(self, memo: dict[int, Any]) -> Any:
-        spaces = self.observation_space, self.action_space
-        twin = type(self)(self._director, *spaces, self._masks, self._real, self._four_results)
-        vars(twin)["spec"] = vars(self).get("spec")
-        return twin
-
-    def _arrive(self) -> None:
-        self._calls += 1
-        # Ever more seldom, since wrappers are rarely added late.
-        if self._calls.bit_count() == 1 and not self._director.stop:
-            self._director.wrappers.find()
-        self._director.before_step()
-
-    def _show(self, index: int) -> tuple[Any, dict[str, Any]]:
-        entry = self._director.journal.entries[index]
-        entry.shows = self._director.shown_for(index)
-        self._director.wrappers.issued(self._last_step, index)
-        if not self._masks:
-            return self._make(entry.shows), {}
-        choice = entry.shows // 3 % (self._branches[0] + 1)
-        entry.forbidden = choice if choice < self._branches[0] else -1
-        return self._make(entry.shows), {"action_mask": self.action_masks()}
-
-
-class _Limit:
-    """A `TimeLimit` that tells the journal. Without it, as on `env.unwrapped`, none truncate."""
-
-    env: Any
-
-    def __init__(self, env: Any) -> None:
-        super().__init__(env)  # type: ignore[call-arg]
-        self._max_episode_steps, self._elapsed_steps = LIMIT, 0
-        self._ending, self._was_cut_short = Ending.TRUNCATED, False
-
-    def reset(self, *, seed: int | None = None, options: Any = None, **others: Any) -> Any:
-        first = self.env.reset(seed=seed, options=options, **others)
-        self._elapsed_steps, self._was_cut_short = 0, False
-        if self.env._director.long_episodes and self.env._real_limit:
-            self._take_the_real_limit()
-        return first
-
-    def step(self, action: Any) -> Any:
-        env, journal = self.env, self.env._director.journal
-        if self._was_cut_short and env._real_limit:
-            # The loop may count to a limit of its own, and so be sound on the real environment.
-            journal.go_on(env._copy, env._last_step)
-            env._director.long_episodes, env._length = True, _ENDLESS
-            self._take_the_real_limit()
-        observation, reward, terminated, *_, info = env.step(action)
-        self._elapsed_steps += 1
-        if truncated := not terminated and self._elapsed_steps >= self._max_episode_steps:
-            journal.end(env._copy, env._last_step, self._ending)
-        self._was_cut_short = truncated and self._ending is Ending.TRUNCATED
-        if not env._four_results:
-            return observation, reward, terminated, truncated, info
-        told = {"TimeLimit.truncated": True} if truncated else {}
-        return observation, reward, terminated or truncated, info | told
-
-    def _take_the_real_limit(self) -> None:
-        self._max_episode_steps, self._ending = self.env._real_limit, Ending.REAL_LIMIT
-
-
-@cache
-def _classes(library: ModuleType) -> tuple[type[Any], type[Any]]:
-    return (
-        type("MarkedEnv", (_Marked, library.Env), {"__module__": __name__}),
-        type("TimeLimit", (_Limit, library.Wrapper), {"__module__": __name__}),
-    )
+    facts = Facts(observation_space, action_space, LIMIT, False, masks)
+    members = {
+        "__module__": __name__,
+        "observation_space": observation_space,
+        "action_space": action_space,
+        "action_masks": lambda env: np.ones(sum(_branches(action_space)), np.int8),
+    }
+    # Classes of its own, since the library's are not to be changed in the user's process.
+    marked = type("MarkedEnv", (library.Env,), members)
+    limit = type("TimeLimit", (library.wrappers.TimeLimit,), {"__module__": __name__})
+    take_over(marked, lambda *_: Shell(MarkedGame(director, facts, is_for_a_program=False), Form()))
+    take_over_time_limit(limit, library.Wrapper, lambda real: real)
+    return limit(marked(), LIMIT)
 
 
 def _leaves(space: Any, action: Any) -> Iterator[tuple[Any, Any]]:

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import sys
 import threading
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
 from functools import wraps
@@ -20,32 +21,43 @@ from .journal import Journal
 from .observations import Observations
 
 _METHODS = ("step", "step_wait", "reset", "reset_wait")
+_BASES = ("Env", "VectorEnv", "VecEnv")
 # Where a vector environment that resets in the same step puts the final observations.
 _FINAL_KEYS = ("final_obs", "final_observation", "terminal_observation")
 
 _active = threading.local()
 _lock = threading.Lock()
 _patched: dict[tuple[type, str], Any] = {}  # What each class itself had before.
-_users: set[Wrappers] = set()
+_users: set[Follower] = set()
 
 
-class Wrappers:
+class Follower(ABC):
     """Follows the outermost `step` or `reset` of one thread that returns arrays."""
 
-    def __init__(self, journal: Journal, observations: Observations, cleanup: ExitStack) -> None:
-        self._journal, self._observations = journal, observations
+    def __init__(self) -> None:
         self._issued: list[tuple[int, int]] = []  # Each step, or -1, and what it led to.
         self._depth = 0
-        cleanup.callback(self._release)
 
-    def find(self) -> None:
-        """Start to follow the wrappers through which the stand-in is being called."""
+    @abstractmethod
+    def note(self, result: Any, issued: list[tuple[int, int]]) -> None:
+        """Take the outermost call's result, and all that was `issued` during that call."""
+
+    def is_environment(self, owner: Any) -> bool:
+        """Agents and collectors have a `step` too, but none of these in their class's ancestry."""
+        kind = type(owner)
+        is_ours = kind.__module__.startswith(__package__ or "")
+        return not is_ours and any(base.__name__ in _BASES for base in kind.__mro__)
+
+    def look(self, calls: int) -> None:
+        """Start to follow the wrappers around a stand-in, which has had so many calls."""
+        if calls.bit_count() != 1:  # Ever more seldom, since wrappers are rarely added late.
+            return
         _active.wrappers = self
         _users.add(self)
         outermost = None
         for frame in stack():
             owner = frame.f_locals.get("self") if frame.f_code.co_name in _METHODS else None
-            if _is_environment(owner) and not type(owner).__module__.startswith(__package__ or ""):
+            if self.is_environment(owner):
                 outermost = frame
                 for name in _METHODS:
                     _patch(type(owner), name)
@@ -83,12 +95,29 @@ class Wrappers:
         if not self._depth:
             issued, self._issued = self._issued, []
             if issued and result is not None:
-                self._note(result, issued)
+                self.note(result, issued)
 
-    def _note(self, result: Any, issued: list[tuple[int, int]]) -> None:
-        entries = self._journal.entries
+    def _release(self) -> None:
+        _active.wrappers = None
+        with _lock:
+            _users.discard(self)
+            while _patched and not _users:
+                (owner, name), before = _patched.popitem()
+                setattr(owner, name, before) if before else delattr(owner, name)
+
+
+class Wrappers(Follower):
+    """Writes what the outermost wrapper hands on into the journal."""
+
+    def __init__(self, journal: Journal, observations: Observations, cleanup: ExitStack) -> None:
+        super().__init__()
+        self._journal, self._observations = journal, observations
+        cleanup.callback(self._release)
+
+    def note(self, result: Any, issued: list[tuple[int, int]]) -> None:
+        entries, workers = self._journal.entries, self._journal.workers
         by_copy: dict[int, list[tuple[int, int]]] = {}
-        for pair in issued:
+        for pair in sorted(issued, key=lambda pair: workers.get(entries[pair[1]].copy, 0)):
             by_copy.setdefault(entries[pair[1]].copy, []).append(pair)
         stepped = isinstance(result, tuple) and len(result) >= 4
         observations = result[0] if isinstance(result, tuple) else result
@@ -106,21 +135,8 @@ class Wrappers:
             first.reward = float(rewards.flat[row])
             # A wrapper that repeats an action makes one step of several.
             first.following, first.ending = last.following, last.ending
-            for final in _finals(result[-1], row, len(by_copy)) if last.ending else ():
+            for final in _finals(result[-1], row, len(by_copy), batched) if last.ending else ():
                 self._observations.hand_on(last.following, final)
-
-    def _release(self) -> None:
-        _active.wrappers = None
-        with _lock:
-            _users.discard(self)
-            while _patched and not _users:
-                (owner, name), before = _patched.popitem()
-                setattr(owner, name, before) if before else delattr(owner, name)
-
-
-def _is_environment(owner: Any) -> bool:
-    """Agents and collectors have a `step` too, but none of these in their class's ancestry."""
-    return any(base.__name__ in ("Env", "VectorEnv", "VecEnv") for base in type(owner).__mro__)
 
 
 def _patch(owner: type, name: str) -> None:
@@ -146,9 +162,9 @@ def _row(batch: Any, row: int, rows: int) -> Any:
     return batch[row] if isinstance(batch, np.ndarray) and batch.shape[:1] == (rows,) else None
 
 
-def _finals(infos: Any, row: int, rows: int) -> Iterator[Any]:
+def _finals(infos: Any, row: int, rows: int, batched: bool) -> Iterator[Any]:
     for key in _FINAL_KEYS:
         if isinstance(infos, Mapping):
-            yield _row(infos.get(key), row, rows)
+            yield _row(infos.get(key), row, rows) if batched else infos.get(key)
         elif isinstance(infos, list | tuple) and len(infos) == rows:
             yield infos[row].get(key)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import multiprocessing
 import random
 import time
 import traceback
@@ -18,6 +19,8 @@ DECISIVE = 3.0
 Until: TypeAlias = Literal["first step", "first lesson", "trained"]
 
 _LOOK_EVERY = 256
+# A worker has only a part of the steps, and may be ended without notice.
+_WORKER_SAVES_EVERY = 16
 _WARM_UP_IS_OVER = 4.0  # Stricter, since any one question at any look is enough.
 _RECENT_STEPS = 1024  # Enough to show a preference through an epsilon of 0.85.
 # A script may well play one last episode without minding its end.
@@ -88,7 +91,7 @@ class Count(NamedTuple):
 
 
 class Log:
-    """The choices in all copies that one line of the program made."""
+    """The choices in all copies that one line of the program first reset."""
 
     def __init__(self) -> None:
         self.spaces: Spaces | None = None
@@ -147,13 +150,19 @@ class Session:
         deadline: float,
     ) -> None:
         self.game, self.until = Game(*game), until
-        self.limit_was_read = self.real_terminates = False
-        self._on_look, self._on_done, self._seeds = on_look, on_done, random.Random(seed)
+        self.real_terminates = False
+        self._on_look, self._on_done = on_look, on_done
+        # Workers that had the same dice would all play the same episodes.
+        is_worker = multiprocessing.parent_process() is not None
+        self._seeds = random.Random(
+            f"{seed} {multiprocessing.current_process().name}" if is_worker else seed
+        )
+        self._saves_every = _WORKER_SAVES_EVERY if is_worker else _LOOK_EVERY
         self._steps, self._cap, self._told, self._deadline = steps, cap, told, deadline
         self._logs: dict[tuple[Any, ...], Log] = defaultdict(Log)
 
     def add_copy(self) -> tuple[Log, random.Random]:
-        """The log and the dice of a new copy. One for evaluation is made by another line."""
+        """The log and the dice of a new copy. One for evaluation is reset by another line."""
         stack = tuple((frame.f_code, line) for frame, line in traceback.walk_stack(None))
         return self._logs[stack], random.Random(self._seeds.random())
 
@@ -170,7 +179,8 @@ class Session:
             warmed_up = self.until == "first lesson" and self._takes_what_pays(log)
             if decided or warmed_up or (log.steps >= self._steps and self._ignores_ends(log)):
                 self._on_done()
-            self._on_look()  # A worker process may be ended without notice.
+        if log.steps % self._saves_every == 0:
+            self._on_look()
 
     def result(self) -> dict[str, Any]:
         """What the parent judges."""
@@ -182,7 +192,6 @@ class Session:
             "real_terminates": self.real_terminates,
             "counts": self._counts(log) if log.steps else [],
             "ignores_ends": self._ignores_ends(log),
-            "limit_was_read": self.limit_was_read,
         }
 
     def _busiest(self) -> Log:
