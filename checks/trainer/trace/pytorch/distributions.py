@@ -46,8 +46,12 @@ class Distributions:
         return follow(name, function, args, kwargs)
 
     def after_difference(self, args: Any, result: Any) -> None:
-        """Note a log-probability with a gradient, less one without."""
+        """Note an action less its mean, or a log-probability with a gradient less one without."""
         pair = [arg for arg in args[:2] if isinstance(arg, Tensor)]
+        is_elementwise = len(pair) == 2 and pair[0].shape == pair[1].shape
+        for mean, action in (pair, pair[::-1]) if is_elementwise else ():
+            if (call := self._calls.latest(mean)) and call.scored is None:
+                call.scored = numbers(action).reshape(call.values.shape)
         tag = tag_of(result)
         if len(pair) != 2 or pair[0].requires_grad == pair[1].requires_grad or not tag:
             return
@@ -87,9 +91,7 @@ class Distributions:
             return
         call, rows = tag.distribution, None
         if call is not None:
-            width = 1 if call.head.kind is Kind.LOGITS else call.values.shape[1] // 2
-            if value.numel() == len(call.values) * width:
-                call.scored = numbers(value).reshape(-1, width)
+            self._note_scored(call, tag, value)
         if tag.rows is not None:
             rows = tag.rows if tag.rows.ndim == result.ndim else tag.rows[..., 0]
             fits = rows.ndim == result.ndim and all(
@@ -109,6 +111,17 @@ class Distributions:
             gaps = np.diff(atoms)
             if gaps[0] > 0 and np.allclose(gaps, gaps[0], rtol=1e-3):
                 head.support = atoms
+
+    def _note_scored(self, call: Call, tag: Tag, action: Tensor) -> None:
+        width = 1 if call.head.kind is Kind.LOGITS else call.values.shape[1] // 2
+        if action.numel() != len(call.values) * width:
+            return
+        if not action.requires_grad:
+            scored = numbers(action).reshape(-1, width)
+            is_only = call.scored is None or np.array_equal(call.scored, scored)
+            call.scored = scored if is_only else scored * np.nan
+        elif call.scored is not None:  # A new draw, for an estimate of the entropy.
+            self._calls.record(Kind.SQUASH, tag, [action.reshape(-1, width)], width)
 
     def _logits(self, logits: Tensor, result: Tensor) -> Call | None:
         tag = tag_of(logits)
