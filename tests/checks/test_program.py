@@ -109,6 +109,8 @@ def test_a_hang_is_stopped_and_located(check):
         ("--jobs 2 -- python", "takes no"),
         ("--timeout 0 -- python", "--timeout must be"),
         ("--gamma 1.5 -- python", "--gamma must be"),
+        ("--unguarded --env Maze -- python", "--env must be MODULE:CLASS"),
+        ("--inject none --env envs:Maze", "--env is for a program"),
         ("--inject none --timeout 5", "--timeout is for a program"),
         ("--inject none --unguarded", "--unguarded is for a program"),
     ],

@@ -123,8 +123,9 @@ def maze(base="gym.Env", first="self.place, {}", rest="self.steps >= 50, {}"):
     return MAZE.format(base=base, first=first, rest=rest)
 
 
-def check_parts(capsys, *parts, options=""):
+def check_parts(capsys, *parts, options="", arguments=()):
     """Check the script that these parts make, in the working directory."""
     Path("train.py").write_text("\n".join(map(textwrap.dedent, parts)), encoding="utf-8")
-    main(["check", "--json", "--unguarded", *options.split(), "--", sys.executable, "train.py"])
+    command = [sys.executable, "train.py", *arguments]
+    main(["check", "--json", "--unguarded", *options.split(), "--", *command])
     return Report.from_json(capsys.readouterr().out)

@@ -63,6 +63,9 @@ def _hook(module: str, registration: str, call: Callable[[], None]) -> None:
 class _Child(ABC):
     """Each process that plays a game has a session, which a fork does not inherit."""
 
+    _has_reported: bool
+    _first_update: float
+
     def __init__(self, options: dict[str, Any]) -> None:
         self._options = options
         self._begin()
@@ -148,6 +151,9 @@ class _Child(ABC):
 class _Traced(_Child):
     """A worker plays in the session of the process that started it, if the options let it."""
 
+    _trainer: Any
+    _has_network: bool
+
     def __init__(self, options: dict[str, Any]) -> None:
         super().__init__(options)
         if options.get("one_journal"):
@@ -176,7 +182,7 @@ class _Traced(_Child):
 
     def _begin(self) -> None:
         super()._begin()
-        self._trainer: Any = None
+        self._trainer = None
         self._games: Any = None
         self._has_network = False
 

@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import ast
 import inspect
 import re
 import sys
-import textwrap
 from collections.abc import Callable, Iterator
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -21,6 +18,7 @@ from ...trace.stand_in.shell import (
     has_info,
     limit_in_force,
 )
+from .step_source import read_step
 
 # These are known to be harmless to run. Any other environment might drive a robot.
 _SIMULATIONS = ("gymnasium.envs.", "gym.envs.", "ale_py.", "minigrid.", "shimmy.atari_env")
@@ -42,7 +40,7 @@ def study(env: Any, reset: Callable[[], Any], named: bool) -> tuple[Facts, Form,
             is called only for others, which can tell it in no other way, and for simulations.
         named: Whether the user has named its class.
     """
-    is_made = not named and getattr(env, "spec", None) is not None
+    is_made = not named and type(getattr(env, "spec", None)).__name__ == "EnvSpec"
     if not is_made:
         _require_fit(env, named)
     is_old = _is_of_old_gym(env)
@@ -51,27 +49,26 @@ def study(env: Any, reset: Callable[[], Any], named: bool) -> tuple[Facts, Form,
         form = _rehearsed(env, reset, is_made, is_old)
     four_results = is_old or not form.reset_has_info
     own_limit = None
-    if _may_truncate(type(env)):
+    if read_step(env).may_truncate:
         # With one flag and no limit that the trainer could read, there is no telling a truncation.
         own_limit = vars(env).get(_OWN_LIMIT, None if four_results else UNKNOWN_LIMIT)
-    limit, masks = limit_in_force(own_limit), callable(getattr(env, "action_masks", None))
-    return (
-        Facts(env.observation_space, env.action_space, limit, four_results, masks),
-        form,
-        own_limit,
+    facts = Facts(
+        env.observation_space,
+        env.action_space,
+        limit_in_force(own_limit),
+        four_results,
+        masks=callable(getattr(env, "action_masks", None)),
+        may_terminate=read_step(env).may_terminate,
     )
+    return facts, form, own_limit
 
 
 def shorten_own_limit(env: Any, shown: Callable[[int], int]) -> None:
     """Let a trainer that counts up to the environment's own limit find that of the game."""
-    names = [name for name in _LIMITS if type(vars(env).get(name, _of_class(env, name))) is int]
-    for name in names if names and _may_truncate(type(env)) else ():
-        if (real := getattr(env, name)) > 0:
+    for name in _LIMITS:
+        real = inspect.getattr_static(env, name, None)
+        if type(real) is int and real > 0 and read_step(env).may_truncate:
             vars(env).update({_OWN_LIMIT: real, name: shown(real)})
-
-
-def _of_class(env: Any, name: str) -> Any:
-    return getattr(type(env), name, None)
 
 
 def _require_fit(env: Any, named: bool) -> None:
@@ -80,6 +77,8 @@ def _require_fit(env: Any, named: bool) -> None:
             raise UnfitError(f"it has no {space} of Gymnasium or gym")
     if getattr(env, "num_envs", 1) != 1:
         raise UnfitError("it steps several copies at once")
+    if read_step(env).resets:
+        raise UnfitError("its step resets it")
     shape = env.observation_space.shape
     if not named and any(inner.observation_space.shape == shape for inner in _held(env)):
         raise UnfitError("it only hands on another environment")
@@ -115,34 +114,3 @@ def _is_of_old_gym(env: Any) -> bool:
     if not any(base.__module__ == "gym.core" for base in type(env).__mro__):
         return False
     return tuple(map(int, re.findall(r"\d+", sys.modules["gym"].__version__)[:2])) < (0, 26)
-
-
-@cache
-def _may_truncate(kind: type[Any]) -> bool:
-    """False if the source of its `step` plainly never returns a true `truncated`."""
-    try:
-        tree = ast.parse(textwrap.dedent(inspect.getsource(kind.step)))
-    except (OSError, TypeError, SyntaxError):
-        return True
-    nodes = list(ast.walk(tree))
-    falsified = [
-        target
-        for node in nodes
-        if isinstance(node, ast.Assign) and _is_false(node.value)
-        for target in node.targets
-    ]
-    stores = [node for node in nodes if isinstance(getattr(node, "ctx", None), ast.Store)]
-    variable = {ast.unparse(node) for node in stores if node not in falsified}
-    constant = {node.id for node in falsified if isinstance(node, ast.Name)} - variable
-
-    def never_truncates(result: ast.expr | None) -> bool:
-        if not isinstance(result, ast.Tuple) or ast.Starred in map(type, result.elts):
-            return False
-        flags = result.elts[3:-1]
-        return all(_is_false(flag) or ast.unparse(flag) in constant for flag in flags)
-
-    return not all(never_truncates(node.value) for node in nodes if isinstance(node, ast.Return))
-
-
-def _is_false(node: ast.expr) -> bool:
-    return isinstance(node, ast.Constant) and not node.value

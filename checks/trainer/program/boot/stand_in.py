@@ -145,15 +145,16 @@ class StandIn:
 
 def _when_built(base: type[Any], prepare: Callable[[type[Any]], None]) -> None:
     """Call `prepare` with the class of each new instance of `base`, before its `__init__`."""
-    original = base.__new__
+    own = base.__new__ if "__new__" in vars(base) else None
 
     def new(kind: type[Any], /, *arguments: Any, **options: Any) -> Any:
         prepare(kind)
+        original = own or super(base, kind).__new__
         if original is object.__new__:
             return original(kind)
         return original(kind, *arguments, **options)
 
-    base.__new__ = staticmethod(new)  # type: ignore[assignment]
+    base.__new__ = staticmethod(new)
 
 
 def _check_nothing(*arguments: Any, **options: Any) -> None:

@@ -44,11 +44,12 @@ class Lines:
         process.start = wraps(start)(lambda own: self._start(start, own))  # type: ignore[method-assign, assignment]
 
     def _start(self, start: Callable[[Any], None], process: Any) -> None:
-        if "torch" not in sys.modules:  # Then it is not this process that the trace would read.
+        if self._owner[0] != os.getpid():
+            self._lines, self._owner = {}, (os.getpid(), threading.get_ident())
+        # Without PyTorch, it is not this process that the trace would read.
+        if "torch" not in sys.modules or not self._is_owner():
             start(process)
             return
-        if not self._is_owner():
-            self._lines, self._owner = {}, (os.getpid(), threading.get_ident())
         self._wait([], 0)  # This closes the lines to those that have ended.
         ours, theirs = self._pipe()
         setattr(process, _LINE, theirs)

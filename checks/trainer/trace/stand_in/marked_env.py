@@ -60,7 +60,7 @@ class MarkedGame:
 
     def __init__(self, director: Director, facts: Facts, *, is_for_a_program: bool) -> None:
         self._director, self._action_space = director, facts.action_space
-        self._is_for_a_program = is_for_a_program
+        self._is_for_a_program, self._may_terminate = is_for_a_program, facts.may_terminate
         self._views = [director.observations.maker(facts.observation_space)]
         spaces = [space for space, _ in _leaves(facts.action_space, None)]
         boxes = [space for space in spaces if hasattr(space, "low")]
@@ -74,14 +74,15 @@ class MarkedGame:
         )
         self.latest = -1, -1
         self._episodes = self._length = self._calls = 0
-        self._runs_long = self._was_cut_short = self._is_uncut = False
+        self._runs_long, self._last_ending = False, Ending.NONE
+        self._passed_over: set[Ending] = set()  # These endings are no longer played.
 
     def reset(self) -> Turn:
         self._arrive()
         journal = self._director.journal
         self._episodes += 1
         self._length = int(journal.rng.integers(2, LIMIT))
-        self._runs_long, self._was_cut_short = self._director.long_episodes, False
+        self._runs_long, self._last_ending = self._director.long_episodes, Ending.NONE
         if self._runs_long:
             self._length = self._length if self._episodes % _LONG_EVERY else _ENDLESS
         elif journal.rng.random() < 0.5:
@@ -90,15 +91,14 @@ class MarkedGame:
 
     def step(self, action: Any, limit: float | None) -> Turn:
         journal = self._director.journal
-        if self._was_cut_short and self._is_for_a_program:
-            self._take_back_truncation(limit)
+        if self._is_for_a_program:
+            self._take_back_ending(limit)
         self._arrive()
         old = journal.current[self.copy]
         new = journal.step(self.copy, *_parts(self._action_space, action))
-        ending = self._ending(journal.entries[new].age, limit)
+        ending = self._last_ending = self._ending(journal.entries[new].age, limit)
         if ending:
             journal.end(self.copy, old, ending)
-        self._was_cut_short = ending is Ending.TRUNCATED
         flags = ending is Ending.TERMINATED, ending in (Ending.TRUNCATED, Ending.REAL_LIMIT)
         return Turn(*self._show(old, new), journal.entries[old].paid, *flags)
 
@@ -115,22 +115,30 @@ class MarkedGame:
 
     def _ending(self, age: int, limit: float | None) -> Ending:
         is_known = limit not in (None, UNKNOWN_LIMIT)
-        if age >= (self._length if is_known else min(self._length, _WITHOUT_A_LIMIT)):
+        length = self._length if is_known else min(self._length, _WITHOUT_A_LIMIT)
+        if age >= length and Ending.TERMINATED not in self._passed_over:
             return Ending.TERMINATED
-        if limit is None or self._is_uncut:
+        if limit is None or Ending.TRUNCATED in self._passed_over:
             return Ending.NONE
         if self._runs_long and is_known:
             return Ending.REAL_LIMIT if age >= limit else Ending.NONE
         return Ending.TRUNCATED if age >= LIMIT else Ending.NONE
 
-    def _take_back_truncation(self, limit: float | None) -> None:
-        """The loop may count to a limit of its own, and so be sound on the real environment."""
-        self._director.journal.go_on(self.copy, self.latest[0])
-        if limit == UNKNOWN_LIMIT:
-            self._is_uncut = True
-        else:
+    def _take_back_ending(self, limit: float | None) -> None:
+        """A loop that steps past an ending may be sound on the real environment.
+
+        It may count to a time limit of its own, or know that there is no terminal state.
+        """
+        if self._last_ending is Ending.TRUNCATED and limit != UNKNOWN_LIMIT:
             self._director.long_episodes = self._runs_long = True
             self._length = _ENDLESS
+        elif self._last_ending is Ending.TRUNCATED or (
+            self._last_ending is Ending.TERMINATED and not self._may_terminate
+        ):
+            self._passed_over.add(self._last_ending)
+        else:
+            return
+        self._director.journal.go_on(self.copy, self.latest[0])
 
     def _arrive(self) -> None:
         self._calls += 1

@@ -33,6 +33,7 @@ class Facts(NamedTuple):
         limit: Its time limit, or `None` if it never truncates.
         four_results: Whether the trainer gets one flag for both kinds of end.
         masks: Whether it offers action masks.
+        may_terminate: False if it is known to have no terminal state.
     """
 
     observation_space: Any
@@ -40,6 +41,7 @@ class Facts(NamedTuple):
     limit: float | None
     four_results: bool
     masks: bool
+    may_terminate: bool = True
 
 
 class Turn(NamedTuple):

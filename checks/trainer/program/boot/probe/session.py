@@ -19,8 +19,9 @@ DECISIVE = 3.0
 Until: TypeAlias = Literal["first step", "first lesson", "trained"]
 
 _LOOK_EVERY = 256
-# A worker has only a part of the steps, and may be ended without notice.
-_WORKER_SAVES_EVERY = 16
+# A worker may be ended without notice, so the result is saved whenever the steps have grown by
+# this factor, from so many on.
+_SAVING_GROWTH, _FIRST_SAVED = 1.125, 64
 _WARM_UP_IS_OVER = 4.0  # Stricter, since any one question at any look is enough.
 _RECENT_STEPS = 1024  # Enough to show a preference through an epsilon of 0.85.
 # A script may well play one last episode without minding its end.
@@ -153,11 +154,9 @@ class Session:
         self.real_terminates = False
         self._on_look, self._on_done = on_look, on_done
         # Workers that had the same dice would all play the same episodes.
-        is_worker = multiprocessing.parent_process() is not None
-        self._seeds = random.Random(
-            f"{seed} {multiprocessing.current_process().name}" if is_worker else seed
-        )
-        self._saves_every = _WORKER_SAVES_EVERY if is_worker else _LOOK_EVERY
+        worker = multiprocessing.parent_process() and multiprocessing.current_process().name
+        self._seeds = random.Random(f"{seed} {worker}" if worker else seed)
+        self._next_save = float(_FIRST_SAVED)
         self._steps, self._cap, self._told, self._deadline = steps, cap, told, deadline
         self._logs: dict[tuple[Any, ...], Log] = defaultdict(Log)
 
@@ -179,7 +178,8 @@ class Session:
             warmed_up = self.until == "first lesson" and self._takes_what_pays(log)
             if decided or warmed_up or (log.steps >= self._steps and self._ignores_ends(log)):
                 self._on_done()
-        if log.steps % self._saves_every == 0:
+        if log.steps >= self._next_save:
+            self._next_save = _SAVING_GROWTH * log.steps
             self._on_look()
 
     def result(self) -> dict[str, Any]:
