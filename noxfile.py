@@ -91,6 +91,7 @@ def trace(session: nox.Session) -> None:
     """The trace, on sound and faulty trainers in PyTorch."""
     link_torch(session)
     install_with_project(session, "simple-rl-envs[sb3]", PETTINGZOO, "hypothesis", "rich")
+    install(session, "ale-py==0.12.*", "minigrid==3.3.*", "opencv-python-headless")
     pytest(session, "tests/libraries/trace")
 
 

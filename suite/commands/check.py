@@ -88,6 +88,7 @@ def add_parser(commands: Commands) -> None:
     add("--methods", metavar="NAMES", help="trace, learn (the probes), or both", **names)
     limit = f"for a program's trace, and for all its probes (default: {_TIMEOUT:g})"
     add("--timeout", metavar="SECONDS", type=float, help=limit)
+    add("--env", metavar="MODULE:CLASS", help="a program's environment, if it is no gym.Env")
     add("--unguarded", action="store_true", help="where there is no kernel guard, do not ask")
     add("--record", metavar="PATH", type=Path, help="also save the trace's recording")
     add("--json", action="store_true", help="print JSON instead of a table")
@@ -131,8 +132,10 @@ def _check(arguments: argparse.Namespace) -> int:
     with ExitStack() as workers:
         if arguments.program is not None:
             report = _check_program(arguments, settings)
-        elif arguments.timeout is not None or arguments.unguarded:
-            option = "--unguarded" if arguments.unguarded else "--timeout"
+        elif arguments.timeout is not None or arguments.unguarded or arguments.env:
+            option = (
+                "--unguarded" if arguments.unguarded else "--env" if arguments.env else "--timeout"
+            )
             raise InvalidValueError(f"{option} is for a program: simple-rl check -- COMMAND...")
         elif _names_a_recording(arguments.trainer):
             report = _judge_again(arguments, settings)
@@ -195,7 +198,7 @@ def _check_program(arguments: argparse.Namespace, settings: dict[str, Any]) -> R
     checked = Settings(**settings)
     if not arguments.unguarded:
         _require_guard_or_consent()
-    return check_program(arguments.program, checked, timeout=timeout, **plan)
+    return check_program(arguments.program, checked, timeout=timeout, env=arguments.env, **plan)
 
 
 def _require_guard_or_consent() -> None:
@@ -260,6 +263,7 @@ def _command(arguments: argparse.Namespace) -> str:
     if arguments.program is not None:
         words += [] if arguments.gamma is None else ["--gamma", str(arguments.gamma)]
         words += [] if arguments.timeout is None else ["--timeout", f"{arguments.timeout:g}"]
+        words += [] if arguments.env is None else ["--env", arguments.env]
         words += ["--", *arguments.program]
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
 

@@ -508,6 +508,7 @@ class LoopRule:
     Attributes:
         overruns: For each ending that was stepped past, how often and where first.
         own_limit: Whether the trainer cut episodes off by itself, after the stand-in's short limit.
+        never_truncates: Whether the environment has no time limit, and the trainer showed none.
         masks: Whether actions were forbidden, and the trainer claims to respect that.
         reward_scale: What its wrappers multiply every reward by.
     """
@@ -521,6 +522,7 @@ class LoopRule:
     masks: bool = False
     where: str = ""
     reward_scale: float = 1.0
+    never_truncates: bool = False
 
 
 @dataclass(frozen=True)

@@ -45,7 +45,8 @@ def test_the_readme_shows_what_its_command_prints(check):
     # These depend on how the processor rounds.
     counts = re.compile(r"[\d,]+ (steps|samples|times) *|to \de-\d+")
     shown, printed = (
-        set(counts.sub("", text).splitlines()) for text in (blocks(PAGES[0], "text")[0], str(report))
+        set(counts.sub("", text).splitlines())
+        for text in (blocks(PAGES[0], "text")[0], str(report))
     )
     assert shown - printed == {"..."}
     assert 'class="missing"' in report.to_html()

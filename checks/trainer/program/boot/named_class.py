@@ -24,7 +24,7 @@ def when_defined(name: str, found: Callable[[type[Any]], None]) -> None:
             found(kind)
         return kind
 
-    builtins.__build_class__ = build_class  # type: ignore[assignment]
+    builtins.__build_class__ = build_class
 
 
 def candidates() -> list[str]:

@@ -70,7 +70,8 @@ def _take_over_ale(module: Any) -> None:
             return
         makers = [partial(limited, env, number) for number in range(env.num_envs)]
         mode = env.metadata["autoreset_mode"]
-        copies, sent = gymnasium.vector.SyncVectorEnv(makers, autoreset_mode=mode), []
+        copies = gymnasium.vector.SyncVectorEnv(makers, autoreset_mode=mode)
+        sent: list[Any] = []
 
         def step(actions: Any) -> Any:
             observations, rewards, terminated, truncated, infos = copies.step(actions)

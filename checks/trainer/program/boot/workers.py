@@ -41,7 +41,7 @@ class Lines:
             self._answer_before(connection._ConnectionBase, name)
         process = sys.modules["multiprocessing.process"].BaseProcess
         start = process.start
-        process.start = wraps(start)(lambda own: self._start(start, own))  # type: ignore[method-assign, assignment]
+        process.start = wraps(start)(lambda own: self._start(start, own))
 
     def _start(self, start: Callable[[Any], None], process: Any) -> None:
         if self._owner[0] != os.getpid():

@@ -54,6 +54,7 @@ def _loop(recording: Recording) -> LoopRule:
     ages = steps.age[(steps.ending == Ending.RESET) & (steps.age >= LIMIT)]
     masks = recording.options.masks and bool((steps.forbidden >= 0).any())
     own_limit = len(ages) > len(np.unique(ages))
+    is_uncut = steps.age.max() > LIMIT and not (steps.ending == Ending.TRUNCATED).any()
     return LoopRule(
         int(steps.final.sum()),
         overruns,
@@ -64,6 +65,7 @@ def _loop(recording: Recording) -> LoopRule:
         masks,
         recording.loop,
         _wrappers_scale(recording),
+        bool(is_uncut and not environment.real_limit and not own_limit),
     )
 
 

@@ -136,8 +136,10 @@ def _strangers(run: Run, samples: Samples, inverted: Inverted) -> Iterator[tuple
     places = np.searchsorted(steps.reward[ordered], np.nan_to_num(target) - window)
     source, obs = ordered[np.minimum(places, len(ordered) - 1)], samples.obs
     found = (np.abs(steps.reward[source] - target) < window) & (source != obs) & (obs >= 0)
+    found &= np.abs(steps.reward[obs] - target) >= window  # Its own reward may be as near.
     ends = steps.ending != Ending.NONE
-    by_chance = len(samples) * len(taken) * 2 * window
+    # Rewards that are scaled down lie closer together.
+    by_chance = len(samples) * len(taken) * 2 * window / np.clip(np.ptp(steps.reward), window, 1)
     whole, reward_only = found & ends[source] & ~ends[obs], found & ends[obs] & ~ends[source]
     rows = whole if whole.sum() > reward_only.sum() else reward_only
     if len(np.unique(source[rows])) < FEWEST_FITTED_STEPS or rows.sum() < 2 * by_chance:
