@@ -95,6 +95,11 @@ class Trace:
         timeline: A stretch of the first few copies, to be drawn.
         rule: The figures of the update rule, by name.
         intervals: The bounds of those that are bracketed or estimated.
+        varying: The names of those that another run may give otherwise.
+        absent: The figures that the rule is known not to have. A limit, such as a clip, can only be
+            known to be absent up to some size, which is then given.
+        where: The trainer's line for each figure, as "path:line".
+        doubts: The topics of the lines that keep a finished trace from passing, faults apart.
         samples, strays: How many rows had a gradient, and how many of them an otherwise exact rule
             does not reproduce.
         residual: The largest error of the others, over the gradients' deviation.
@@ -117,6 +122,10 @@ class Trace:
     timeline: tuple[tuple[Cell, ...], ...] = ()
     rule: dict[str, Figure] = field(default_factory=dict)
     intervals: dict[str, tuple[float, float]] = field(default_factory=dict)
+    varying: tuple[str, ...] = ()
+    absent: dict[str, float | None] = field(default_factory=dict)
+    where: dict[str, str] = field(default_factory=dict)
+    doubts: tuple[str, ...] = ()
     samples: int = 0
     strays: int = 0
     residual: float = 0.0
@@ -139,4 +148,5 @@ def read_trace(stored: dict[str, Any]) -> Trace:
     timeline = tuple(tuple(Cell(**cell) for cell in row) for row in stored["timeline"])
     intervals = {name: tuple(own) for name, own in stored.get("intervals", {}).items()}
     parts = {"lines": lines, "findings": findings, "timeline": timeline, "intervals": intervals}
-    return Trace(**{**stored, **parts, "notes": tuple(stored["notes"])})
+    lists = {name: tuple(stored.get(name, ())) for name in ("notes", "varying", "doubts")}
+    return Trace(**{**stored, **parts, **lists})
