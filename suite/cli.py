@@ -9,9 +9,9 @@ import sys
 from collections.abc import Sequence
 
 from simple_rl_envs import SimpleRLError, __version__
-from simple_rl_envs.commands import build, check, list_ids, record, serve, show, smoke
+from simple_rl_envs.commands import build, check, diff, list_ids, record, serve, show, smoke
 
-_COMMANDS = (build, check, list_ids, record, serve, show, smoke)
+_COMMANDS = (build, check, diff, list_ids, record, serve, show, smoke)
 
 COULD_NOT_RUN = 2  # What argparse gives for a bad command line.
 INTERRUPTED = 130

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Collection, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 
@@ -10,6 +11,7 @@ from tqdm import tqdm
 from ...envs import validation
 from ...envs.errors import InvalidTypeError
 from .function_trace import trace_function
+from .intent.comparison import Expected, read_intent
 from .probes.investigation import review
 from .probes.playing.run_trial import failed_trial, run_trial, summary
 from .probes.trial import Trial
@@ -35,6 +37,9 @@ def check_trainer(
     seed: int = Settings.seed,
     allow: Collection[str] = Settings.allow,
     multi_agent: bool = Settings.multi_agent,
+    algorithm: str | None = None,
+    expect: Expected | None = None,
+    baseline: str | os.PathLike[str] | None = None,
     executor: Executor | None = None,
     probes: Collection[str] | None = None,
     methods: Collection[str] | None = None,
@@ -59,6 +64,10 @@ def check_trainer(
         allow: Faults that do not fail the check. They are still reported.
         multi_agent: For a trainer that speaks only PettingZoo. Every task is then a Parallel
             environment, most with one agent. The probe Agents runs too, and the trace does not.
+        algorithm: The method that the trainer is meant to be, such as `"ppo"` or `"td3"`.
+        expect: Figures that its rule is meant to have, such as `{"clip": 0.2}`.
+        baseline: A file with its rule as it was, from `simple-rl check --update-baseline`. A
+            departure from any of these three is the fault `unexpected-rule`.
         executor: Where to train; by default here, one task after another. It is left open. A pool
             of processes must be able to pickle `train`, but not the policy.
         probes: Run only these, and whatever it takes to trust a pass or explain a failure.
@@ -68,8 +77,9 @@ def check_trainer(
     """
     settings = Settings(actions, features, gamma, budget, seed, allow, multi_agent)
     traced, names = settings.plan(methods, probes)
+    intent = read_intent(algorithm, expect, baseline, traced=traced)
     runner = Runner(train, settings, executor)
-    return runner.check(names, traced, validation.flag("progress", progress))
+    return runner.check(names, traced, validation.flag("progress", progress)).held_to(intent)
 
 
 class Runner:

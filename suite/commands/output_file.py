@@ -19,11 +19,14 @@ def output_file(option: str, path: Path | None, *, kind: str, signature: bytes) 
         return None
     if path.is_dir() or not path.parent.is_dir():
         raise InvalidValueError(f"{option} needs a file's path in an existing folder, got {path}.")
-    if path.is_file():
-        with open(path, "rb") as file:
-            head = file.read(_HEAD_BYTES)
-        if head and signature not in head:
-            raise InvalidValueError(
-                f"{option} needs another path: it would overwrite {path}, which is not {kind}."
-            )
+    if path.is_file() and path.stat().st_size and not has_signature(path, signature):
+        raise InvalidValueError(
+            f"{option} needs another path: it would overwrite {path}, which is not {kind}."
+        )
     return path.absolute()
+
+
+def has_signature(path: Path, signature: bytes) -> bool:
+    """Whether a file has these bytes near its start."""
+    with open(path, "rb") as file:
+        return signature in file.read(_HEAD_BYTES)

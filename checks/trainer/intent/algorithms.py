@@ -26,7 +26,9 @@ class Trait(NamedTuple):
         first = self.allowed[0]
         if isinstance(first.value, str) or first.low == first.high:
             return " or ".join(map(str, self.allowed))
-        return f"above {round(first.low, 1):g}" + f", up to {first.high:g}" * (first.high < math.inf)
+        return f"above {round(first.low, 1):g}" + f", up to {first.high:g}" * (
+            first.high < math.inf
+        )
 
 
 class Algorithm(NamedTuple):

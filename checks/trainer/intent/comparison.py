@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 from ....envs import validation
-from ....envs.errors import InvalidTypeError
+from ....envs.errors import InvalidTypeError, InvalidValueError
 from ..trace.result import Figure, Trace
 from .algorithms import ALGORITHMS, Algorithm
 from .baseline_file import read_baseline
@@ -20,6 +20,7 @@ Outcome: TypeAlias = Literal["holds", "differs", "not seen", "excused"]
 Expected: TypeAlias = Mapping[str, Figure | None]
 
 EXPECTED = "the expected figures"
+NEEDS_THE_TRACE = "algorithm, expect and baseline need the trace: add it to methods."
 
 
 @dataclass(frozen=True)
@@ -73,8 +74,10 @@ class Intent:
             yield from _with_explained(self.baseline, trace, source)
 
 
-def read_intent(algorithm: object = None, expect: object = None, baseline: object = None) -> Intent:
+def read_intent(algorithm: object, expect: object, baseline: object, *, traced: bool) -> Intent:
     """Check the arguments of `check_trainer` that have these names, and read the baseline."""
+    if not traced and (algorithm, expect, baseline) != (None, None, None):
+        raise InvalidValueError(NEEDS_THE_TRACE)
     options: dict[str, Any] = {}
     method = expected = stored = None
     if algorithm is not None:
@@ -124,7 +127,11 @@ def _with_figures(
     for figure, wanted in due.figures.items():
         for name, known in found.find(figure).items() if wanted.value != ANY else ():
             outcome: Outcome = agreement_in(figure, due, found, known)
-            if outcome == "not seen" and excuses and (kind_of(figure).shows or wanted.value == NONE):
+            if (
+                outcome == "not seen"
+                and excuses
+                and (kind_of(figure).shows or wanted.value == NONE)
+            ):
                 outcome = "excused"
             yield _comparison(name, outcome, known, str(wanted), source)
 

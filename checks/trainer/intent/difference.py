@@ -8,8 +8,6 @@ from typing import NamedTuple
 from .rules import NONE, Agreement, Known, Rule, agreement_in
 from .vocabulary import FIGURES
 
-_ORDER: tuple[Agreement, ...] = ("differs", "not seen", "holds")
-
 
 class Row(NamedTuple):
     """A figure in two rules, with its line in each trainer."""
@@ -21,13 +19,13 @@ class Row(NamedTuple):
 
 
 def side_by_side(one: Rule, other: Rule) -> list[Row]:
-    """The differences, what cannot be compared, and the rest. What neither has is left out."""
+    """Each figure that either rule has, and then what either leaves unexplained."""
     places = {name: place for place, name in enumerate(FIGURES)}
     rows = sorted(_figures(one, other), key=lambda row: places.get(row.name, len(places)))
     for topic in dict.fromkeys([*one.unexplained, *other.unexplained]):
         first, second = ("unexplained" if topic in own.unexplained else "" for own in (one, other))
         rows.append(Row(topic, "not seen", (first, second)))
-    return sorted(rows, key=lambda row: _ORDER.index(row.agreement))
+    return rows
 
 
 def _figures(one: Rule, other: Rule) -> Iterator[Row]:

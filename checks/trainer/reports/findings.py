@@ -4,9 +4,15 @@ from __future__ import annotations
 
 import dataclasses
 import os
+import shlex
+import subprocess
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ..faults import FAULTS, UNEXPLAINED
+from ..faults.intent import UNEXPECTED_RULE
+from ..intent.comparison import EXPECTED, Comparison
+from ..intent.vocabulary import FIGURES
 from ..probes.definitions import PROBES
 from ..settings import Settings
 from ..trace.result import Line, Sample, TraceFinding
@@ -20,7 +26,9 @@ class Finding(NamedTuple):
     title: str
     paragraphs: dict[str, str]
     rerun: str
-    traceback: str
+    traceback: str = ""
+    fault: str = ""
+    where: str = ""
 
 
 def findings(report: Results) -> list[Finding]:
@@ -63,11 +71,55 @@ def trace_findings(report: Results) -> list[Finding]:
         paragraphs["Look for"] = _advice(report, fault)
         if found.where:
             paragraphs["Where"] = shortened(found.where)
-        result.append(Finding("failed", _title(report, fault), paragraphs, rerun, ""))
+        title = _title(report, fault)
+        result.append(Finding("failed", title, paragraphs, rerun, fault=fault, where=found.where))
+    result += _intent_findings(report, rerun)
     if report.error:
         cause, _, output = report.error.partition("\n")
         result.append(Finding("error", f"Could not check: {cause}.", {}, rerun, output))
     return result
+
+
+def _intent_findings(report: Results, rerun: str) -> Iterator[Finding]:
+    """One for each difference, since each has its line, and one for all that was not seen."""
+    differences, title = report.compared("differs"), _title(report, UNEXPECTED_RULE)
+    for own in differences:
+        paragraphs = {"Found": f"{own.name} is {own.found}.", "Due": f"{own.due}, by {own.source}."}
+        if own is differences[-1]:
+            paragraphs["Look for"] = _advice(report, UNEXPECTED_RULE)
+        if own.where:
+            paragraphs["Where"] = shortened(own.where)
+        yield Finding("failed", title, paragraphs, rerun, fault=UNEXPECTED_RULE, where=own.where)
+    if report.misses_a_figure and not differences:
+        paragraphs = {"Not seen": " ".join(map(_unseen, report.compared("not seen")))}
+        yield Finding("inconclusive", "Some of what was meant was not seen.", paragraphs, rerun)
+
+
+def _unseen(own: Comparison) -> str:
+    shows = FIGURES[own.name].shows if own.name in FIGURES else ""
+    words = f"{own.name} should be {own.due}, by {own.source}, and is {own.found}."
+    return words + f" It shows {shows}." * bool(shows)
+
+
+def notes(report: Results) -> list[str]:
+    """The report's own, and one on whatever is allowed and no longer needs to be."""
+    stale = ", ".join(fault for fault in report.settings.allow if _is_ruled_out(report, fault))
+    words = f"Allowed, but not found: {stale}. Stop allowing that, and its return will be noticed."
+    return [*report.notes, *[words] * bool(stale)]
+
+
+def _is_ruled_out(report: Results, fault: str) -> bool:
+    """Whether the check would have found the fault, and did not."""
+    trace = report.trace
+    is_whole = trace is not None and bool(trace.samples) and not trace.reason
+    if fault in report.faults or report.interrupted or report.error:
+        return False
+    if fault == UNEXPECTED_RULE:
+        return bool(report.comparisons) and not report.compared("not seen")
+    if fault == UNEXPLAINED:
+        return is_whole
+    passed = {PROBES[own.name].fault for own in report.results if own.status == "passed"}
+    return fault in passed or (is_whole and FAULTS[fault].find is not None)
 
 
 def trace_summary(report: Results) -> str:
@@ -88,7 +140,21 @@ def trace_summary(report: Results) -> str:
         summary += (
             f"\nExplained the gradients of all {trace.samples:,} samples, to {trace.residual:.0e}."
         )
-    return summary
+    if nearest := report.nearest:
+        summary += f"\nThe rule is nearest to {nearest}."
+    return "\n".join([summary, *_intent_summary(report)])
+
+
+def _intent_summary(report: Results) -> Iterator[str]:
+    """What the rule was held to. A figure that holds only within wide bounds shows them."""
+    for source in dict.fromkeys(own.source for own in report.comparisons):
+        each = [own for own in report.comparisons if own.source == source]
+        held = [own for own in each if own.outcome == "holds"]
+        values = ", ".join(f"{own.name} {own.found}" for own in held if source == EXPECTED)
+        excused = ", ".join(own.name for own in each if own.outcome == "excused")
+        words = f"Held to {source}: {len(held)} of {len(each)} hold"
+        words += f", with {values}." if values else "."
+        yield words + f" Not compared: {excused}." * bool(excused)
 
 
 def cells(line: Line) -> tuple[str, str, str]:
@@ -99,6 +165,11 @@ def cells(line: Line) -> tuple[str, str, str]:
 def shortened(where: str) -> str:
     """A line of the trainer, relative to the working directory if it is in there."""
     return where.removeprefix(os.getcwd() + os.sep)
+
+
+def command_line(words: Sequence[str]) -> str:
+    """A command as this system's shell takes it."""
+    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
 
 
 def _advice(report: Results, fault: str) -> str:
@@ -130,7 +201,8 @@ def finding(report: Results, result: ProbeResult) -> Finding:
         title, paragraphs = f"{result.name} could not run: {result.evidence}", {}
     else:
         title = f"{result.name} is inconclusive. It tests for {PROBES[result.name].fault}."
-    return Finding(result.status, title, paragraphs, _rerun(report, result.name), result.traceback)
+    rerun = _rerun(report, result.name)
+    return Finding(result.status, title, paragraphs, rerun, result.traceback, result.fault or "")
 
 
 def headline(report: Results) -> str:
@@ -150,7 +222,12 @@ def headline(report: Results) -> str:
         count = f"Not seen: {'; '.join(unseen)}. {count}"
     allowed = [fault for fault in report.faults if fault in report.settings.allow]
     trace = report.trace
-    if trace and trace.samples and trace.reason and report.status != "failed":
+    if report.misses_a_figure and report.status != "failed":
+        missed = dict.fromkeys(own.name for own in report.compared("not seen"))
+        count = f"Meant, but not seen: {', '.join(missed)}. {count}"
+    if trace and report.is_excused:
+        count = f"Unexplained, as in the baseline: {'; '.join(trace.doubts)}. {count}"
+    elif trace and trace.samples and trace.reason and report.status != "failed":
         allowed += [UNEXPLAINED] * (UNEXPLAINED in report.settings.allow)
         rests = " The verdict rests on the probes." * bool(report.passed and report.results)
         count = f"The trace is inconclusive, {trace.reason}.{rests} {count}"
@@ -171,8 +248,9 @@ def _rerun(report: Results, probe: str | None) -> str:
         for name, value in dataclasses.asdict(report.settings).items()
         if value != defaults[name] and name != "allow"
     }
+    intent = {} if probe else report.intent
     if not report.command:
-        options = "".join(f", {name}={value!r}" for name, value in changed.items())
+        options = "".join(f", {name}={value!r}" for name, value in (changed | intent).items())
         only = f"probes=[{probe!r}]" if probe else "methods=['trace']"
         return f"check_trainer(train{options}, {only})"
     ours, separator, program = report.command.partition(" -- ")
@@ -183,6 +261,9 @@ def _rerun(report: Results, probe: str | None) -> str:
         for name, value in changed.items()
         if name != "multi_agent"
     ]
+    for name, value in intent.items():
+        pairs = [f"{key}={own}" for key, own in value.items()] if name == "expect" else [value]
+        flags.append(command_line([f"--{name}", ",".join(pairs)]))
     flags += ["--multi-agent"] * ("multi_agent" in changed)
     flags += ["--methods learn"] * bool(probe and separator)
     flags += [f"--probe {probe}"] if probe else ["--methods trace"] * (not separator)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from html import escape
 
 from ..probes.definitions import PROBES
@@ -13,7 +13,7 @@ from ..probes.game.mdp import CONTROL, ECHO, State
 from ..probes.probe import Probe
 from ..probes.symptoms import CLEAR_SHARE, mean_share
 from ..probes.trial import Answer, Trial
-from .findings import Finding, cells, findings, headline, trace_summary
+from .findings import Finding, cells, findings, headline, notes, trace_summary
 from .results import ProbeResult, Results
 from .svg import draw_aim, draw_fork, draw_timeline
 
@@ -63,29 +63,36 @@ def render_page(report: Results) -> str:
         f'<a class="{escape(r.status)}" href="#{escape(r.name)}">{escape(r.name)}</a>'
         for r in report.results
     )
-    return "\n".join(
+    return page(
+        f"Trainer check: {report.status}",
         [
-            '<!doctype html><html lang="en"><meta charset="utf-8">',
-            '<meta name="viewport" content="width=device-width, initial-scale=1">',
-            f"<title>Trainer check: {escape(report.status)}</title><style>{_STYLE}</style>",
-            _tag("h1", headline(report), report.status),
-            f"<p>{_tag('code', report.command or 'check_trainer')}{escape(options)}</p>",
+            tag("h1", headline(report), report.status),
+            f"<p>{tag('code', report.command or 'check_trainer')}{escape(options)}</p>",
             f"<nav>{''.join(links)}</nav>",
-            *(_tag("p", note) for note in report.notes),
+            *(tag("p", note) for note in notes(report)),
             *map(_finding, findings(report)),
             _trace(report),
             *(_probe(result, report.settings.gamma) for result in report.results),
-            "</html>\n",
-        ]
+        ],
     )
 
 
+def page(title: str, body: Iterable[str]) -> str:
+    """A whole page around these elements."""
+    head = [
+        '<!doctype html><html lang="en"><meta charset="utf-8">',
+        '<meta name="viewport" content="width=device-width, initial-scale=1">',
+        f"{tag('title', title)}<style>{_STYLE}</style>",
+    ]
+    return "\n".join([*head, *body, "</html>\n"])
+
+
 def _finding(finding: Finding) -> str:
-    rows = "".join(_tag("dt", name) + _tag("dd", text) for name, text in finding.paragraphs.items())
+    rows = "".join(tag("dt", name) + tag("dd", text) for name, text in finding.paragraphs.items())
     rows = re.sub("`([^`<]+)`", r"<code>\1</code>", rows)
-    rerun = f"<dt>Rerun</dt><dd>{_tag('code', finding.rerun)}</dd>"
-    stack = _tag("pre", finding.traceback) if finding.traceback else ""
-    title = _tag("h2", finding.title, finding.status)
+    rerun = f"<dt>Rerun</dt><dd>{tag('code', finding.rerun)}</dd>"
+    stack = tag("pre", finding.traceback) if finding.traceback else ""
+    title = tag("h2", finding.title, finding.status)
     return f"<article>{title}<dl>{rows}{rerun}</dl>{stack}</article>"
 
 
@@ -96,9 +103,9 @@ def _trace(report: Results) -> str:
     rows = ""
     for line in trace.lines:
         topic, found, due = cells(line)
-        rows += f"<tr>{_tag('th', topic)}{_tag('td', found)}"
-        rows += f"{_tag('td', due, _LINE_KINDS[line.status])}"
-        rows += f"<td>{_tag('code', os.path.basename(line.where))}</td></tr>"
+        rows += f"<tr>{tag('th', topic)}{tag('td', found)}"
+        rows += f"{tag('td', due, _LINE_KINDS[line.status])}"
+        rows += f"<td>{tag('code', os.path.basename(line.where))}</td></tr>"
     header = "<tr><th></th><th>is</th><th>should be</th><th>line</th></tr>"
     table = (
         f'<table class="rule">{header}{rows}</table>'
@@ -106,18 +113,18 @@ def _trace(report: Results) -> str:
         else ""
     )
     drawing = f'<div class="scroll">{draw_timeline(trace.timeline)}</div>' if trace.timeline else ""
-    notes = "".join(_tag("p", note) for note in trace.notes)
-    summary = "".join(_tag("p", own) for own in trace_summary(report).splitlines())
+    rest = "".join(tag("p", note) for note in trace.notes)
+    summary = "".join(tag("p", own) for own in trace_summary(report).splitlines())
     figures = "".join(
-        f"<tr>{_tag('th', name)}{_tag('td', str(own))}</tr>" for name, own in trace.rule.items()
+        f"<tr>{tag('th', name)}{tag('td', str(own))}</tr>" for name, own in trace.rule.items()
     )
     if figures:
-        notes += f"<details><summary>The rule's figures</summary><table>{figures}</table></details>"
-    return f'<section id="trace"><h2>The update rule</h2>{summary}{table}{drawing}{notes}</section>'
+        rest += f"<details><summary>The rule's figures</summary><table>{figures}</table></details>"
+    return f'<section id="trace"><h2>The update rule</h2>{summary}{table}{drawing}{rest}</section>'
 
 
 def _probe(result: ProbeResult, gamma: float) -> str:
-    status = _tag("span", result.status, result.status)
+    status = tag("span", result.status, result.status)
     played = [trial for trial in result.trials if trial.answers]
     probe, answers = PROBES[result.name], played[-1].answers if played else ()
     # A stored report may be of an earlier game, which a drawing of today's would misstate.
@@ -125,7 +132,7 @@ def _probe(result: ProbeResult, gamma: float) -> str:
     shares = _shares(played) if played else ""
     return (
         f'<section id="{escape(result.name)}"><h2>{escape(result.name)}: {status}</h2>'
-        f"{_tag('p', result.expected)}{_tag('p', result.evidence)}"
+        f"{tag('p', result.expected)}{tag('p', result.evidence)}"
         f'<div class="scroll">{"".join(drawings)}{shares}</div></section>'
     )
 
@@ -153,22 +160,22 @@ def _shares(trials: list[Trial]) -> str:
         for answer in trial.answers:
             key = (answer.topic == CONTROL, answer.actor, answer.question)
             rows.setdefault(key, {})[column] = answer
-    lines = [_tag("th", "steps") + "".join(_tag("th", f"{trial.steps:,}") for trial in trials)]
+    lines = [tag("th", "steps") + "".join(tag("th", f"{trial.steps:,}") for trial in trials)]
     for (control, actor, question), answers in sorted(rows.items()):
         name = ", ".join(filter(None, (actor, question))) + " (control)" * control
-        lines.append(_tag("th", name) + "".join(_cell(answers.get(i)) for i in range(len(trials))))
+        lines.append(tag("th", name) + "".join(_cell(answers.get(i)) for i in range(len(trials))))
     body = "".join(f"<tr>{line}</tr>" for line in lines)
     return f"<details><summary>Right answers, run by run</summary><table>{body}</table></details>"
 
 
 def _cell(answer: Answer | None) -> str:
     if answer is None:
-        return _tag("td", "not reached")
+        return tag("td", "not reached")
     kind = "" if answer.topic == ECHO else "passed" if answer.share >= CLEAR_SHARE else "failed"
-    return _tag("td", f"{answer.share:.0%}", kind)
+    return tag("td", f"{answer.share:.0%}", kind)
 
 
-def _tag(name: str, text: str, kind: str = "") -> str:
+def tag(name: str, text: str, kind: str = "") -> str:
     """An element around text, which may come from the user and is escaped."""
     attribute = f' class="{escape(kind)}"' if kind else ""
     return f"<{name}{attribute}>{escape(text)}</{name}>"

@@ -9,6 +9,7 @@ from typing import Any, get_args
 
 from ....envs.errors import InvalidValueError
 from ..faults import FAULTS
+from ..intent.comparison import Comparison, Intent, Outcome
 from ..probes.definitions import PROBES
 from ..probes.trial import Answer, Estimate, Trial
 from ..settings import Settings
@@ -24,16 +25,22 @@ _FORMAT, _VERSION = "simple-rl-envs trainer check", 3
 class Report(Results):
     """The outcome of `check_trainer`. Printing it gives the table and the diagnosis."""
 
+    def held_to(self, intent: Intent) -> Report:
+        """The same report, with its rule compared to what was meant."""
+        comparisons = intent.compared(self.trace) if self.trace and not self.error else ()
+        return dataclasses.replace(self, intent=intent.options, comparisons=tuple(comparisons))
+
     def to_json(self) -> str:
         """The report in its stored format, which `from_json` reads."""
         header = {"format": _FORMAT, "version": _VERSION}
         summary = {"status": self.status, "passed": self.passed, "faults": self.faults}
+        nearest = {"nearest": self.nearest}
         content = dataclasses.asdict(dataclasses.replace(self, recording=None))
         del content["recording"]
-        return json.dumps({**header, **summary, **content}, indent=1) + "\n"
+        return json.dumps({**header, **summary, **nearest, **content}, indent=1) + "\n"
 
     @classmethod
-    def from_json(cls, text: str) -> Report:
+    def from_json(cls, text: str | bytes) -> Report:
         """Read what `to_json` wrote, in this release or an earlier one."""
         try:
             stored = json.loads(text)
@@ -51,6 +58,8 @@ class Report(Results):
                 stored.get("error", ""),
                 tuple(stored.get("skipped", ())),
                 tuple(stored.get("notes", ())),
+                dict(stored.get("intent", {})),
+                tuple(Comparison(**own) for own in stored.get("comparisons", ())),
             )
             _require_consistent(report, stored["status"])
             return report
@@ -87,6 +96,9 @@ def _require_consistent(report: Report, stored_status: object) -> None:
             raise ValueError(f"{result.name} has the unknown fault {result.fault!r}")
         if result.status == "blocked" and result.blocked_by not in judged:
             raise ValueError(f"nothing in it blocks {result.name}")
+    for own in report.comparisons:
+        if own.outcome not in get_args(Outcome):
+            raise ValueError(f"{own.name} has the unknown outcome {own.outcome!r}")
     if unknown := set(report.faults) - FAULTS.keys():
         raise ValueError(f"its trace has the unknown fault {min(unknown)!r}")
     if stored_status != report.status:

@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from ..faults import UNEXPLAINED
+from ..faults.intent import UNEXPECTED_RULE
+from ..intent.algorithms import nearest
+from ..intent.comparison import Comparison, Outcome
+from ..intent.rules import rule_of
 from ..probes.trial import Trial
 from ..settings import Settings
 from ..trace.recording import Recording
@@ -63,6 +67,8 @@ class Results:
         error: Why a program could not be checked, if it crashed, hung or made no environment.
         skipped: The probes that could not stand in for a program's environment.
         notes: Why not, and how a program's policy was read.
+        intent: Those of `algorithm`, `expect` and `baseline` that were given.
+        comparisons: The rule against each thing that they demand.
         recording: What the trace was judged on. It is no part of the stored form.
     """
 
@@ -74,6 +80,8 @@ class Results:
     error: str = ""
     skipped: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    intent: dict[str, Any] = field(default_factory=dict, hash=False)
+    comparisons: tuple[Comparison, ...] = ()
     recording: Recording | None = field(default=None, compare=False)
 
     def __bool__(self) -> bool:
@@ -88,7 +96,27 @@ class Results:
     def faults(self) -> list[str]:
         """The ids of the faults found, allowed ones included. Mend the first one first."""
         learned = (result.fault for result in self.results if result.fault)
-        return list(dict.fromkeys([*(self.trace.faults if self.trace else ()), *learned]))
+        return list(dict.fromkeys([*self._of_the_rule(), *learned]))
+
+    @property
+    def nearest(self) -> str:
+        """The method that the rule is nearest to, such as "TD3, but with no target noise"."""
+        return nearest(rule_of(self.trace)) if self.trace else ""
+
+    @property
+    def is_excused(self) -> bool:
+        """Whether the baseline accepts all that keeps the trace from passing."""
+        excused = {own.name for own in self.compared("excused")}
+        return bool(self.trace and self.trace.doubts and excused >= set(self.trace.doubts))
+
+    @property
+    def misses_a_figure(self) -> bool:
+        """Whether something that was meant could not be checked, since it was not seen."""
+        return bool(self.compared("not seen")) and UNEXPECTED_RULE not in self.settings.allow
+
+    def compared(self, outcome: Outcome) -> list[Comparison]:
+        """The comparisons that had this outcome."""
+        return [own for own in self.comparisons if own.outcome == outcome]
 
     @property
     def status(self) -> Status:
@@ -98,14 +126,18 @@ class Results:
         trace that could not decide leaves the verdict to the probes, unless it has strays.
         """
         statuses = {r.status for r in self.results if r.fault not in self.settings.allow}
-        if self.trace and set(self.trace.faults) - set(self.settings.allow):
+        if set(self._of_the_rule()) - set(self.settings.allow):
             statuses.add("failed")
         if self.error:
             statuses.add("error")
-        if self._is_undecided():
+        if self._is_undecided() or self.misses_a_figure:
             statuses.add("inconclusive")
         gravest_first: tuple[Status, ...] = ("failed", "error", "inconclusive")
         return next((status for status in gravest_first if status in statuses), "passed")
+
+    def _of_the_rule(self) -> list[str]:
+        unexpected = [UNEXPECTED_RULE] if self.compared("differs") else []
+        return [*(self.trace.faults if self.trace else ()), *unexpected]
 
     def _is_undecided(self) -> bool:
         trace = self.trace
@@ -113,4 +145,4 @@ class Results:
             return not self.results
         # An allowed fault does not excuse whatever else is unexplained.
         is_open = bool(trace.reason) and UNEXPLAINED not in self.settings.allow
-        return is_open and (trace.strays > 0 or not self.results)
+        return is_open and not self.is_excused and (trace.strays > 0 or not self.results)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import textwrap
 from itertools import zip_longest
 
-from .findings import Finding, cells, findings, headline, trace_summary
+from .findings import Finding, cells, findings, headline, notes, trace_summary
 from .results import ProbeResult, Results
 
 _WIDTH = 96
@@ -17,7 +17,7 @@ def render_text(report: Results) -> str:
     header = f"{'probe':<12}{'result':<14}{'runs':>4}{'seconds':>9}  fault"
     rows = [_row(report, result) for result in report.results]
     parts = [*render_trace(report), "\n".join([header, *rows]) if rows else ""]
-    parts += [textwrap.fill(f"Note: {note}", _WIDTH) for note in report.notes]
+    parts += [textwrap.fill(f"Note: {note}", _WIDTH) for note in notes(report)]
     parts += [*map(render_finding, findings(report)), headline(report)]
     return "\n\n".join(filter(None, parts))
 
