@@ -90,7 +90,7 @@ def exact(name: str, given: object) -> Known:
         if isinstance(given, Real):
             raise
         raise InvalidValueError(f"{name} must be a number or {NONE}, got {given!r}.") from error
-    return Known(number, number, number)
+    return Known(int(number) if number.is_integer() else number, number, number)
 
 
 def agreement(kind: Kind, one: Known | None, other: Known | None) -> Agreement:

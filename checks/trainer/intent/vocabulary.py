@@ -85,7 +85,7 @@ FIGURES: dict[str, Kind] = {
     "kl_coef": _WEIGHT._replace(shows="once the policy has moved within a round"),
     "entropy_coef": _WEIGHT,
     "alpha": _WEIGHT,
-    "actor_twins": _words(Twins, _SETTLED),
+    "actor_twins": _words(Twins),
     "policy_delay": Kind(),
     "learning_rate": _WEIGHT._replace(zero=0.0),
     "max_grad_norm": _WEIGHT._replace(shows="once gradients have reached it"),

@@ -44,6 +44,8 @@ _PAST_A_CLIP = 1.5
 _CLIPPED_APART = 2
 # A bound on noise is read from its largest draw, to within this factor.
 _NOISE_CLIP = 1.05
+# Masks and clips leave at least this share of a batch's samples to be seen.
+_NEARLY_FULL = 0.8
 # A KL penalty shows only once ratios have moved so far.
 _KL_SHOWS = 0.1
 
@@ -127,6 +129,11 @@ def _may_be_measured(value: float, cadence: Cadence) -> bool:
     return cadence.rounds < 2 and abs(value - float(f"{value:.2g}")) > 1e-4 * abs(value)
 
 
+def _is_ragged(cadence: Cadence) -> bool:
+    """Whether batches differ in size by more than the few samples that a clip or a mask hides."""
+    return cadence.sizes.low < _NEARLY_FULL * cadence.sizes.high
+
+
 def _of_rule(rule: UpdateRule, copies: int) -> _Named:
     is_exact = all(part.coverage.exact for part in rule.parts)
     yield from _of_returns(rule, is_exact)
@@ -135,7 +142,7 @@ def _of_rule(rule: UpdateRule, copies: int) -> _Named:
     if rule.policy and rule.policy.returns:
         yield from _of_policy(rule.policy, rule.policy.returns)
     elif rule.actor:
-        yield from _of_actor(rule.actor, rule)
+        yield from _of_actor(rule.actor)
     elif rule.acting.epsilon and not rule.policy:
         yield from _at(rule.acting.where, policy="greedy")
     yield from _of_cadence(rule)
@@ -271,7 +278,7 @@ def _of_critic(critic: CriticRule, rule: UpdateRule) -> _Named:
 def _of_policy(policy: PolicyRule, returns: ReturnRule) -> _Named:
     cadence, form, weight = policy.cadence, policy.normalisation, policy.coefficient or 0.0
     # The sum over a batch of varying size passes for a normalisation.
-    is_unsure = form is not Normalisation.MINIBATCH and cadence.sizes.low < cadence.sizes.high
+    is_unsure = form is not Normalisation.MINIBATCH and _is_ragged(cadence)
     is_unsure |= form is Normalisation.NONE and _may_be_measured(weight, cadence)
     spread = _SPREAD_OF_BATCHES if form is Normalisation.BATCH else 1
     within = bounds.coefficient(bounds.times(weight, spread), cadence)
@@ -312,22 +319,16 @@ def _of_clip(clip: Clip, where: str) -> _Named:
     yield from _at(where, dual_clip=clip.dual)
 
 
-def _of_actor(actor: ActorRule, rule: UpdateRule) -> _Named:
+def _of_actor(actor: ActorRule) -> _Named:
     yield from _at(actor.where, policy="actor")
     if delay := actor.delay:
         whole = round(delay) if delay >= 0.75 else delay
         yield from _at(actor.where, policy_delay=_read(whole, bounds.delay(delay, actor.cadence)))
     if not actor.coverage.exact:
         return
-    # If one twin is always the smaller, the other has no gradient.
-    is_tied = any(own.value and "twins" in own.value.undecided for own in rule.returns())
     weight = actor.coefficient
     within = bounds.coefficient(Interval(weight, weight), actor.cadence) if weight else None
-    yield from _at(
-        actor.where,
-        actor_twins=_read(actor.twins, varies=is_tied),
-        policy_coef=_read(weight, within),
-    )
+    yield from _at(actor.where, actor_twins=actor.twins, policy_coef=_read(weight, within))
     if actor.alpha:
         yield from _drifting("alpha", actor.alpha, actor.where)
     else:
@@ -341,9 +342,10 @@ def _of_cadence(rule: UpdateRule) -> _Named:
     # Epochs may stop early. A large buffer that is hardly drawn from yet passes for one epoch.
     stops_early = bool(rule.policy and epochs and epochs % 1)
     replays = rule.policy and rates and not epochs
+    size = cadence.batch_size if _is_ragged(cadence) else int(cadence.sizes.high)
     yield from _at(
         where,
-        batch_size=_read(cadence.batch_size, bounds.of_rounds(cadence.sizes, cadence)),
+        batch_size=_read(size, bounds.of_rounds(cadence.sizes, cadence)),
         epochs=_ABSENT if replays else _read(epochs, varies=stops_early or not rule.policy),
         share_trained=_read(cadence.share and round(cadence.share, 2), varies=not rule.policy),
         updates_per_step=rates

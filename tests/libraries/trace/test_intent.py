@@ -1,0 +1,152 @@
+"""Real trainers against their names, their figures and their baselines."""
+
+import functools
+import os
+import re
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+from simple_rl_envs.checks import check_trainer, trainer_tests
+from simple_rl_envs.checks.trainer.intent.baseline_file import baseline_text
+from simple_rl_envs.checks.trainer.intent.comparison import read_intent
+from simple_rl_envs.checks.trainer.intent.rules import rule_of
+from simple_rl_envs.cli import main
+from support.manual import ROOT, blocks
+from support.trainers.tracing import traced
+
+sys.path.insert(0, str(ROOT))
+from benchmarks.wild_bugs import continuous, dqn, on_policy
+
+PPO = "ppo: normalise-advantages clip-values clip-gradients entropy-bonus"
+first_run = functools.cache(traced)
+
+
+def check(agent, seed=0, **intent):
+    return check_trainer(agent.train, actions=agent.actions, methods=["trace"], seed=seed, **intent)
+
+
+def differences(report):
+    return [own.name for own in report.compared("differs")]
+
+
+@pytest.fixture
+def baseline_of(tmp_path):
+    def write(report):
+        (path := tmp_path / "rule.toml").write_text(baseline_text(rule_of(report.trace)))
+        return path
+
+    return write
+
+
+@pytest.mark.parametrize(
+    ("line", "name", "other"),
+    [
+        ("reinforce:", "reinforce", "a2c"),
+        ("ppo: a2c", "a2c", "ppo"),
+        (PPO, "ppo", "a2c"),
+        ("dqn: huber", "dqn", "double-dqn"),
+        ("dqn: c51", "c51", "dqn"),
+        ("sac:", "sac", "td3"),
+        ("discrete_sac:", "sac", "dqn"),
+    ],
+)
+def test_a_trainer_has_its_own_name_and_no_other(line, name, other):
+    report = first_run(line)
+    assert report.nearest.lower() == name
+    verdicts = [report.held_to(read_intent(own, None, None, traced=True)) for own in (name, other)]
+    assert [own.status for own in verdicts] == ["passed", "failed"]
+
+
+@pytest.mark.parametrize(
+    ("bug", "intent", "figure"),
+    [
+        (dqn.OnlineBootstrap, {"algorithm": "dqn"}, "bootstraps_from"),
+        (dqn.NotDouble, {"algorithm": "double-dqn"}, "next_value"),
+        (on_policy.RolloutNotFlushed, {"algorithm": "a2c"}, "epochs"),
+        (continuous.NoTargetSmoothing, {"algorithm": "td3"}, "target_noise"),
+        (continuous.CriticLossQuartered, {"expect": {"value_coef": 1}}, "value_coef"),
+    ],
+    ids=lambda own: getattr(own, "__name__", ""),
+)
+def test_a_reported_bug_is_named_with_the_intent(bug, intent, figure):
+    report = check(bug, **intent)
+    assert differences(report) == [figure], report
+    assert re.search(r"wild_bugs.\w+\.py:\d+$", report.compared("differs")[0].where)
+    assert check(bug.__base__, **intent).passed
+
+
+def test_a_delay_that_has_no_effect_is_named():
+    class Undelayed(continuous.TD3):
+        policy_delay = 1
+
+    report = check(Undelayed, algorithm="td3")
+    assert differences(report) == ["policy_delay"]
+    assert report.nearest == "TD3, but with no policy delay"
+
+
+def test_an_epsilon_that_has_collapsed_is_named():
+    assert differences(traced("dqn: little-exploration", expect={"epsilon": 1})) == ["epsilon"]
+    assert check(dqn.DQN, expect={"epsilon": 1}).passed
+
+
+def test_target_noise_is_read_although_the_actor_is_at_its_bounds():
+    class Saturated(continuous.TD3):
+        def next_action(self, batch):
+            return (self.target_actor(batch.next_obs) + 3).tanh()
+
+    assert check(Saturated, expect={"target_noise": 0.2, "target_noise_clip": 0.5}).passed
+
+
+@pytest.mark.parametrize("line", [PPO, "reinforce:", "dqn: huber", "sac:", "dqn: prior"])
+def test_an_unchanged_trainer_holds_its_baseline_on_another_seed(line, baseline_of):
+    report = traced(line, seed=1, baseline=baseline_of(first_run(line)))
+    assert report.passed, report
+    assert report.compared("holds")
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "figure"),
+    [
+        (PPO, f"{PPO} lambda=0.9", "gae_lambda"),
+        (PPO, PPO.replace("clip-gradients", ""), "max_grad_norm"),
+        (PPO, f"{PPO} kl-penalty", "kl_coef"),
+        ("dqn: huber", "dqn: huber prioritised", "sample_weights"),
+        ("dqn: huber", "dqn: huber prior", "critic's loss"),
+    ],
+)
+def test_a_change_fails_its_baseline(before, after, figure, baseline_of):
+    report = traced(after, seed=1, baseline=baseline_of(first_run(before)))
+    assert (report.status, differences(report)) == ("failed", [figure]), report
+
+
+def test_the_pytest_helper_reads_its_baseline_only_when_it_runs(tmp_path, baseline_of):
+    test = trainer_tests(dqn.NotDouble.train, baseline=tmp_path / "rule.toml")
+    baseline_of(check(dqn.DoubleDQN))
+    with pytest.raises(pytest.fail.Exception, match="next_value is max"):
+        test("Trace")
+
+
+def test_the_page_on_ci_leads_to_a_green_workflow(tmp_path, monkeypatch, capfd):
+    page = ROOT / "docs" / "ci.md"
+    (update,) = re.findall(r"^\$ simple-rl (.*)", blocks(page, "console")[0], re.MULTILINE)
+    (workflow,) = re.findall(r"run: simple-rl (.*)", blocks(page, "yaml")[0])
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)
+    script = Path(shutil.copy(ROOT / "examples" / "ppo_script.py", "train.py"))
+    Path("pyproject.toml").write_text(blocks(page, "toml")[0])
+    assert main(shlex.split(update)) == 0
+
+    monkeypatch.setenv("GITHUB_ACTIONS", "true")
+    monkeypatch.setenv("GITHUB_WORKSPACE", str(tmp_path))
+    script.write_text(script.read_text().replace("torch.manual_seed(0)", "torch.manual_seed(1)"))
+    assert main(shlex.split(workflow)) == 0
+    assert 'failures="0"' in Path("trainer.xml").read_text()
+
+    script.write_text(script.read_text().replace("0.5 * error**2", "error**2"))
+    assert main(shlex.split(workflow)) == 1
+    (line,) = re.findall(r"::error file=train.py,line=(\d+),.*value_coef", capfd.readouterr().out)
+    assert "error = critic" in script.read_text().splitlines()[int(line) - 1]
