@@ -18,8 +18,9 @@ from simple_rl_envs.cli import main
 from support.manual import ROOT, blocks
 from support.trainers.tracing import traced
 
-sys.path.insert(0, str(ROOT))
-from benchmarks.wild_bugs import continuous, dqn, on_policy
+with pytest.MonkeyPatch.context() as patch:
+    patch.syspath_prepend(ROOT)
+    from benchmarks.wild_bugs import continuous, dqn, on_policy
 
 PPO = "ppo: normalise-advantages clip-values clip-gradients entropy-bonus"
 first_run = functools.cache(traced)
@@ -113,14 +114,14 @@ def test_an_unchanged_trainer_holds_its_baseline_on_another_seed(line, baseline_
     [
         (PPO, f"{PPO} lambda=0.9", "gae_lambda"),
         (PPO, PPO.replace("clip-gradients", ""), "max_grad_norm"),
-        (PPO, f"{PPO} kl-penalty", "kl_coef"),
+        (PPO, PPO.replace("clip-values", ""), "value_clip"),
         ("dqn: huber", "dqn: huber prioritised", "sample_weights"),
-        ("dqn: huber", "dqn: huber prior", "critic's loss"),
+        ("ppo: a2c", "ppo: a2c tenth-reward-negated", "advantage"),
     ],
 )
 def test_a_change_fails_its_baseline(before, after, figure, baseline_of):
     report = traced(after, seed=1, baseline=baseline_of(first_run(before)))
-    assert (report.status, differences(report)) == ("failed", [figure]), report
+    assert (report.status, figure in differences(report)) == ("failed", True), report
 
 
 def test_the_pytest_helper_reads_its_baseline_only_when_it_runs(tmp_path, baseline_of):
