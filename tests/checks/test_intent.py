@@ -79,6 +79,12 @@ def test_a_method_is_held_to_what_defines_it(changes, nearest, differ):
     assert held(trace(TD3 | changes)).passed
 
 
+def test_reinforce_may_learn_its_baseline_by_bootstrapping():
+    figures = {"policy": "gradient", "next_value": "state", "clip": None, "epochs": 1.0}
+    assert held(trace(figures | {"advantage_next_value": None}), "reinforce").passed
+    assert not held(trace(figures), "reinforce").passed
+
+
 def test_a_difference_gives_both_values_the_line_and_a_way_to_see_it_again():
     report = held(trace(TD3), expect={"gamma": "0.9", "twins": "min"})
     text = str(report)
@@ -112,6 +118,7 @@ def test_a_difference_gives_both_values_the_line_and_a_way_to_see_it_again():
         (trace({"gae_lambda": 1.0, "advantage_gae_lambda": 0.97}), {"gae_lambda": 0.97}, "passed"),
         (trace({"learner_0.tau": 0.1, "learner_1.tau": 0.2}), {"tau": 0.1}, "failed"),
         (trace({"learner_0.tau": 0.1, "learner_1.tau": 0.2}), {"learner_1.tau": 0.2}, "passed"),
+        (trace({"learner_0.tau": 0.1, "learner_1.gamma": 0.9}), {"tau": 0.1}, "inconclusive"),
         (Trace("not seen", "no loss"), {"gamma": 0.99}, "inconclusive"),
     ],
 )

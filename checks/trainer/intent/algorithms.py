@@ -158,5 +158,5 @@ def nearest(rule: Rule) -> str:
 
 
 def _agreement(trait: Trait, rule: Rule) -> Agreement:
-    each = {trait.agreement(own) for own in rule.find(trait.figure).values()}
+    each = {trait.agreement(own) for own in rule.find(rule.of_the_policy(trait.figure)).values()}
     return "differs" if "differs" in each else "not seen" if "not seen" in each else "holds"

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ....envs import validation
-from ....envs.errors import InvalidValueError, SimpleRLError, unknown
+from ....envs.errors import InvalidValueError, SimpleRLError
 from .rules import ANY, NONE, Known, Rule, agreement, exact
 from .toml_file import read_toml
 from .vocabulary import kind_of
@@ -84,8 +84,8 @@ def _rule(stored: dict[str, Any]) -> Rule:
         raise InvalidValueError(
             f"Its version is {stored.get('version')!r}, and this release reads up to {_VERSION}."
         )
-    for key in stored.keys() - _KEYS:
-        raise InvalidValueError(unknown("key", key, _KEYS))
+    for key in stored:
+        validation.choice("key", key, _KEYS)
     figures, unexplained = stored.get("rule"), stored.get("unexplained", [])
     if not isinstance(figures, dict) or not figures:
         raise InvalidValueError("It has no figures under [rule].")

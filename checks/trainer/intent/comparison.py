@@ -101,7 +101,7 @@ def _with_algorithm(algorithm: Algorithm, found: Rule) -> Iterator[Comparison]:
     for trait in algorithm.traits:
         each = [
             _comparison(name, trait.agreement(known), known, trait.due, source)
-            for name, known in found.find(trait.figure).items()
+            for name, known in found.find(found.of_the_policy(trait.figure)).items()
         ]
         yield from each
         if trait is algorithm.traits[0] and any(own.outcome == "differs" for own in each):
@@ -115,8 +115,8 @@ def _as_people_mean(expected: Rule, found: Rule) -> Rule:
     if clip and clip.value not in (NONE, ANY) and below:
         is_alike = agreement_in("clip", found, found, below) == "holds"
         figures = figures if is_alike else {"clip_below": clip} | figures
-    if "gae_lambda" in figures and "advantage_gae_lambda" in found.figures:
-        figures.setdefault("advantage_gae_lambda", figures.pop("gae_lambda"))
+    if (name := found.of_the_policy("gae_lambda")) not in figures and "gae_lambda" in figures:
+        figures[name] = figures.pop("gae_lambda")
     return Rule(figures)
 
 

@@ -57,8 +57,14 @@ class Rule:
 
     def find(self, name: str) -> dict[str, Known | None]:
         """A figure, or each learner's if they differ in it. `None` is one that was not seen."""
-        own = {key: known for key, known in self.figures.items() if key.endswith(f".{name}")}
-        return {**own} or {name: self.figures.get(name, self.figures.get(name.rpartition(".")[2]))}
+        learners = dict.fromkeys(key.partition(".")[0] for key in self.figures if "." in key)
+        each = {f"{own}.{name}": self.figures.get(f"{own}.{name}") for own in learners}
+        shared = self.figures.get(name.rpartition(".")[2])
+        return each if any(each.values()) else {name: self.figures.get(name, shared)}
+
+    def of_the_policy(self, name: str) -> str:
+        """The name of a return's figure, which is the advantage's if the critic has another."""
+        return f"advantage_{name}" if any(self.find(f"advantage_{name}").values()) else name
 
 
 def rule_of(trace: Trace) -> Rule:

@@ -163,7 +163,7 @@ def _of_returns(rule: UpdateRule, is_exact: bool) -> _Named:
         is_policys = rule.policy is not None and returns[place] is rule.policy.returns
         prefix = "advantage_" if is_policys else f"loss_{place + 1}_"
         for name, read in own.items():
-            if read.value is not None and not _same(read, each[0].get(name, _ABSENT)):
+            if not _same(read, each[0].get(name, _ABSENT)):
                 yield prefix + name, read
         if not any(_has_one_form(own, other) for other in distinct):
             distinct.append(own)

@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 
 from simple_rl_envs.checks.trainer.intent.toml_file import read_toml
 from simple_rl_envs.commands.check.options import add_options
+from simple_rl_envs.envs import validation
 from simple_rl_envs.envs.errors import InvalidValueError, unknown
 
 _PROJECT, _TOOL = Path("pyproject.toml"), "simple-rl"
@@ -53,8 +54,8 @@ def chosen_checks(arguments: argparse.Namespace) -> dict[str, argparse.Namespace
             "  simple-rl check --inject none         the built-in learner, sound or with a fault\n"
             f"Or name checks under [tool.{_TOOL}] in this folder's {_PROJECT}."
         )
-    for name in set(arguments.only or ()) - checks.keys():
-        raise InvalidValueError(unknown("check", name, checks))
+    for name in arguments.only or ():
+        validation.choice("check", name, list(checks))
     flags = {
         key: own for key, own in vars(arguments).items() if own is not None and own is not False
     }

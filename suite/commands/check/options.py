@@ -72,6 +72,6 @@ def _names(text: str) -> list[str]:
 
 def _figures(text: str) -> list[tuple[str, str]]:
     pairs = [own.partition("=") for own in _names(text)]
-    if not pairs or not all(equals for _, equals, _ in pairs):
+    if not all(equals for _, equals, _ in pairs):
         raise argparse.ArgumentTypeError(f"expected NAME=VALUE, as in clip=0.2, got {text!r}")
     return [(name.strip(), value.strip()) for name, _, value in pairs]

@@ -45,7 +45,7 @@ class _Check:
         if is_update and not traced:
             raise InvalidValueError(NEEDS_THE_TRACE)
         self.update = BaselineUpdate(arguments.baseline) if is_update else None
-        expect = arguments.expect and dict(arguments.expect)
+        expect = dict(arguments.expect) if arguments.expect else None
         baseline = None if is_update else arguments.baseline
         self.intent = read_intent(arguments.algorithm, expect, baseline, traced=traced)
 
