@@ -14,7 +14,7 @@ def table() -> str:
             f"`{fault.id}`",
             fault.summary,
             f"{fault.cause} {fault.in_a_function}".strip(),
-            "yes" if fault.find else "",
+            "yes" if fault.find or not fault.learner else "",
             probe,
         ]
         lines.append(f"| {' | '.join(cells)} |")

@@ -20,6 +20,7 @@ else:
 
 # Tiny networks gain nothing from threads, and lose a great deal when tests run side by side.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.pop("GITHUB_ACTIONS", None)  # Or the bugs that the tests plant would be annotated.
 os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
 
 

@@ -4,7 +4,7 @@ Each is one record: its texts, the broken learner that a probe shows it with, an
 an update rule by which the trace finds it.
 """
 
-from . import endings, loop, networks, policies, probed, targets
+from . import endings, intent, loop, networks, policies, probed, targets
 from .record import FAULTS, STEP_AFTER_END, UNEXPLAINED, Fault
 
 # Importing the modules files their faults.
@@ -14,6 +14,7 @@ __all__ = [
     "UNEXPLAINED",
     "Fault",
     "endings",
+    "intent",
     "loop",
     "networks",
     "policies",

@@ -276,6 +276,7 @@ class Cadence:
     Attributes:
         epochs: For a trainer that discards its rollouts, how often each step is trained on.
         share: For such a trainer, the share of the steps that it trains on.
+        sizes, rates: What most batches' sizes, and most rounds' updates a step, lie within.
     """
 
     batch_size: int
@@ -284,6 +285,8 @@ class Cadence:
     updates_per_step: float | None
     epochs: float | None
     share: float | None
+    sizes: Interval
+    rates: Interval | None
 
 
 @dataclass(frozen=True)
@@ -295,6 +298,7 @@ class CriticRule:
         of_next_head: Whether its target is another head's value at the same observation.
         coefficient: Of the mean squared error.
         weighted: Whether the samples of a batch have weights, as under prioritised replay.
+        reach: The largest error at which the loss is still curved.
     """
 
     name: str
@@ -306,6 +310,7 @@ class CriticRule:
     coefficient: float | None = None
     huber_delta: float | None = None
     weighted: bool = False
+    reach: float = 0.0
     clip: Clip | None = None
     mixups: Mapping[Mixup, Sample | None] = field(default_factory=dict)
     where: str = ""
@@ -400,6 +405,7 @@ class Descent:
         stranded: The names of those of them that are in no optimizer.
         frozen: The names of inner layers that have gradients and never move.
         critic_still: Whether a critic is among the still ones.
+        reach: A norm that the gradients of every optimizer reached.
         has_direction: Whether it is known if they move along their gradients or against them.
     """
 
@@ -415,6 +421,7 @@ class Descent:
     max_grad_norm: float | None = None
     where: str = ""
     has_direction: bool = True
+    reach: float = 0.0
 
 
 @dataclass(frozen=True)

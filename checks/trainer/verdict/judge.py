@@ -42,7 +42,7 @@ def judge(recording: Recording) -> Trace:
     status, reason = _verdict(recording, rules, findings, doubts)
     parts = [part.coverage for rule in rules for part in rule.parts]
     taken = recording.steps.stepped_at < NEVER
-    values, intervals = figures([rule for rule in rules if rule.parts])
+    copies = len(np.unique(recording.steps.copy[taken]))
     return Trace(
         status,
         reason,
@@ -51,13 +51,13 @@ def judge(recording: Recording) -> Trace:
         findings=tuple(findings),
         notes=tuple(dict.fromkeys(note for rule in rules for note in _notes(rule))),
         steps=int(taken.sum()),
-        copies=len(np.unique(recording.steps.copy[taken])),
+        copies=copies,
         seconds=recording.seconds,
-        rule=values,
-        intervals=intervals,
+        doubts=() if recording.stop in _CUT_SHORT else tuple(sorted({d.topic for d in doubts})),
         samples=sum(own.samples for own in parts),
         strays=sum(own.strays for own in parts if own.exact),
         residual=float(f"{max((own.residual for own in parts), default=0):.1g}"),
+        **figures([rule for rule in rules if rule.parts], copies)._asdict(),
         **_method(rules[0]),
     )
 
@@ -107,7 +107,7 @@ def _method(rule: UpdateRule) -> dict[str, Any]:
         return {}
     policys = rule.policy.returns if rule.policy else None
     returns = policys if policys and policys.value else returns
-    own, _ = figures([rule])
+    own = figures([rule], 1).rule
     lambdas = "GAE" if rule.policy else "lambda-returns"
     method = (
         f"{returns.horizon}-step returns"

@@ -109,6 +109,8 @@ class WeightHistory:
                 norms += [weights.norm[row]] if scale < 1 - _AGREEMENT / 10 else []
         is_clipped = norms and np.ptp(norms) < _AGREEMENT * np.median(norms)
         backward = np.flatnonzero(self._reached[:, own].any(axis=1))
+        stepped = weights.optimizer[steps]
+        reached = [weights.norm[steps[stepped == each]].max() for each in np.unique(stepped)]
         return Descent(
             int((weights.moment == Moment.AFTER_BACKWARD).sum()),
             len(steps),
@@ -121,6 +123,7 @@ class WeightHistory:
             float(weights.learning_rate[steps[0]]) if len(steps) else None,
             float(np.median(norms)) if is_clipped else None,
             weights.lines[weights.line[backward[0]]] if len(backward) else "",
+            reach=float(np.nan_to_num(min(reached, default=0.0), posinf=0)),
         )
 
     def copying(self, layers: Collection[int], step_times: Array, read_until: int) -> CopyRule:

@@ -125,6 +125,7 @@ def _with_loss(rule: CriticRule, samples: Samples, inverted: Inverted) -> Critic
         coefficient=None if weighted else float(np.median(totals)),
         huber_delta=inverted.huber_delta,
         weighted=bool(weighted),
+        reach=float(np.abs(inverted.output - inverted.target)[curved].max()),
     )
 
 

@@ -264,6 +264,9 @@ class _Reader:
         rivals = [form.source for form in fit.ties if form.source]
         settings = [_settings(run, own) for own in (source, *rivals)]
         undecided = {name for name in settings[0] if len({own[name] for own in settings}) > 1}
+        uses = (run.networks.layers[own.outputs.layers[-1]].uses for own in source.heads)
+        if source.twins is Twins.MIN and all(Use.BOUNDED.value in own for own in uses):
+            undecided.discard("twins")  # One was always the smaller, but both were compared.
         choice, noise, noise_clip = source.choice, None, None
         if head.takes_action:
             paths = fit.paths
@@ -379,9 +382,12 @@ def _target_noise(run: Run, given: Array) -> tuple[float | None, float | None]:
     if np.nanmax(np.abs(squashed.noise[rows])) < SAME_FIGURE:
         return 0.0, None
     # Under noise the scale fits badly, so it is taken to be the bounds' or 1.
-    half = (run.environment.high - run.environment.low) / 2
-    gaps = [actions.values[rows] - scale * np.tanh(squashed.drawn[rows]) for scale in (half, 1.0)]
-    noise = min((gap - np.nanmedian(gap, axis=0) for gap in gaps), key=np.nanstd)
-    sizes = np.abs(noise[np.isfinite(noise)])
+    low, high, means = run.environment.low, run.environment.high, np.tanh(squashed.drawn[rows])
+    scaled = (low + (means + 1) * (high - low) / 2, means * high, means)
+    noise = min((actions.values[rows] - own for own in scaled), key=lambda gap: np.nanmean(gap**2))
+    # The action's bounds cut off the noise that points outwards.
+    sizes = np.abs(noise[(noise * means < 0) & (np.abs(noise) > SAME_FIGURE)])
+    if len(sizes) < FEWEST_FITTED_STEPS:
+        return None, None
     at_bound = (sizes > sizes.max() * (1 - 0.05)).sum() >= FEWEST_FITTED_STEPS
     return float(np.median(sizes) / 0.6745), float(sizes.max()) if at_bound else None

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...recording import BLANK, NEVER, Array, Ending
-from ...rule import Cadence, Coverage, RowsRule
+from ...rule import Cadence, Coverage, Interval, RowsRule
 from ..regression import group_means
 from ..run import Run
 from ..tolerances import EXACT_SHARE, FEWEST_SAMPLES, FEWEST_STEPS, NEARLY_ALL
@@ -87,7 +87,15 @@ def cadence(run: Run, samples: Samples) -> Cadence:
         start = run.steps.stepped_at[trained].min()
         taken = copies & (run.steps.stepped_at >= start) & (run.steps.stepped_at < own.time.max())
         epochs, share = len(own) / len(trained), float((~run.is_dummy[trained]).sum() / taken.sum())
-    return Cadence(int(np.median(sizes)), len(updates), len(rounds), per_step, epochs, share)
+    spreads = _spread(sizes), _spread(counts[whole] / gaps[whole]) if whole.any() else None
+    return Cadence(
+        int(np.median(sizes)), len(updates), len(rounds), per_step, epochs, share, *spreads
+    )
+
+
+def _spread(values: Array) -> Interval:
+    """All but the odd small one, such as a rollout's last batch."""
+    return Interval(*map(float, np.quantile(values, [1 - NEARLY_ALL, 1])))
 
 
 def replays(run: Run, samples: Samples) -> bool:
