@@ -27,9 +27,9 @@ def trace_runs(run: Callable[[Options, bool], Recording], options: Options) -> T
     recording = run(options, False)
     trace = judge(recording)
     ended_early = recording.stop is Stop.RETURNED and not recording.trouble
-    uses_torch = recording.networks is not None and recording.networks.is_in_use
+    has_networks = recording.networks is not None and recording.networks.is_in_use
     is_open = trace.status in ("not seen", "inconclusive") and not trace.strays
-    if ended_early and uses_torch and is_open:
+    if ended_early and has_networks and is_open:
         again = run(options, True)
         again = dataclasses.replace(again, seconds=round(again.seconds + recording.seconds, 2))
         if (second := judge(again)).status != "not seen":

@@ -79,7 +79,11 @@ class TraceTask(TrainingTask):
         return FromGymnasium(self.make_env(), self.name)
 
     def make_jax_env(self, **options: Any) -> Any:
-        raise StateError("The trace reads PyTorch trainers only.")
+        masks = "masks" in self.features and self.actions == "discrete"
+        name = "Image" if "images" in self.features else "Mask" if masks else "Cue"
+        probe = TrainingTask(name, self.actions, self.gamma, self.steps, self.seed, 0)
+        real, params = probe.make_jax_env(**options)
+        return _session(self._key).make_pure_env(gym, real, params, masks=masks), params
 
 
 def trace_function(train: Trainer, settings: Settings) -> Traced:
@@ -133,17 +137,21 @@ def _masks(settings: Settings) -> bool:
     return "masks" in settings.features and settings.actions == "discrete"
 
 
-def _make(actions: str, features: tuple[str, ...], key: tuple[int, int], **options: Any) -> Any:
-    """The entry point of the marked environment. It has the kinds of space that the probes have."""
+def _session(key: tuple[int, int]) -> Session:
     session = _sessions.get((key[0], key[1])) if key[0] == os.getpid() else None
     if session is None:  # In a worker process, which the trace cannot see into.
         session = Session(lambda: None, Options())
         session.stop = Stop.ENOUGH
+    return session
+
+
+def _make(actions: str, features: tuple[str, ...], key: tuple[int, int], **options: Any) -> Any:
+    """The entry point of the marked environment. It has the kinds of space that the probes have."""
     masks, (continuous, discrete) = "masks" in features and actions == "discrete", _ACTIONS[actions]
     shared = AdapterOptions(**{name: options[name] for name in options if name in SHARED_OPTIONS})
     action_space = ActionCodec(ActionSpec(continuous, (2 + masks,) * discrete), shared).space
     observation_space = _observation_space("images" in features)
-    return make_marked_env(gym, session, observation_space, action_space, masks=masks)
+    return make_marked_env(gym, _session(key), observation_space, action_space, masks=masks)
 
 
 def _observation_space(images: bool) -> gym.spaces.Box:

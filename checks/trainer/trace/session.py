@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import re
 import sys
 import threading
@@ -9,7 +10,9 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, nullcontext
-from typing import TYPE_CHECKING, Any
+from functools import cache
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
@@ -23,11 +26,15 @@ from .stand_in.observations import Observations
 from .stand_in.wrappers import Wrappers
 
 if TYPE_CHECKING:
-    from .pytorch.recorder import Recorder
+    from .jax.marked_env import MarkedPureEnv
+    from .jax.recorder import Recorder as JaxRecorder
+    from .pytorch.recorder import Recorder as TorchRecorder
+
+    Recorder: TypeAlias = TorchRecorder | JaxRecorder
 
 #: A recording holds at most so many observations, and about so many bytes of outputs.
 MOST_OBSERVATIONS, MOST_BYTES = 600_000, 300 * 2**20
-_OLDEST_TORCH = (2, 2)
+_OLDEST_TORCH, _OLDEST_JAX = (2, 2), (0, 5)
 
 # Work is counted in updates, and so many steps count as one.
 _STEPS_AN_UPDATE = 64
@@ -43,8 +50,8 @@ _LAST_LOOK = {
 }
 # Each look that needs larger steps multiplies the learning rates by the first, up to the second.
 _ENLARGEMENT, _LARGEST_ENLARGEMENT = 20, 100
-# A trainer that has called no network is waited for this long. Without PyTorch, far less.
-_STEPS_WITHOUT_NETWORKS, _STEPS_WITHOUT_TORCH = 20_000, 1000
+# A trainer that has called no network is waited for this long. With no recorder, far less.
+_STEPS_WITHOUT_NETWORKS, _STEPS_UNRECORDED = 20_000, 1000
 # Weights that change so often with no loss are being evolved. A glance comes every so many steps.
 _EVOLVED, _GLANCE = 6, 256
 # Without networks, so many observations are shown again and again, to see whether actions vary.
@@ -72,7 +79,9 @@ class Session:
         self.journal = Journal(options.seed, options.low_returns)
         self.observations = Observations(self.journal.rng)
         self.wrappers = Wrappers(self.journal, self.observations, self._hooks)
-        self.recorder: Recorder | None = None
+        self._torch: TorchRecorder | None = None
+        self._jax: JaxRecorder | None = None
+        self._pure_env: MarkedPureEnv | None = None
         self.long_episodes, self.deadline = False, float("inf")
         self.last_step: int | None = None
         self.stop: Stop | None = None
@@ -85,13 +94,33 @@ class Session:
         self._first_update: int | None = None  # As a count of steps.
         self._looks, self._next_look, self._idle_work = 0, float(_FIRST_WORK), 0.0
         self._paused_at, self._pauses = 0.0, 0
-        self._copies_then, self._loop = b"", ""
+        self._copies_then, self._loop, self._too_old = b"", "", ""
+
+    @property
+    def recorder(self) -> Recorder | None:
+        """That of the framework which trains. A trainer in either may import the other."""
+        jax, torch = self._jax, self._torch
+        is_jax = jax and (jax.updates or jax.trouble) and not (torch and torch.updates)
+        return jax if is_jax else torch or jax
+
+    def make_pure_env(
+        self, gymnasium: ModuleType, real: Any, params: Any, *, masks: bool = False
+    ) -> Any:
+        """A stand-in for an environment in the convention of gymnax."""
+        self._start_jax()
+        if self._jax is None:
+            raise RuntimeError(self._too_old or "the trace reads only the thread that began it")
+        from .jax.marked_env import MarkedPureEnv
+
+        self._pure_env = MarkedPureEnv(gymnasium, self, real, params, masks=masks)
+        return self._pure_env
 
     def add_copy(self, environment: Environment) -> int:
         """Take note of a new stand-in, and return its number."""
+        self._start_jax()  # Before the trainer builds its optimizers.
         self._environments.append(environment)
-        if self.recorder is not None:
-            self.recorder.add_environment(environment)
+        for recorder in filter(None, (self._torch, self._jax)):
+            recorder.add_environment(environment)
         return self.journal.add_copy()
 
     def shown_for(self, index: int) -> int:
@@ -107,12 +136,8 @@ class Session:
             return
         if self.journal.steps == 1:
             self._loop = caller()
-        if (
-            self.recorder is None
-            and not self.trouble
-            and hasattr(sys.modules.get("torch"), "compile")
-        ):
-            self._start_recorder()
+        self._start_torch()
+        self._start_jax()
         with self._unrecorded():
             self._decide(at_a_step=True)
 
@@ -121,16 +146,22 @@ class Session:
         steps, recorder = self.journal.table(), self.recorder
         busiest = Counter(steps.copy[:-1].tolist()).most_common(1)
         nothing = Environment(np.zeros(0), np.zeros(0), (), False, False, True)
+        environment = self._environments[busiest[0][0]] if busiest else nothing
+        if self._pure_env:
+            environment = dataclasses.replace(
+                environment, pure=True, truncates=self._pure_env.truncates
+            )
         with self._unrecorded():
             networks = recorder.recorded() if recorder else None
+        too_old = "" if recorder and recorder.updates else self._too_old
         return Recording(
             self.options,
-            self._environments[busiest[0][0]] if busiest else nothing,
+            environment,
             steps,
             self.observations.tables(len(self.journal.entries)),
             networks,
             self.stop or Stop.RETURNED,
-            self.trouble or (recorder.trouble if recorder else ""),
+            self.trouble or (recorder.trouble if recorder else "") or too_old,
             round(time.process_time() - self._began, 2) if self._began else 0.0,
             np.array(self.tried, int).reshape(-1, 2),
             self._loop,
@@ -140,22 +171,50 @@ class Session:
         """Take the hooks out."""
         self._hooks.close()
 
-    def _start_recorder(self) -> None:
-        version = tuple(map(int, re.findall(r"\d+", sys.modules["torch"].__version__)[:2]))
-        if version < _OLDEST_TORCH:
-            self.trouble = "the trace needs PyTorch {}.{} or later".format(*_OLDEST_TORCH)
+    def _start_torch(self) -> None:
+        if self._torch or not self._can_read("torch", "PyTorch", "compile", _OLDEST_TORCH):
             return
         from .pytorch.installation import installed
         from .pytorch.recorder import Recorder
 
-        self.recorder = Recorder(self.journal, self.observations)
-        self.recorder.reads = self.last_step is None
+        self._torch = Recorder(self.journal, self.observations)
+        self._prepare(self._torch)
+        self._hooks.enter_context(installed(self._torch, lambda: self._decide(at_a_step=False)))
+
+    def _start_jax(self) -> None:
+        if not self._can_read("jax", "JAX", "value_and_grad", _OLDEST_JAX):
+            return
+        from .jax.installation import hook_new_libraries, installed
+        from .jax.recorder import Recorder
+
+        if self._jax is None:
+            self._jax = Recorder(
+                self.journal, self.observations, lambda: self._decide(at_a_step=False)
+            )
+            self._prepare(self._jax)
+            self._hooks.enter_context(installed(self._jax, self._end))
+        hook_new_libraries()
+
+    def _can_read(self, module: str, name: str, attribute: str, oldest: tuple[int, int]) -> bool:
+        """Whether the trainer has imported a framework, so far that it has this attribute."""
+        framework = sys.modules.get(module)
+        if self.stop or threading.get_ident() != self._thread or not hasattr(framework, attribute):
+            return False
+        if _version(module) < oldest:
+            self._too_old = "the trace needs {} {}.{} or later".format(name, *oldest)
+        return _version(module) >= oldest
+
+    def _prepare(self, recorder: Recorder) -> None:
+        recorder.reads = self.last_step is None
         for environment in self._environments:
-            self.recorder.add_environment(environment)
-        self._hooks.enter_context(installed(self.recorder, lambda: self._decide(at_a_step=False)))
+            recorder.add_environment(environment)
+
+    def _end(self) -> None:
+        self.stop = Stop.ENOUGH
+        self._on_done()
 
     def _unrecorded(self) -> AbstractContextManager[Any]:
-        if self.recorder is None:
+        if self._torch is None:
             return nullcontext()
         from .pytorch.installation import unrecorded
 
@@ -215,25 +274,33 @@ class Session:
         return not missing - {Need.COPY}
 
     def _will_never_update(self) -> bool:
-        """Whether the trainer learns without PyTorch's gradients, and has shown how it acts."""
-        steps, recorder = self.journal.steps, self.recorder
+        """Whether the trainer learns without gradients that we read, and has shown how it acts."""
+        steps = self.journal.steps
         if steps % _GLANCE:
             return False
-        if recorder and recorder.tape.layers:
-            self._fingerprints.add(recorder.weights.fingerprint())
+        recorders = [own for own in (self._torch, self._jax) if own]
+        if fingerprint := b"".join(own.weights.fingerprint() for own in recorders):
+            self._fingerprints.add(fingerprint)
             return len(self._fingerprints) > _EVOLVED
         if self._repeat_from is not None:
             acting = explain(self.recording())[0].acting
             return acting.explores is not None or acting.steps > 2 * GREEDY_STEPS
-        if steps >= _STEPS_WITHOUT_TORCH and not self._may_yet_use_torch():
+        if steps >= _STEPS_UNRECORDED and not self._may_yet_train():
             self._repeat_from = len(self.journal.entries)
             return not self.observations.marked
         return False
 
-    def _may_yet_use_torch(self) -> bool:
+    def _may_yet_train(self) -> bool:
         """A warm-up may come before any network is called. JAX trainers import PyTorch too."""
-        if self.recorder is None:
+        if self._jax and not self._jax.failure and "flax" in sys.modules:
+            return True  # An optimizer of Optax cannot be searched for.
+        if self._torch is None:
             return False
         if self.journal.steps < _STEPS_WITHOUT_NETWORKS and "jax" not in sys.modules:
             return True
-        return self.recorder.weights.has_optimizer
+        return self._torch.weights.has_optimizer
+
+
+@cache
+def _version(module: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", sys.modules[module].__version__)[:2]))

@@ -16,8 +16,9 @@ from ..frames import caller, stack
 from ..recording import BLANK, UNKNOWN, Array, Kind, Use
 from ..stand_in.journal import Journal
 from ..stand_in.observations import Observations
+from ..tape import Call, Layer, Tape
+from .arrays import numbers
 from .tags import Tag, attach, follow, tag_of
-from .tape import Call, Layer, Tape, numbers
 
 _RECURRENT = ("lstm", "gru", "rnn_tanh", "rnn_relu", "lstm_cell", "gru_cell")
 #: For each operation that is a layer, how many trailing axes make up one row of its input.

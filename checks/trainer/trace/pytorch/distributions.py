@@ -11,9 +11,10 @@ from torch import Tensor
 from torch.distributions import Categorical, MultivariateNormal, Normal
 
 from ..recording import Kind
+from ..tape import Call
+from .arrays import numbers
 from .calls import Calls, mark
 from .tags import Tag, aligned, attach, follow, tag_of
-from .tape import Call, numbers
 
 # The notes on a tensor that a softmax has normalised, and on a difference of log-probabilities.
 _NORMALISED, _LOG_RATIO = "normalised", "log-ratio"

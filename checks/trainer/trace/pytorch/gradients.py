@@ -12,8 +12,9 @@ import torch
 from torch import Tensor
 
 from ..recording import Array, Kind
+from ..tape import Call, Head, Pull
+from .arrays import numbers
 from .calls import TAPS, Tap, edges_of
-from .tape import Call, Head, Pull, numbers
 
 # A loss is curved at these, where the second derivative tells a sample's weight from its error.
 _CURVED = (Kind.LAYER, Kind.MODULE, Kind.LOGITS)

@@ -17,11 +17,12 @@ from ..frames import caller
 from ..recording import NEVER, UNKNOWN, Environment, Kind, Moment, Networks, Updates, Use
 from ..stand_in.journal import Journal
 from ..stand_in.observations import Observations
+from ..tape import Pull, Tape
 from . import gradients
+from .arrays import numbers
 from .calls import LAYERS, PRODUCTS, Calls
 from .distributions import Distributions
 from .tags import JOINS, follow, tag_of
-from .tape import Pull, Tape, numbers
 from .weights import Weights
 
 _DIFFERENCES = ("sub", "__sub__", "__rsub__", "subtract")

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .tape import Call, Input, Layer
+from ..tape import Call, Input, Layer
 
 _ATTRIBUTE = "_simple_rl_tag"
 

@@ -15,10 +15,8 @@ from torch.optim import Optimizer
 from .. import recording
 from ..frames import caller
 from ..recording import Array, Moment
-from .tape import Tape, numbers
-
-# Enough that some of them have a gradient, although many of a layer's units may be dead.
-_SAMPLED = 16
+from ..tape import SAMPLED, Tape
+from .arrays import numbers
 
 
 class _Sample(NamedTuple):
@@ -96,9 +94,7 @@ class Weights:
 
     def recorded(self) -> recording.Weights:
         samples = self._samples
-        values, gradients = np.full(
-            (2, len(samples), len(self._parameters), _SAMPLED), np.nan, "f4"
-        )
+        values, gradients = np.full((2, len(samples), len(self._parameters), SAMPLED), np.nan, "f4")
         for row, sample in enumerate(samples):
             values[row, : len(sample.values)] = sample.values
             gradients[row, : len(sample.values)] = sample.gradients
@@ -134,12 +130,12 @@ class Weights:
         if key not in self._slots:
             self._slots[key] = len(self._parameters)
             self._parameters.append(parameter)
-            places = np.linspace(0, parameter.numel() - 1, _SAMPLED).round().astype(int)
+            places = np.linspace(0, parameter.numel() - 1, SAMPLED).round().astype(int)
             self._places.append(torch.from_numpy(places))
         return self._slots[key]
 
     def _taken(self, tensors: Sequence[Tensor | None]) -> Array:
-        rows = np.full((len(tensors), _SAMPLED), np.nan, np.float32)
+        rows = np.full((len(tensors), SAMPLED), np.nan, np.float32)
         for row, tensor in enumerate(tensors):
             if tensor is not None and not tensor.is_sparse:
                 if self._places[row].device != tensor.device:

@@ -1,4 +1,4 @@
-"""The recorder's growing lists, and their conversion to a recording's arrays."""
+"""A recorder's growing lists, and their conversion to a recording's arrays."""
 
 from __future__ import annotations
 
@@ -8,21 +8,13 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor
-from torch._C import _functorch
 
-from .. import recording
-from ..recording import Array, Kind
+from . import recording
+from .recording import Array, Kind
 
-
-def numbers(tensor: Tensor) -> Array:
-    """A copy of a tensor's content. Under `vmap`, the mapped axis comes first."""
-    if _functorch.is_batchedtensor(tensor):
-        return np.moveaxis(
-            numbers(_functorch.get_unwrapped(tensor)), _functorch.maybe_get_bdim(tensor), 0
-        )
-    return tensor.detach().to("cpu", torch.float32, copy=True).numpy()
+#: So many numbers of each parameter are followed. Some have a gradient, though many units be dead.
+SAMPLED = 16
+_SINGLE = float(np.finfo(np.float32).eps)
 
 
 @dataclass(eq=False)
@@ -31,7 +23,7 @@ class Layer:
 
     index: int
     name: str
-    parameters: list[Tensor]
+    parameters: list[Any]
     inner: bool
     recurrent: bool
     noisy: bool
@@ -164,7 +156,7 @@ class Tape:
     def head(self, kind: Kind, layers: frozenset[Layer], width: int, part: int = 0) -> Head:
         key = kind, layers, width, part
         if key not in self.heads:
-            rounding = max([torch.finfo(torch.float32).eps, *(own.rounding for own in layers)])
+            rounding = max([_SINGLE, *(own.rounding for own in layers)])
             self.heads[key] = Head(kind, layers, part, rounding)
         return self.heads[key]
 
