@@ -119,7 +119,7 @@ class Session:
         """Take note of a new stand-in, and return its number."""
         self._start_jax()  # Before the trainer builds its optimizers.
         self._environments.append(environment)
-        for recorder in filter(None, (self._torch, self._jax)):
+        for recorder in self._recorders:
             recorder.add_environment(environment)
         return self.journal.add_copy()
 
@@ -170,6 +170,10 @@ class Session:
     def close(self) -> None:
         """Take the hooks out."""
         self._hooks.close()
+
+    @property
+    def _recorders(self) -> list[Recorder]:
+        return [own for own in (self._torch, self._jax) if own is not None]
 
     def _start_torch(self) -> None:
         if self._torch or not self._can_read("torch", "PyTorch", "compile", _OLDEST_TORCH):
@@ -278,8 +282,7 @@ class Session:
         steps = self.journal.steps
         if steps % _GLANCE:
             return False
-        recorders = [own for own in (self._torch, self._jax) if own]
-        if fingerprint := b"".join(own.weights.fingerprint() for own in recorders):
+        if fingerprint := b"".join(own.weights.fingerprint() for own in self._recorders):
             self._fingerprints.add(fingerprint)
             return len(self._fingerprints) > _EVOLVED
         if self._repeat_from is not None:
@@ -293,7 +296,8 @@ class Session:
     def _may_yet_train(self) -> bool:
         """A warm-up may come before any network is called. JAX trainers import PyTorch too."""
         if self._jax and not self._jax.failure and "flax" in sys.modules:
-            return True  # An optimizer of Optax cannot be searched for.
+            # An optimizer of Optax cannot be searched for.
+            return self._jax.has_layers or self.journal.steps < _STEPS_WITHOUT_NETWORKS
         if self._torch is None:
             return False
         if self.journal.steps < _STEPS_WITHOUT_NETWORKS and "jax" not in sys.modules:

@@ -51,16 +51,24 @@ class Distributions:
             for node in (node for node in op.inputs if node in frame.tags):
                 frame.tags[node] = replace(frame.tags[node], distribution=call)
 
+    def after_module(self, op: Op, frame: Frame) -> None:
+        """Record a network's output if it combines last layers into values of discrete actions."""
+        tag = frame.tags.get(op.inputs[0])
+        if tag and len(tag.sources) > 1 and not tag.distribution:
+            self._record(Kind.MODULE, frame, op.inputs, tag, frame.lanes(op), 1)
+
     def score(self, op: Op, frame: Frame) -> None:
         """Record the action whose log-probability was asked for."""
         action, result = op.inputs
         tag, lanes = frame.tags.get(result), frame.lanes(op)
-        if tag is None or (call := tag.distribution) is None:
+        if tag is None or (call := tag.distribution) is None or frame.is_tracked(action):
             return
         width = 1 if call.kind is Kind.LOGITS else call.values.shape[1] // 2
         scored, rows = lanes.in_front(0, frame.values[action]), lanes.in_front(1, tag.rows)
         if scored.size == len(call.values) * width and np.array_equal(rows.ravel(), call.input):
-            call.scored = scored.reshape(-1, width).astype(np.float32)
+            scored = scored.reshape(-1, width).astype(np.float32)
+            is_only = call.scored is None or np.array_equal(call.scored, scored)
+            call.scored = scored if is_only else scored * np.nan
 
     def squash(self, op: Op, frame: Frame) -> None:
         if tag := frame.tags.get(op.inputs[0]):
@@ -81,7 +89,7 @@ class Distributions:
         shape = lanes.in_front(0, frame.values[nodes[0]]).shape
         rows = np.broadcast_to(lanes.in_front(0, tag.rows), shape).ravel()
         inputs = np.unique(rows)
-        is_an_ensemble = len({own.lane for own in tag.sources if any(own.lane)}) > 0
+        is_an_ensemble = any(any(own.lane) for own in tag.sources)
         if (
             not self._calls.is_output(tag)
             or is_an_ensemble

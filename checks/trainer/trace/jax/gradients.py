@@ -22,6 +22,7 @@ class Reach:
         reached: Those of them that the loss depends on in turn.
         direct: The outputs of layers and the parameters of distributions that it meets first.
         actions: The inputs of critics behind those that hold an actor's action.
+        bare: The variables that it meets by no layer and no distribution.
         taps: All these, and where it first meets the actors.
     """
 
@@ -38,7 +39,10 @@ class Reach:
         layers = [op.inputs for op in self._notes(Seen.LAYER) if op.inputs[1] in self.reached]
         self._kernels = {output: kernel for _, output, kernel in layers}
         self._distributions = self._first_distributions()
+        self._modules = self._combining_modules()
+        self._wholes = {**self._distributions, **{node: [node] for node in self._modules}}
         self.direct = self._heads(graph.outputs[:1])
+        self.bare = self.direct & set(graph.inputs)
         self.actions = {given for given, _, _ in layers if self._is_joined(given)}
         behind = self._heads(self.actions) - self._hidden(layers)
         self.taps = self._whole(self.direct | behind) | self.actions
@@ -67,6 +71,11 @@ class Reach:
         return values, firsts, [seconds.get(node) for node in nodes]
 
     @property
+    def is_a_loss(self) -> bool:
+        """Not so if only a network's input is a variable, as for the slope of Q by the action."""
+        return not self._kernels or not self.tracked.isdisjoint(self._kernels.values())
+
+    @property
     def differentiated(self) -> list[Node]:
         """The taps and the trained kernels, in the order of the program."""
         own = self.taps | (set(self._kernels.values()) & self.tracked)
@@ -74,11 +83,12 @@ class Reach:
 
     def _curved(self) -> Iterable[list[Node]]:
         """The outputs of each last layer. They move together, if it is called twice."""
-        groups = defaultdict(list)
+        groups: dict[frozenset[Node], list[Node]] = defaultdict(list)
         for output, kernel in self._kernels.items():
-            if output in self.direct:
-                groups[kernel].append(output)
-        return groups.values()
+            groups[frozenset([kernel])] += {output} & self.direct
+        for output, kernels in self._modules.items():
+            groups[kernels] += {output} & self.direct
+        return filter(None, groups.values())
 
     def _notes(self, *seen: Seen) -> list[Op]:
         return [op for op in self._graph.ops if op.name == NOTE.name and op.params["seen"] in seen]
@@ -96,16 +106,26 @@ class Reach:
             if own.isdisjoint(found) and not own.isdisjoint(self._kernels)
         }
 
+    def _combining_modules(self) -> Mapping[Node, frozenset[Node]]:
+        """The outputs that are made of several last layers, as a dueling network's is."""
+        found = {}
+        for (output,) in (op.inputs for op in self._notes(Seen.MODULE)):
+            behind = self._walk([output], self._kernels)
+            kernels = frozenset(self._kernels[node] for node in behind & self._kernels.keys())
+            if len(kernels) > 1 and behind.isdisjoint(self._distributions):
+                found[output] = kernels
+        return found
+
     def _heads(self, starts: Iterable[Node]) -> set[Node]:
         """The layers, distributions and variables that are met first, going back from here."""
-        stops = self._kernels.keys() | self._distributions.keys()
+        stops = self._kernels.keys() | self._wholes.keys()
         return self._walk(starts, stops) & (stops | set(self._graph.inputs))
 
     def _whole(self, met: set[Node]) -> set[Node]:
         """If a loss also goes around a distribution, only its layers have the whole gradient."""
         whole = met & self._kernels.keys()
-        for node in met & self._distributions.keys():
-            own = self._distributions[node]
+        for node in met & self._wholes.keys():
+            own = self._wholes[node]
             behind = self._behind(own, self._kernels)
             is_bypassed = not met.isdisjoint(behind)
             whole |= behind & self._kernels.keys() if is_bypassed else set(own) & self.tracked

@@ -55,6 +55,17 @@ def _user() -> str:
     return ""
 
 
+def _apply(original: Function) -> Function:
+    def apply(*args: Any, **kwargs: Any) -> Any:
+        output, recorder = original(*args, **kwargs), threads.recorder()
+        is_array = isinstance(output, jax.Array) and _is_float(output)
+        if recorder and is_array and output.shape[-1:] == recorder.distributions.branches:
+            note(Seen.MODULE, output)
+        return output
+
+    return apply
+
+
 def _dropout(original: Function) -> Function:
     def call(self: Any, inputs: Any, *args: Any, **kwargs: Any) -> Any:
         output = original(self, inputs, *args, **kwargs)
@@ -152,7 +163,7 @@ def _is_float(leaf: Any) -> bool:
 
 
 def _transformation(take_note: Function, original: Function) -> Function:
-    """`take_note` gets the factory's first argument, the state, and the updates before and after."""
+    """`take_note` gets the factory's first argument, the state and the updates."""
     signature = inspect.signature(original)
 
     def make(*args: Any, **kwargs: Any) -> Any:
@@ -162,7 +173,7 @@ def _transformation(take_note: Function, original: Function) -> Function:
         def update(updates: Any, state: Any, *others: Any, **options: Any) -> Any:
             result = made.update(updates, state, *others, **options)
             if threads.recorder() and setting is not None:
-                take_note(setting, state, updates, result[0])
+                take_note(setting, state, updates)
             return result
 
         return made._replace(update=update)
@@ -170,12 +181,12 @@ def _transformation(take_note: Function, original: Function) -> Function:
     return make
 
 
-def _note_rate(rate: Any, state: Any, before: Any, after: Any) -> None:
+def _note_rate(rate: Any, state: Any, updates: Any) -> None:
     note(Seen.RATE, rate(state.count) if callable(rate) else rate)
 
 
-def _note_clip(limit: Any, state: Any, before: Any, after: Any) -> None:
-    norm = jnp.sqrt(sum(jnp.square(own).sum() for own in jax.tree.leaves(before)))
+def _note_clip(limit: Any, state: Any, updates: Any) -> None:
+    norm = jnp.sqrt(sum(jnp.square(own).sum() for own in jax.tree.leaves(updates)))
     note(Seen.CLIP, norm, jnp.minimum(norm, limit))
 
 
@@ -197,6 +208,7 @@ HOOKS: tuple[tuple[str, str, Function], ...] = (
     ("jax.random", "categorical", partial(_distribution, Seen.LOGITS, ("logits",))),
     ("jax.scipy.stats.norm", "logpdf", _logpdf),
     ("flax.linen", "Dense.__call__", partial(_layer, _linen_kernel)),
+    ("flax.linen", "Module.apply", _apply),
     ("flax.linen", "Dropout.__call__", _dropout),
     ("flax.nnx", "Linear.__call__", partial(_layer, lambda layer: layer.kernel[...])),
     ("flax.nnx", "Dropout.__call__", _dropout),

@@ -19,9 +19,10 @@ import numpy as np
 from .calls import Frame, Joined
 from .gradients import Reach
 from .graph import Graph, Node, Op, within
-from .notes import HOST, LOSS, NOTE, Loss, Seen
+from .notes import HOST, LOSS, NOTE, PRECOMPILED, Loss, Seen
 from .recorder import Recorder
 from .tags import Kept, Tag
+from .threads import refuse
 
 #: The name of every program that is ours, and is run as it is.
 OURS = "simple_rl_piece"
@@ -125,6 +126,7 @@ class _Program:
 
     def __init__(self, closed: Any) -> None:
         self._ours = [own for own in within(closed.eqns) if own.primitive in (NOTE, LOSS, HOST)]
+        self.is_sharded = any(own.primitive.name == "shard_map" for own in within(closed.eqns))
         self.has_notes = bool(self._ours)
         self.steps = any(own.primitive is HOST for own in self._ours)
 
@@ -158,8 +160,12 @@ class Interpreter:
         if closed not in self._programs:
             self._programs[closed] = _Program(closed)
         program = self._programs[closed]
+        if program.is_sharded and program.has_notes:
+            self.recorder.give_up(PRECOMPILED)
+        if self.recorder.failure and program.steps:
+            refuse(self.recorder.failure)  # At once: compiling is most of a trace's time.
         is_of_interest = program.has_notes or any(map(self._kept.get, arguments))
-        if not program.steps and (self.recorder.failure or not is_of_interest):
+        if self.recorder.failure or program.is_sharded or not is_of_interest:
             return None
         results = self._run(closed, arguments, Frame(name, program.seeds, {}))
         return [own if isinstance(own, jax.Array) else as_arrays(own) for own in results]
@@ -226,6 +232,8 @@ class Interpreter:
         if loss not in self._losses:
             self._losses[loss] = _LossPlan(loss, recorder)
         plan = self._losses[loss]
+        if not plan.reach.is_a_loss:
+            return
         frame = Frame(outer.program, outer.seeds, dict(loss.graph.constants), plan.reach)
         self._take(frame, loss.graph.inputs, self._give(outer, op.inputs))
         firsts, seconds = plan.run(frame.values)
@@ -271,6 +279,8 @@ class Interpreter:
 
     def _host(self, op: Op, arguments: list[Any], frame: Frame) -> list[Any]:
         """The seeds that are not read are shown what the first is."""
+        if self.recorder.failure:
+            refuse(self.recorder.failure)
         lanes = frame.lanes(op)
         counts = (*[1] * lanes.seeds, *lanes.sizes[lanes.seeds :])
         operands = [lanes.in_front(place, own) for place, own in enumerate(arguments)]

@@ -12,7 +12,7 @@ import jax
 from ..frames import caller
 from . import threads
 from .graph import Graph, within
-from .notes import HOST, LOSS, NOTE, Loss, Seen
+from .notes import HOST, LOSS, NOTE, SECOND_ORDER, Loss, Seen
 
 _LIBRARIES = {"haiku": "Haiku", "equinox": "Equinox", "keras": "Keras", "objax": "Objax"}
 _PRODUCTS = ("dot_general", "conv_general_dilated")
@@ -97,7 +97,9 @@ def _is_readable(graph: Graph) -> bool:
     layers = sum(own.params.get("seen") is Seen.LAYER for own in nested)
     if any(own.primitive is HOST for own in nested):
         threads.refuse("an environment that is stepped within a loss is not read")
-    if layers > sum(op.params.get("seen") is Seen.LAYER for op in graph.ops):
+    if any(own.primitive is LOSS for own in nested):
+        threads.give_up(SECOND_ORDER)
+    elif layers > sum(op.params.get("seen") is Seen.LAYER for op in graph.ops):
         threads.give_up(_RECURRENT)
     elif not threads.recorder().has_layers and any(
         own.primitive.name in _PRODUCTS for own in nested

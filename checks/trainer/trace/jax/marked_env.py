@@ -5,6 +5,7 @@ A state only names a marked environment on the host, which the interpreter steps
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from types import ModuleType
 from typing import Any, NamedTuple
 
@@ -135,7 +136,8 @@ class MarkedPureEnv:
         return _Step(state, reward, terminated, truncated, final, mask)
 
 
-class _Flat(NamedTuple):
+@dataclass(frozen=True)
+class _Flat:
     """A function of pytrees, as one of their leaves."""
 
     function: Any

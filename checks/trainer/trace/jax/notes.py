@@ -23,7 +23,8 @@ from .lanes import Lanes
 
 NOTE, LOSS, HOST = (Primitive(f"simple_rl_{name}") for name in ("note", "loss", "host"))
 
-_PRECOMPILED = "a function that is compiled ahead of time, or by pmap or shard_map, is not read"
+SECOND_ORDER = "a gradient of a gradient is not read"
+PRECOMPILED = "a function that is compiled ahead of time, or by pmap or shard_map, is not read"
 _EAGER_PROGRAMS = 1024
 
 
@@ -32,6 +33,8 @@ class Seen(Enum):
 
     #: A dense layer's input, output and kernel.
     LAYER = auto()
+    #: A network's output, if it has a number for each discrete action.
+    MODULE = auto()
     #: Logits that only their distribution has.
     LOGITS = auto()
     #: Means and deviations that only their distribution has.
@@ -128,8 +131,8 @@ for _primitive, _rule in ((NOTE, _map_note), (LOSS, _map_loss), (HOST, _map_host
     batching.fancy_primitive_batchers[_primitive] = _rule
 
 ad.primitive_jvps[NOTE] = lambda *_, **__: ([], [])
-ad.primitive_jvps[LOSS] = partial(_lose, "a gradient of a gradient is not read", ([], []))
+ad.primitive_jvps[LOSS] = partial(_lose, SECOND_ORDER, ([], []))
 ad.primitive_jvps[HOST] = partial(_refuse, "a gradient through the environment is not read")
 mlir.register_lowering(NOTE, lambda *_, **__: [])
-mlir.register_lowering(LOSS, partial(_lose, _PRECOMPILED, []))
-mlir.register_lowering(HOST, partial(_refuse, _PRECOMPILED))
+mlir.register_lowering(LOSS, partial(_lose, PRECOMPILED, []))
+mlir.register_lowering(HOST, partial(_refuse, PRECOMPILED))

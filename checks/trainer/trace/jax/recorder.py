@@ -26,6 +26,9 @@ _MAY_POLLUTE = (
     "the actor's loss is also differentiated by the critic's weights, and whether that gradient "
     "is used cannot be seen"
 )
+_BY_HAND = (
+    "a Gaussian that is written out by hand, with a deviation that is a bare parameter, is not read"
+)
 # Roughly, the bytes of one evaluation of a layer.
 _EVALUATION = 500
 
@@ -100,6 +103,8 @@ class Recorder:
             self._train_mode = self._journal.now(), op.params["where"]
             for own in tag.sources:
                 own.noisy = True
+        elif seen is Seen.MODULE:
+            self.distributions.after_module(op, frame)
         elif seen is Seen.SCORED:
             self.distributions.score(op, frame)
         elif seen in (Seen.LOGITS, Seen.GAUSSIAN):
@@ -116,7 +121,7 @@ class Recorder:
     def differentiate(
         self, where: str, frame: Frame, firsts: Mapping[Node, Any], seconds: Mapping[Node, Any]
     ) -> None:
-        """Append a loss's derivatives to each call that it reaches. When paused it has none."""
+        """Append a loss's derivatives to each call that it reaches."""
         assert frame.reach is not None
         before, time, after = (self._journal.now() for _ in range(3))
         taps = [tap for tap in frame.taps if not frame.reach.taps.isdisjoint(tap.nodes)]
@@ -131,9 +136,12 @@ class Recorder:
             )
             if call.given and call.given.tracked and any(own.trained for own in call.sources):
                 self.give_up(_MAY_POLLUTE)
-        gradients = {
-            own: take(firsts[node]) for own, (node, take) in frame.kernels.items() if firsts
-        }
+        if taps and any(
+            node.shape[-1:] and node.shape[-1] in self.calls.action_widths
+            for node in frame.reach.bare
+        ):
+            self.give_up(_BY_HAND)
+        gradients = {own: take(firsts[node]) for own, (node, take) in frame.kernels.items()}
         self.weights.events.append(Backward((before, after), where, gradients))
         self._updates.append((time, not self.paused, self.enlargement != 1))
         self.rows += max((len(tap.call.values) for tap in taps), default=0)
