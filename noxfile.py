@@ -138,9 +138,9 @@ def mlagents(session: nox.Session) -> None:
 
 @nox.session(python=PYTHON)
 def sbx(session: nox.Session) -> None:
-    """The probes on whole programs: SBX and a NumPy script."""
+    """The trace on SBX and other trainers in Flax, and the probes on a NumPy script."""
     link_torch(session)  # SBX trains in JAX, but builds on Stable-Baselines3.
-    install_with_project(session, "sbx-rl==0.28.*")
+    install_with_project(session, "sbx-rl==0.28.*", "gymnax==1.1.*", "distrax", "equinox")
     pytest(session, "tests/libraries/sbx")
 
 

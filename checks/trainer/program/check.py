@@ -46,8 +46,12 @@ def check_program(
         except KeyboardInterrupt:
             return Report(settings, (), interrupted=True)
         report = Report(settings, (), trace=trace, error=error, recording=recording)
-        uses_torch = recording.networks is not None and recording.networks.is_in_use
-        if error or not learned or (methods is None and trace.status != "not seen"):
+        networks = recording.networks
+        in_jax = networks is not None and networks.framework == "JAX"
+        uses_torch = networks is not None and networks.is_in_use and not in_jax
+        is_open = trace.status == "not seen" or (in_jax and trace.status == "inconclusive")
+        # The probes do not stand in for an environment of gymnax.
+        if error or not learned or recording.environment.pure or (methods is None and not is_open):
             return report
         if uses_torch and methods is None:
             return dataclasses.replace(report, notes=(_PROBES_ON_REQUEST,))

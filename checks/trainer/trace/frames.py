@@ -10,6 +10,7 @@ from types import FrameType
 
 _OURS = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _LIBRARIES = tuple(sysconfig.get_path(name) + os.sep for name in ("stdlib", "purelib", "platlib"))
+_FRAMEWORKS = ("torch", "jax", "flax", "optax", "contextlib", "gym", "gymnasium")
 
 
 def caller() -> str:
@@ -27,7 +28,7 @@ def caller() -> str:
 
 
 def _is_a_framework(frame: FrameType) -> bool:
-    return frame.f_globals.get("__name__", "").partition(".")[0] in ("torch", "gym", "gymnasium")
+    return frame.f_globals.get("__name__", "").partition(".")[0] in _FRAMEWORKS
 
 
 def stack() -> Iterator[FrameType]:

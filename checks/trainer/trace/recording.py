@@ -158,6 +158,8 @@ class Environment:
         four_results: Whether `step` has one flag for both endings.
         real_limit: Whether the real environment has a time limit.
         marked: Whether its observations can be made unique.
+        pure: Whether it is one of pure functions, as in gymnax.
+        truncates: Whether it can tell a trainer that a time limit has fallen.
     """
 
     low: Array
@@ -166,6 +168,8 @@ class Environment:
     four_results: bool
     real_limit: bool
     marked: bool
+    pure: bool = False
+    truncates: bool = True
 
 
 @dataclass(frozen=True)
@@ -337,6 +341,7 @@ class Networks:
     train_mode: tuple[int, str]
     paused: Array
     is_in_use: bool
+    framework: str = "PyTorch"
 
 
 @dataclass(frozen=True)

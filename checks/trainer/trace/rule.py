@@ -510,6 +510,7 @@ class LoopRule:
         own_limit: Whether the trainer cut episodes off by itself, after the stand-in's short limit.
         masks: Whether actions were forbidden, and the trainer claims to respect that.
         reward_scale: What its wrappers multiply every reward by.
+        truncates: Whether the environment can tell the trainer that a time limit has fallen.
     """
 
     episodes: int = 0
@@ -521,6 +522,7 @@ class LoopRule:
     masks: bool = False
     where: str = ""
     reward_scale: float = 1.0
+    truncates: bool = True
 
 
 @dataclass(frozen=True)

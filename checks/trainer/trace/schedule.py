@@ -105,7 +105,7 @@ def _of_return(rule: UpdateRule, returns: ReturnRule) -> Iterator[Need]:
     if returns.value is None:
         return
     limit = returns.at(time_limit(rule, returns))
-    if limit.bootstrap is Bootstrap.UNSEEN or limit.steps < 2:
+    if rule.loop.truncates and (limit.bootstrap is Bootstrap.UNSEEN or limit.steps < 2):
         was_passed_over = returns.at(Ending.TRUNCATED).bootstrap is Bootstrap.NOTHING
         yield from (
             Need.EVIDENCE,

@@ -60,7 +60,7 @@ def _decoded(kind: Any, stored: Any, arrays: Any) -> Any:
     if kind == Array:
         return arrays[stored]
     if isinstance(kind, type) and dataclasses.is_dataclass(kind):
-        fields = _fields(kind).items()
+        fields = [pair for pair in _fields(kind).items() if pair[0] in stored]
         return kind(**{name: _decoded(own, stored[name], arrays) for name, own in fields})
     if get_origin(kind) is tuple:
         kinds = get_args(kind)

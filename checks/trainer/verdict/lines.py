@@ -144,6 +144,8 @@ def _at(rule: UpdateRule, returns: ReturnRule, ending: Ending) -> Said | None:
         and own.bootstrap in (Bootstrap.NOTHING, Bootstrap.UNSEEN)
     ):
         return not_seen("Monte-Carlo returns have no value to take here")
+    if not rule.loop.truncates and ending not in (Ending.TERMINATED, Ending.ROLLOUT_END):
+        return not_seen("the environment reports its time limit as a termination")
     if own.bootstrap is Bootstrap.UNSEEN:
         return not_seen("no such step was trained on", vital=ending is not Ending.ROLLOUT_END)
     sound = [Bootstrap.NEXT, Bootstrap.DROPPED]

@@ -70,10 +70,9 @@ def test_a_bug_is_named_at_a_line_of_the_trainer(line, faults):
     assert flax_trainers.__file__ in trace.findings[0].where
 
 
-def test_steps_that_are_thrown_away_earn_no_pass():
+def test_steps_that_are_thrown_away_are_no_learning():
     trace = traced("dqn: step-dropped")
-    assert trace.status == "inconclusive"
-    assert any("no move was seen" in line.found for line in trace.lines)
+    assert list(trace.faults) == ["no-learning"]
 
 
 @pytest.mark.parametrize(

@@ -11,11 +11,13 @@ import signal
 import sys
 import traceback
 from abc import ABC, abstractmethod
+from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from . import stand_in, torch_script, torch_use, trackers
+from .imports import after_import
 
 #: The variable that holds the check's options as JSON.
 VARIABLE = "SIMPLE_RL_CHECK"
@@ -55,10 +57,13 @@ class _Child(ABC):
         self._write(kind, {})
 
     def make_env(self, library: ModuleType, real: Any, four_results: bool) -> Any:
+        self._begin()
+        return self._stand_in(library, real, four_results)
+
+    def _begin(self) -> None:
         if self._owner != os.getpid():
             self._session, self._owner = self._new_session(), os.getpid()
             self._write("made", {})
-        return self._stand_in(library, real, four_results)
 
     def report(self) -> None:
         if self._owner == os.getpid():
@@ -96,6 +101,20 @@ class _Child(ABC):
 
 
 class _Traced(_Child):
+    def __init__(self, options: dict[str, Any]) -> None:
+        super().__init__(options)
+        after_import("gymnax", self._take_over_gymnax)
+
+    def _take_over_gymnax(self, gymnax: Any) -> None:
+        original = gymnax.make
+
+        def make(*arguments: Any, **options: Any) -> Any:
+            real, params = original(*arguments, **options)
+            self._begin()
+            return self._session.make_pure_env(import_module("gymnasium"), real, params), params
+
+        gymnax.make = gymnax.registration.make = make
+
     def _new_session(self) -> Any:
         from ...trace.recording import Options
         from ...trace.session import Session

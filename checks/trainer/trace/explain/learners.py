@@ -64,6 +64,7 @@ def _loop(recording: Recording) -> LoopRule:
         masks,
         recording.loop,
         _wrappers_scale(recording),
+        environment.truncates,
     )
 
 

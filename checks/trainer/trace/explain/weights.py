@@ -118,7 +118,7 @@ class WeightHistory:
             self._names([index for index in still if not self._parameters[index].held]),
             self._names([index for index in inner if idle[index]]),
             bool(set(still) & set(self.of_layers(critics))),
-            float(weights.learning_rate[steps[0]]) if len(steps) else None,
+            next((float(own) for own in weights.learning_rate[steps] if np.isfinite(own)), None),
             float(np.median(norms)) if is_clipped else None,
             weights.lines[weights.line[backward[0]]] if len(backward) else "",
         )
