@@ -13,6 +13,7 @@ import time
 import traceback
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -156,6 +157,7 @@ class _Traced(_Child):
 
     def __init__(self, options: dict[str, Any]) -> None:
         super().__init__(options)
+        after_import("gymnax", self._take_over_gymnax)
         if options.get("one_journal"):
             after_import("multiprocessing.connection", workers.Lines(self._answer).install)
             _hook(_MODULES, "register_module_parameter_registration_hook", self._uses_network)
@@ -185,6 +187,17 @@ class _Traced(_Child):
         self._trainer = None
         self._games: Any = None
         self._has_network = False
+
+    def _take_over_gymnax(self, gymnax: Any) -> None:
+        original = gymnax.make
+
+        def make(*arguments: Any, **options: Any) -> Any:
+            real, params = original(*arguments, **options)
+            self.announce("made")
+            gymnasium = import_module("gymnasium")
+            return self._own_session().make_pure_env(gymnasium, real, params), params
+
+        gymnax.make = gymnax.registration.make = make
 
     def _answer(self, worker: int, request: Any) -> Any:
         from .remote_game import WorkerGames

@@ -65,7 +65,7 @@ def _loop(recording: Recording) -> LoopRule:
         masks,
         recording.loop,
         _wrappers_scale(recording),
-        bool(is_uncut and not environment.real_limit and not own_limit),
+        environment.truncates and not (is_uncut and not environment.real_limit and not own_limit),
     )
 
 
