@@ -78,7 +78,8 @@ def _verdict(
     """The status, and why it is no pass even if every fault is allowed."""
     reason = _CUT_SHORT.get(recording.stop, "")
     if not all(rule.parts for rule in rules):
-        return "failed" if findings else "not seen", _why_unseen(recording)
+        status: TraceStatus = "inconclusive" if reason else "not seen"
+        return "failed" if findings else status, _why_unseen(recording)
     if doubts and not reason:
         cause = f" ({recording.trouble})" if recording.trouble else ""
         reason = f"{doubts[0].topic}: {doubts[0].found}{cause}"

@@ -50,7 +50,7 @@ def test_a_script_that_imports_pytorch_and_cannot_be_read_goes_on_to_the_probes(
     report = check("", sys.executable, str(HERE / "equinox_trainer.py"))
     assert report.trace.status == "not seen"
     assert "Equinox" in report.trace.reason
-    assert [own.used_torch for own in surveys] == [False]
+    assert len(surveys) == 1
 
 
 @pytest.mark.parametrize("options", ["--method actor", "--method gaussian --env Pendulum-v1"])

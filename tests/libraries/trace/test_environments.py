@@ -28,7 +28,7 @@ def test_a_class_of_its_own_that_truncates_is_checked(check):
 def test_one_flag_is_no_fault_where_the_class_never_truncates(check):
     report = check(maze(rest="False, {}"), "train(single(Maze()), one_flag=True)")
     assert_passed(report)
-    assert "the environment has no time limit" in str(report)
+    assert "the environment reports no time limit" in str(report)
 
 
 def test_a_class_with_no_known_base_is_suggested_and_then_checked(check):

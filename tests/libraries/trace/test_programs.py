@@ -21,7 +21,7 @@ from stable_baselines3.common.vec_env import SubprocVecEnv, VecNormalize
 name, env_id, options = sys.argv[1:]
 envs = VecNormalize(make_vec_env(env_id, 4, vec_env_cls=SubprocVecEnv, monitor_dir="logs"))
 algorithm = getattr(stable_baselines3, name, None) or getattr(sb3_contrib, name)
-model = algorithm("MlpPolicy", envs, **eval(options))
+model = algorithm("MlpPolicy", envs, seed=0, **eval(options))
 stable_baselines3.common.utils.th.save(model.policy.state_dict(), "best.pt")
 model.learn(10**6, callback=CheckpointCallback(50, "logs", save_vecnormalize=True))
 """
