@@ -72,7 +72,7 @@ class Run:
         return samples[samples.update < samples.update[diverged].min()]
 
     def ascends(self, outputs: Outputs) -> bool | None:
-        """Whether a head moves along its gradient. Where its weights do not tell, its outputs may."""
+        """Whether a head moves along its gradient. If its weights do not tell, its outputs may."""
         if outputs.kind is Kind.PARAMETER:
             return False
         if (ascends := self.weights.ascends(outputs.layers)) is not None:

@@ -16,7 +16,7 @@ from ..frames import caller, stack
 from ..recording import BLANK, UNKNOWN, Array, Kind, Use
 from ..stand_in.journal import Journal
 from ..stand_in.observations import Observations
-from ..tape import Call, Layer, Tape
+from ..tape import Call, Input, Layer, Tape
 from .arrays import numbers
 from .tags import Tag, attach, follow, tag_of
 
