@@ -17,8 +17,8 @@ from ..stand_in.observations import Observations
 from ..tape import Input, Tape
 from .events import Call, Evaluation, sampled, version_of
 from .gradients import Reach
-from .graph import Node, Op
-from .lanes import Lanes, lane_of
+from .programs.graph import Node, Op
+from .programs.lanes import Lanes, lane_of
 from .tags import Tag
 from .weights import Weights
 

@@ -12,8 +12,8 @@ import numpy as np
 from ..recording import Array, Kind
 from .calls import Calls, Frame
 from .events import Call, Evaluation
-from .graph import Node, Op
-from .lanes import Lanes
+from .programs.graph import Node, Op
+from .programs.lanes import Lanes
 from .tags import Tag
 
 

@@ -10,8 +10,8 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from .graph import Node, Op
-from .notes import NOTE, Loss, Seen
+from .programs.graph import Node, Op
+from .programs.notes import NOTE, Loss, Seen
 
 
 class Reach:

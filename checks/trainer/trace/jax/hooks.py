@@ -19,7 +19,7 @@ import jax.numpy as jnp
 from ..frames import caller, stack
 from . import threads
 from .losses import noting_losses
-from .notes import Seen, note
+from .programs.notes import Seen, note
 
 Function: TypeAlias = Callable[..., Any]
 

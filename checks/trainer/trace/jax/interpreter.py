@@ -18,8 +18,8 @@ import numpy as np
 
 from .calls import Frame, Joined
 from .gradients import Reach
-from .graph import Graph, Node, Op, within
-from .notes import HOST, LOSS, NOTE, PRECOMPILED, Loss, Seen
+from .programs.graph import Graph, Node, Op, within
+from .programs.notes import HOST, LOSS, NOTE, PRECOMPILED, Loss, Seen
 from .recorder import Recorder
 from .tags import Kept, Tag
 from .threads import refuse

@@ -11,8 +11,8 @@ import jax
 
 from ..frames import caller
 from . import threads
-from .graph import Graph, within
-from .notes import HOST, LOSS, NOTE, SECOND_ORDER, Loss, Seen
+from .programs.graph import Graph, within
+from .programs.notes import HOST, LOSS, NOTE, SECOND_ORDER, Loss, Seen
 
 _LIBRARIES = {"haiku": "Haiku", "equinox": "Equinox", "keras": "Keras", "objax": "Objax"}
 _PRODUCTS = ("dot_general", "conv_general_dilated")

@@ -16,7 +16,7 @@ import numpy as np
 from ..recording import Array
 from ..stand_in.marked_env import Director, make_marked_env
 from . import threads
-from .notes import on_host
+from .programs.notes import on_host
 
 _FLAG, _NUMBER = jax.ShapeDtypeStruct((), bool), jax.ShapeDtypeStruct((), np.int32)
 _REWARD = jax.ShapeDtypeStruct((), np.float32)

@@ -14,9 +14,9 @@ from ..stand_in.observations import Observations
 from .calls import Calls, Frame
 from .distributions import Distributions
 from .events import Backward, Call, Evaluation, Step, version_of
-from .graph import Node, Op
+from .programs.graph import Node, Op
 from .networks import Identities
-from .notes import Seen
+from .programs.notes import Seen
 from .tags import follow
 from .weights import Weights
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from ..recording import Array
 from .events import Call, Evaluation
-from .graph import Node, Op
+from .programs.graph import Node, Op
 
 # Their results may have an operand's shape, and yet other rows in its places.
 _MIXING = (

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..recording import Array
+from ...recording import Array
 
 
 @dataclass(frozen=True)
