@@ -15,12 +15,11 @@ import gymnasium as gym
 import numpy as np
 
 from ...envs.errors import StateError
-from ...envs.protocol.actions import ActionSpec
-from ...wrappers import FromGymnasium
 from ...wrappers.common.actor import Actor
-from ...wrappers.common.options import SHARED_OPTIONS, AdapterOptions
-from ...wrappers.spaces.action_codec import ActionCodec
+from ...wrappers.common.rollout import Solo
+from ...wrappers.spaces.space_to_spec import SpaceMap
 from .driver import Traced, trace_runs
+from .marked_tasks import Copies, MarkedParallelEnv, action_space, has_masks, observation_space
 from .probes.playing.run_trial import is_for_the_caller, summary
 from .settings import Settings
 from .trace.recording import NEVER, Options, Recording, Stop
@@ -36,7 +35,6 @@ _ID = "SimpleRLTrace/Marked-v0"
 _STEPS, _STEPS_PAST_WARM_UP, _STEPS_FOR_A_POLICY = 4096, 65_536, 256
 # The returned policy is given so many of the observations that it was last trained on.
 _TRIED = 24
-_ACTIONS = {"discrete": (0, 1), "continuous": (1, 0), "hybrid": (1, 1)}
 
 _sessions: dict[tuple[int, int], Session] = {}  # By process, and by the task's number there.
 _numbers = count()
@@ -55,7 +53,7 @@ class TraceTask(TrainingTask):
 
     @property
     def multi_agent(self) -> bool:
-        return False
+        return self.always_multi_agent
 
     @property
     def env_id(self) -> str:
@@ -69,17 +67,27 @@ class TraceTask(TrainingTask):
     def _key(self) -> tuple[int, int]:
         return self.process, self.variant
 
+    def make_env(self, **options: Any) -> Any:
+        if self.multi_agent:
+            return MarkedParallelEnv(_session(self._key), self.actions, self.features, **options)
+        return super().make_env(**options)
+
     def make_vec(self, num_envs: int, **options: Any) -> Any:
+        if self.multi_agent:
+            return super().make_vec(num_envs, **options)
         vector = {name: options.pop(name) for name in ["autoreset_mode"] if name in options}
         return gym.vector.SyncVectorEnv([lambda: self.make_env(**options)] * num_envs, **vector)
 
     def make_base_env(self, **options: Any) -> Any:
-        if options.get("num_envs", 1) != 1:
-            raise StateError("The marked environment has one copy behind the step protocol.")
-        return FromGymnasium(self.make_env(), self.name)
+        envs = [self.make_env() for _ in range(options.get("num_envs", 1))]
+        spaces = observation_space(self.features), action_space(self.actions, self.features, {})
+        parallel = envs if self.multi_agent else list(map(Solo, envs))
+        return Copies(parallel, self.name, SpaceMap(*spaces, None))
 
     def make_jax_env(self, **options: Any) -> Any:
-        masks = "masks" in self.features and self.actions == "discrete"
+        if self.multi_agent:
+            raise StateError("The trace has no stand-in for several agents in JAX.")
+        masks = has_masks(self.actions, self.features)
         name = "Image" if "images" in self.features else "Mask" if masks else "Cue"
         probe = TrainingTask(name, self.actions, self.gamma, self.steps, self.seed, 0)
         real, params = probe.make_jax_env(**options)
@@ -95,7 +103,7 @@ def trace_function(train: Trainer, settings: Settings) -> Traced:
 def _record(train: Trainer, settings: Settings, options: Options, again: bool) -> Recording:
     recording = _attempt(train, settings, options, _STEPS_PAST_WARM_UP if again else _STEPS)
     has_updated = recording.networks is not None and len(recording.networks.updates.time) > 0
-    if recording.stop is not Stop.ENOUGH or not has_updated:
+    if recording.stop is not Stop.ENOUGH or not has_updated or settings.multi_agent:
         return recording
     second = _attempt(train, settings, options, _STEPS_FOR_A_POLICY)
     seconds = round(recording.seconds + second.seconds, 2)
@@ -113,13 +121,16 @@ def _attempt(train: Trainer, settings: Settings, options: Options, steps: int) -
         session.last_step = _STEPS  # A whole rollout may be longer than the budget.
     seed, features = settings.seed % 2**24, tuple(settings.features)
     task = TraceTask(
-        NAME, settings.actions, settings.gamma, steps, seed, next(_numbers), features, os.getpid()
+        *(NAME, settings.actions, settings.gamma, steps, seed, next(_numbers)),
+        features=features,
+        process=os.getpid(),
+        always_multi_agent=settings.multi_agent,
     )
     _sessions[task._key] = session
     try:
         try:
             policy = train(task)
-            if callable(policy):
+            if callable(policy) and not settings.multi_agent:
                 _try(policy, settings, session)
         except _EvidenceIsIn:
             pass
@@ -134,7 +145,7 @@ def _attempt(train: Trainer, settings: Settings, options: Options, steps: int) -
 
 
 def _masks(settings: Settings) -> bool:
-    return "masks" in settings.features and settings.actions == "discrete"
+    return has_masks(settings.actions, tuple(settings.features))
 
 
 def _session(key: tuple[int, int]) -> Session:
@@ -146,18 +157,9 @@ def _session(key: tuple[int, int]) -> Session:
 
 
 def _make(actions: str, features: tuple[str, ...], key: tuple[int, int], **options: Any) -> Any:
-    """The entry point of the marked environment. It has the kinds of space that the probes have."""
-    masks, (continuous, discrete) = "masks" in features and actions == "discrete", _ACTIONS[actions]
-    shared = AdapterOptions(**{name: options[name] for name in options if name in SHARED_OPTIONS})
-    action_space = ActionCodec(ActionSpec(continuous, (2 + masks,) * discrete), shared).space
-    observation_space = _observation_space("images" in features)
-    return make_marked_env(gym, _session(key), observation_space, action_space, masks=masks)
-
-
-def _observation_space(images: bool) -> gym.spaces.Box:
-    if images:
-        return gym.spaces.Box(0, 255, (3, 36, 48), np.uint8)
-    return gym.spaces.Box(0.0, 1.0, (8,), np.float32)
+    """The entry point of the marked environment."""
+    spaces = observation_space(features), action_space(actions, features, options)
+    return make_marked_env(gym, _session(key), *spaces, masks=has_masks(actions, features))
 
 
 def _try(policy: Policy, settings: Settings, session: Session) -> None:
@@ -166,7 +168,7 @@ def _try(policy: Policy, settings: Settings, session: Session) -> None:
         return
     session.recorder.pause(False)
     make, actor = (
-        session.observations.maker(_observation_space("images" in settings.features)),
+        session.observations.maker(observation_space(tuple(settings.features))),
         Actor(policy),
     )
     taken = [

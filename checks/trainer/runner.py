@@ -63,7 +63,7 @@ def check_trainer(
         seed: Decides the tasks' seeds, and which actions are right.
         allow: Faults that do not fail the check. They are still reported.
         multi_agent: For a trainer that speaks only PettingZoo. Every task is then a Parallel
-            environment, most with one agent. The probe Agents runs too, and the trace does not.
+            environment. It has three agents in the probe Agents and in the trace.
         algorithm: The method that the trainer is meant to be, such as `"ppo"` or `"td3"`.
         expect: Figures that its rule is meant to have, such as `{"clip": 0.2}`.
         baseline: A file with its rule as it was, from `simple-rl check --update-baseline`. A

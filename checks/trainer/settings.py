@@ -59,16 +59,11 @@ class Settings:
 
     def plan(self, methods: object, probes: object) -> tuple[bool, tuple[str, ...]]:
         """Whether to trace, and which probes to run."""
-        default = METHODS if probes is None and not self.multi_agent else ("learn",)
+        default = METHODS if probes is None else ("learn",)
         chosen = _names_among("methods", default if methods is None else methods, METHODS)
         if not chosen or (probes is not None and "learn" not in chosen):
             wanted = "'learn', since probes are given" if chosen else "'trace', 'learn' or both"
             raise InvalidValueError(f"methods must name {wanted}.")
-        if self.multi_agent and "trace" in chosen:
-            raise InvalidValueError(
-                "The trace reads trainers for Gymnasium only, so with multi_agent the only method "
-                "is 'learn'."
-            )
         names = self.routine if probes is None else self.select(probes)
         return "trace" in chosen, names if "learn" in chosen else ()
 

@@ -4,7 +4,7 @@ Each is one record: its texts, the broken learner that a probe shows it with, an
 an update rule by which the trace finds it.
 """
 
-from . import endings, intent, loop, networks, policies, probed, targets
+from . import endings, intent, loop, networks, policies, probed, targets, teams
 from .record import FAULTS, STEP_AFTER_END, UNEXPLAINED, Fault
 
 # Importing the modules files their faults.
@@ -20,4 +20,5 @@ __all__ = [
     "policies",
     "probed",
     "targets",
+    "teams",
 ]

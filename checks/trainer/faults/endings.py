@@ -46,16 +46,17 @@ def truncation_as_terminal(rule: UpdateRule) -> Iterator[Wrong]:
 
 @fault(
     "bootstrap-from-reset",
-    "At a time limit the trainer bootstraps from the next episode's first observation.",
+    "At a time limit the trainer bootstraps from the next episode's start, or from padding.",
     "With same-step autoreset, `step` returns the new episode's observation. The last one is in "
-    'info["final_obs"] (info["terminal_observation"] in Stable-Baselines3).',
+    'info["final_obs"] (info["terminal_observation"] in Stable-Baselines3). A buffer of whole '
+    "episodes needs a place for it.",
     learner=injections.FinalObservationLost,
 )
 def bootstrap_from_reset(rule: UpdateRule) -> Iterator[Wrong]:
     # A loop that steps on after a truncation also sums on, and that is one fault.
     for returns in () if rule.loop.overruns else _in_order(rule):
         ending = time_limit(rule, returns)
-        is_wrong = _is(returns, ending, Bootstrap.START, Bootstrap.RUNS_ON)
+        is_wrong = _is(returns, ending, Bootstrap.START, Bootstrap.RUNS_ON, Bootstrap.PADDING)
         is_wrong |= "V(start)" in returns.at(ending).weights
         # Without any mask the same happens at every end, and that is one fault.
         if is_wrong and not _goes_past_terminal(returns):
@@ -94,7 +95,8 @@ def autoreset_step_stored(rule: UpdateRule) -> Iterator[Wrong]:
     "padding is not masked in the loss.",
 )
 def empty_rows_trained(rule: UpdateRule) -> Iterator[Wrong]:
-    if rule.rows.blank >= FEWEST_SAMPLES:
+    # Where agents leave, MAPPO trains its critic on zeros on purpose (Yu et al. 2022).
+    if rule.rows.blank >= FEWEST_SAMPLES and not (rule.team and rule.team.departures):
         found = f"{rule.rows.blank:,} had no observation"
         yield Wrong(Topic.ROWS, found, "stored steps only", None, rule.rows.where)
 

@@ -40,6 +40,7 @@ def at_ending(returns: ReturnRule, ending: Ending) -> str:
         Bootstrap.NEXT: _sum({later: gamma}),
         Bootstrap.START: _sum({_START: gamma}),
         Bootstrap.OWN: _sum({"V(s)": gamma}),
+        Bootstrap.PADDING: _sum({"V(a row of zeros)": gamma}),
         Bootstrap.DROPPED: "left out",
         Bootstrap.LOST: "0: the reward is dropped",
         Bootstrap.RUNS_ON: "r, and on into the next episode",

@@ -63,7 +63,8 @@ def action_part_untrained(rule: UpdateRule) -> Iterator[Wrong]:
     "or training samples a new action where it should score the stored one.",
 )
 def advantage_misaligned(rule: UpdateRule) -> Iterator[Wrong]:
-    for sample, where in () if is_out_of_step(rule) else mixups(rule, Mixup.OTHER_ACTION):
+    is_named = is_out_of_step(rule) or (rule.team and rule.team.teammates_action)
+    for sample, where in () if is_named else mixups(rule, Mixup.OTHER_ACTION):
         yield Wrong(Topic.ACTION, "another than was taken", "the one that was taken", sample, where)
     for _, where in mixups(rule, Mixup.OTHER_ADVANTAGE):
         found = "a sample is weighted by another's advantage"

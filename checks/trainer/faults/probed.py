@@ -24,17 +24,3 @@ fault(
     "or the returned policy prepares images differently from training.",
     learner=injections.PixelsRoundedAway,
 )
-fault(
-    "agents-mixed",
-    "Agents' rows or identities are mixed up.",
-    "Observations, actions and rewards are gathered in different orders, or one agent's are used "
-    "for all.",
-    learner=injections.RewardsPassedAlong,
-)
-fault(
-    "group-reward-ignored",
-    "The group's reward is dropped, or never reaches agents that have left.",
-    "`group_reward` is not added to the agent's own, or an agent's trajectory is closed when it "
-    "leaves, before the group is paid. A trainer of own rewards needs `hold_finished=True`.",
-    learner=injections.OwnRewardOnly,
-)

@@ -21,6 +21,8 @@ UNEXPLAINED = "unexplained"
 class Topic(Enum):
     """The lines of the trace's table, in their order."""
 
+    AGENTS = "agents"
+    DEPARTURES = "agents that leave"
     WITHIN = "within an episode"
     NEXT_VALUE = "next value"
     TERMINATION = "at a termination"

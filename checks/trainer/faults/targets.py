@@ -43,11 +43,14 @@ def observation_ignored(rule: UpdateRule) -> Iterator[Wrong]:
     "reward-misaligned",
     "A target holds another step's reward, or lacks its own.",
     "The reward is stored before `step` has returned it, the return loop reads index t + 1 or t - "
-    "1, or an n-step sum applies the done mask to the very step that ends the episode.",
+    "1, or a wrapper or an n-step sum applies the done mask to the step that ends the episode.",
 )
 def reward_misaligned(rule: UpdateRule) -> Iterator[Wrong]:
     for sample, where in mixups(rule, Mixup.OTHER_REWARD):
         yield Wrong(Topic.WITHIN, "it holds another step's reward", "its own", sample, where)
+    if rule.loop.last_unpaid:
+        found = "0: a wrapper drops the reward"
+        yield Wrong(Topic.TERMINATION, found, "r", None, rule.loop.where)
     for own in rule.returns():
         if own.reward in (Reward.PREVIOUS, Reward.NEXT):
             found = f"it starts with the {own.reward.value} step's reward"

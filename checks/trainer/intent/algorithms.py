@@ -37,6 +37,7 @@ class Algorithm(NamedTuple):
     title: str
     paper: str
     traits: tuple[Trait, ...]
+    for_teams: bool = False
 
 
 def _one_of(figure: str, *values: str | float, otherwise: str) -> Trait:
@@ -61,6 +62,10 @@ _REGRESSION = _one_of("value_loss", "squared", "huber", otherwise="a distributio
 _TWINS = _one_of("twins", "min", otherwise="no minimum of twin critics")
 _NO_ENTROPY = _one_of("alpha", NONE, otherwise="an entropy bonus")
 _NOT_THE_BEST = "a next value that is not the best action's"
+_BEST = _one_of("next_value", "max", "double", otherwise=_NOT_THE_BEST)
+_CLIP = _some("clip", "no clipped ratio", high=1)
+_ONE_CRITIC = _one_of("twins", NONE, otherwise="twin critics")
+_CENTRAL = _one_of("critic_input", "central", otherwise="a critic that sees only its own agent")
 
 ALGORITHMS = {
     "reinforce": Algorithm(
@@ -74,11 +79,7 @@ ALGORITHMS = {
         ),
     ),
     "a2c": Algorithm("A2C", "Mnih et al. 2016", (_GRADIENT, _BASELINE, _NO_CLIP, _ONE_EPOCH)),
-    "ppo": Algorithm(
-        "PPO",
-        "Schulman et al. 2017",
-        (_GRADIENT, _BASELINE, _some("clip", "no clipped ratio", high=1)),
-    ),
+    "ppo": Algorithm("PPO", "Schulman et al. 2017", (_GRADIENT, _BASELINE, _CLIP)),
     "dqn": Algorithm(
         "DQN",
         "Mnih et al. 2015",
@@ -99,7 +100,7 @@ ALGORITHMS = {
         "Bellemare et al. 2017",
         (
             _GREEDY,
-            _one_of("next_value", "max", "double", otherwise=_NOT_THE_BEST),
+            _BEST,
             _TARGET,
             _one_of("value_loss", "categorical", otherwise="no categorical distribution"),
         ),
@@ -111,7 +112,7 @@ ALGORITHMS = {
             _ACTOR,
             _NO_ENTROPY,
             _TARGET,
-            _one_of("twins", NONE, otherwise="twin critics"),
+            _ONE_CRITIC,
             _one_of("target_noise", NONE, otherwise="target noise"),
         ),
     ),
@@ -138,15 +139,48 @@ ALGORITHMS = {
             _some("target_alpha", "no entropy in the target"),
         ),
     ),
+    "mappo": Algorithm(
+        "MAPPO", "Yu et al. 2022", (_GRADIENT, _BASELINE, _CLIP, _CENTRAL), for_teams=True
+    ),
+    "vdn": Algorithm(
+        "VDN",
+        "Sunehag et al. 2018",
+        (
+            _GREEDY,
+            _one_of("mixer", "sum", otherwise="no sum of values"),
+            _BEST,
+            _TARGET,
+            _REGRESSION,
+        ),
+        for_teams=True,
+    ),
+    "qmix": Algorithm(
+        "QMIX",
+        "Rashid et al. 2018",
+        (
+            _GREEDY,
+            _one_of("mixer", "monotonic", otherwise="no monotonic mixer"),
+            _BEST,
+            _TARGET,
+            _REGRESSION,
+        ),
+        for_teams=True,
+    ),
+    "maddpg": Algorithm(
+        "MADDPG",
+        "Lowe et al. 2017",
+        (_ACTOR, _CENTRAL, _NO_ENTROPY, _TARGET, _ONE_CRITIC),
+        for_teams=True,
+    ),
 }
 
 
 def nearest(rule: Rule) -> str:
     """Such as "TD3, but with no target noise". It is empty if the rule is of no known family."""
-    ranked = []
+    ranked, is_a_team = [], any(rule.find("networks").values())
     for algorithm in ALGORITHMS.values():
         found = [_agreement(trait, rule) for trait in algorithm.traits]
-        if found[0] == "holds":
+        if found[0] == "holds" and (is_a_team or not algorithm.for_teams):
             ranked.append(((found.count("differs"), -found.count("holds")), algorithm, found))
     if not ranked:
         return ""

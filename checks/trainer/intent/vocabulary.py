@@ -9,7 +9,18 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from ....envs.errors import InvalidValueError, unknown
-from ..trace.rule import Bootstrap, ClipForm, Loss, NextValue, Normalisation, Reward, Scaling, Twins
+from ..trace.rule import (
+    Bootstrap,
+    ClipForm,
+    CriticInput,
+    Loss,
+    Mixer,
+    NextValue,
+    Normalisation,
+    Reward,
+    Scaling,
+    Twins,
+)
 
 # A learner's name, and then that of a later return which differs from the first.
 _PREFIXED = re.compile(r"(?:[^.]+\.)?(advantage_|loss_\d+_)?(.*)", re.DOTALL)
@@ -49,6 +60,9 @@ _NEVER = "only as far as the trace ran"
 
 FIGURES: dict[str, Kind] = {
     "policy": Kind(("greedy", "gradient", "actor")),
+    "networks": Kind(("shared", "own")),
+    "critic_input": _words(CriticInput),
+    "mixer": _words(Mixer),
     "gamma": Kind(zero=1e-5),
     "gae_lambda": Kind(zero=1e-5),
     "n_steps": Kind(),

@@ -46,7 +46,12 @@ def check_program(
     if traced:
         try:
             (trace, recording), error = trace_program(
-                command, seed=settings.seed, gamma=gamma, timeout=timeout, env=env
+                command,
+                seed=settings.seed,
+                gamma=gamma,
+                timeout=timeout,
+                env=env,
+                departures="groups" in settings.features,
             )
         except KeyboardInterrupt:
             return Report(settings, (), interrupted=True)
@@ -55,8 +60,9 @@ def check_program(
         in_jax = networks is not None and networks.framework == "JAX"
         uses_torch = networks is not None and networks.is_in_use and not in_jax
         is_open = trace.status == "not seen" or (in_jax and trace.status == "inconclusive")
-        # The probes do not stand in for an environment of gymnax.
-        if error or not learned or recording.environment.pure or (methods is None and not is_open):
+        # The probes do not stand in for an environment of gymnax, or one of several agents.
+        can_probe = learned and not recording.environment.pure and recording.teams is None
+        if error or not can_probe or (methods is None and not is_open):
             return report
         if uses_torch and methods is None:
             return dataclasses.replace(report, notes=(_PROBES_ON_REQUEST,))

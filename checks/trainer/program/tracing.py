@@ -8,7 +8,7 @@ import re
 from collections.abc import Sequence
 
 from ..driver import Traced, trace_runs
-from ..trace.recording import Options, Recording
+from ..trace.recording import Ending, Options, Recording
 from ..trace.session import Session
 from ..trace.storage import load
 from .hook import NOT_LOADED
@@ -33,6 +33,7 @@ def trace_program(
     gamma: float | None,
     timeout: float,
     env: str | None = None,
+    departures: bool = False,
 ) -> tuple[Traced, str]:
     """The trace, and the error if the program crashed, hung or made no environment."""
     command, errors = filled(command, steps=_STEPS, gamma=gamma, seed=seed), []
@@ -43,17 +44,25 @@ def trace_program(
         outcome = run_program(command, given | {"one_journal": True}, timeout)
         if outcome.reports["apart"]:
             outcome = run_program(command, given, timeout)
-        errors.append(failure(outcome, timeout, env))
         recordings = [load(io.BytesIO(stored)) for stored in outcome.recordings]
         recording = max(recordings, key=_substance, default=Session(print, options).recording())
+        if outcome.code and _was_shown_the_impossible(recording):
+            return run(dataclasses.replace(options, terminations=False), again)
+        errors.append(failure(outcome, timeout, env))
         trouble = errors[-1].partition("\n")[0] if outcome.code or not recordings else ""
         is_apart = outcome.reports["trains"] and outcome.reports["plays"]
         if is_apart and not trouble and not _substance(recording)[0]:
             trouble = _APART
         return dataclasses.replace(recording, trouble=recording.trouble or trouble)
 
-    traced = trace_runs(run, Options(seed, gamma))
+    traced = trace_runs(run, Options(seed, gamma, departures=departures))
     return traced, errors[0] if traced.trace.status == "not seen" else ""
+
+
+def _was_shown_the_impossible(recording: Recording) -> bool:
+    """Whether an episode terminated, which none of the real environment does."""
+    terminated = (recording.steps.ending == Ending.TERMINATED).any()
+    return recording.options.terminations and terminated and not recording.environment.may_terminate
 
 
 def _substance(recording: Recording) -> tuple[int, int]:

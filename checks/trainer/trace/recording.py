@@ -55,6 +55,10 @@ class Kind(Enum):
     RATIO = "ratio"
     #: A parameter that enters a loss by itself, as `log_std` does.
     PARAMETER = "parameter"
+    #: One value of a team, which is made of a value of each of its agents.
+    MIXER = "mixer"
+    #: The agents' values that a mixer is given.
+    UTILITIES = "utilities"
 
 
 class Use(Enum):
@@ -105,12 +109,16 @@ class Options:
         gamma: The discount that the trainer was told to use, if it was.
         masks: Whether it claims to respect action masks.
         low_returns: Whether each episode opens with a large penalty, so that it never looks solved.
+        terminations: Whether episodes terminate even where the real environment's never do.
+        departures: Whether agents leave early even where the real environment's were not seen to.
     """
 
     seed: int = 0
     gamma: float | None = None
     masks: bool = False
     low_returns: bool = False
+    terminations: bool = True
+    departures: bool = False
 
 
 @dataclass(frozen=True)
@@ -149,6 +157,19 @@ class Steps:
 
 
 @dataclass(frozen=True)
+class Teams:
+    """Which observations belong together, with a row for each row of the `Steps`.
+
+    Attributes:
+        agent: Its agent's place in the environment.
+        lead: The first agent's observation of the same moment. That agent never leaves early.
+    """
+
+    agent: Array
+    lead: Array
+
+
+@dataclass(frozen=True)
 class Environment:
     """What the stand-in had of the real environment.
 
@@ -160,6 +181,10 @@ class Environment:
         marked: Whether its observations can be made unique.
         pure: Whether it is one of pure functions, as in gymnax.
         truncates: Whether it can tell a trainer that a time limit has fallen.
+        may_terminate: False if the real environment is known to have no terminal state.
+        agents: How many act in it. Each of them is a copy in the `Steps`.
+        masks: Whether the real environment gives its agents masks, which they must keep to.
+        pays_apart: Whether its agents are known to be paid different rewards.
     """
 
     low: Array
@@ -170,6 +195,10 @@ class Environment:
     marked: bool
     pure: bool = False
     truncates: bool = True
+    may_terminate: bool = True
+    agents: int = 1
+    masks: bool = False
+    pays_apart: bool = False
 
 
 @dataclass(frozen=True)
@@ -179,12 +208,14 @@ class Shown:
     Attributes:
         size: How many numbers a whole one has.
         raw: Whether this is how the stand-in gave them, and not how a wrapper handed them on.
+        joint: Whether they are the global states of a team.
     """
 
     ids: Array
     rows: Array
     size: int
     raw: bool
+    joint: bool = False
 
 
 @dataclass(frozen=True)
@@ -254,7 +285,7 @@ class Head:
         input: The index of the row of input that it came from, or -1.
         tracked: Whether a gradient could reach it.
         scored: For a distribution, the action whose probability was asked for, or NaN.
-        given: For a critic of actions, the head and the row of its action; else -1 and -1.
+        given: The head and the row of a critic's action or a mixer's utilities; else -1 and -1.
     """
 
     kind: Kind
@@ -356,6 +387,7 @@ class Recording:
         loop: The trainer's line that steps the environment.
         second_run: A short run to get that policy, if the first was stopped before it returned.
         report: In a saved one, the rest of the check's report in its stored form.
+        teams: `None` if each environment has one agent.
     """
 
     options: Options
@@ -370,3 +402,4 @@ class Recording:
     loop: str
     second_run: Recording | None = None
     report: str = ""
+    teams: Teams | None = None

@@ -98,6 +98,8 @@ class Bootstrap(Enum):
     DROPPED = "dropped"
     #: The reward is left out, and nothing takes its place.
     LOST = "lost"
+    #: The value of a row of zeros.
+    PADDING = "padding"
     #: The sum goes on into the next episode.
     RUNS_ON = "runs on"
     #: An exact mixture, whose weights are given.
@@ -113,6 +115,9 @@ class Order(Enum):
     PREVIOUS = "previous"
     #: The next row once steps and copies are flattened, which is another copy's.
     FLATTENED = "flattened"
+    #: The next observation is that of the next agent: after the step, or when its turn comes.
+    NEXT_AGENT = "next agent"
+    NEXT_TURN = "next turn"
 
 
 class Reward(Enum):
@@ -124,6 +129,10 @@ class Reward(Enum):
     PREVIOUS = "previous"
     NEXT = "next"
     BATCH_MEAN = "batch mean"
+    #: Of the rewards of all agents that took the step.
+    SUM = "sum"
+    MEAN = "mean"
+    ANOTHER = "another agent"
 
 
 class Scaling(Enum):
@@ -186,6 +195,7 @@ class ReturnRule:
         own_value: The weight of V(s) where V(s') belongs.
         cut_short: How many steps in mid-episode have their bare reward as their target.
         timeline: A stretch of the first few copies, to be drawn.
+        payers: If the reward is another agent's, whose it is for each agent.
     """
 
     gamma: Interval
@@ -204,6 +214,7 @@ class ReturnRule:
     example: Sample | None = None
     timeline: tuple[tuple[Cell, ...], ...] = ()
     where: str = ""
+    payers: tuple[int, ...] = ()
 
     def at(self, ending: Ending) -> AtEnding:
         return self.endings.get(ending, AtEnding(Bootstrap.UNSEEN))
@@ -225,6 +236,7 @@ class Mixup(Enum):
     OTHER_OBSERVATION = "other observation"
     OTHER_REWARD = "other reward"
     OTHER_COPY = "other copy"
+    OTHER_AGENT = "other agent"
     OTHER_ACTION = "other action"
     OTHER_ADVANTAGE = "other advantage"
     NOT_DETACHED = "not detached"
@@ -518,6 +530,8 @@ class LoopRule:
         masks: Whether actions were forbidden, and the trainer claims to respect that.
         reward_scale: What its wrappers multiply every reward by.
         truncates: Whether the environment reports a time limit, or the trainer showed its own.
+        terminates: False if the environment has no terminal state, and none was played.
+        last_unpaid: Whether its wrappers drop the reward of each step that terminates.
     """
 
     episodes: int = 0
@@ -530,6 +544,50 @@ class LoopRule:
     where: str = ""
     reward_scale: float = 1.0
     truncates: bool = True
+    terminates: bool = True
+    last_unpaid: bool = False
+
+
+class CriticInput(Enum):
+    """What the critic of an agent sees."""
+
+    OWN = "own"
+    #: The global state, or the observations of all agents.
+    CENTRAL = "central"
+
+
+class Mixer(Enum):
+    """How a team's value is made of its agents' values."""
+
+    SUM = "sum"
+    MONOTONIC = "monotonic"
+    FREE = "free"
+
+
+@dataclass(frozen=True)
+class TeamRule:
+    """A learner's place among several agents.
+
+    Attributes:
+        agents, size: Which agents it trains, and how many there are.
+        has_the_teams_critic: Whether one value stands for all of them.
+        pays_apart: Whether the agents are known to be paid different rewards.
+        departures: Whether any left before the others.
+        after_leaving: How many samples of its policy are of an agent that had.
+        swaps_rewards: Whether it gets the reward of an agent that gets another's in turn.
+        teammates_action: A step at which it credits an agent with another's action.
+    """
+
+    agents: tuple[int, ...]
+    size: int
+    critic: CriticInput | None = None
+    has_the_teams_critic: bool = False
+    mixer: Mixer | None = None
+    pays_apart: bool = False
+    departures: bool = False
+    after_leaving: int = 0
+    swaps_rewards: bool = False
+    teammates_action: Sample | None = None
 
 
 @dataclass(frozen=True)
@@ -573,6 +631,7 @@ class UpdateRule:
     untrained: Mapping[str, str] = field(default_factory=dict)
     others: tuple[str, ...] = ()
     self_copied: str = ""
+    team: TeamRule | None = None
 
     @property
     def parts(self) -> tuple[CriticRule | PolicyRule | ActorRule, ...]:

@@ -100,7 +100,7 @@ def _of_return(rule: UpdateRule, returns: ReturnRule) -> Iterator[Need]:
     is_unseen = (
         returns.at(Ending.TERMINATED).bootstrap is Bootstrap.UNSEEN or not rule.rows.has_last
     )
-    if is_unseen and not rule.rows.last_dropped:
+    if is_unseen and rule.loop.terminates and not rule.rows.last_dropped:
         yield Need.EVIDENCE
     if returns.value is None:
         return

@@ -165,6 +165,7 @@ class Session:
             round(time.process_time() - self._began, 2) if self._began else 0.0,
             np.array(self.tried, int).reshape(-1, 2),
             self._loop,
+            teams=self.journal.teams(),
         )
 
     def close(self) -> None:

@@ -136,6 +136,13 @@ def _is_ragged(cadence: Cadence) -> bool:
 
 def _of_rule(rule: UpdateRule, copies: int) -> _Named:
     is_exact = all(part.coverage.exact for part in rule.parts)
+    if team := rule.team:
+        yield from _at(
+            rule.rows.where,
+            networks="shared" if len(team.agents) > 1 else "own",
+            critic_input=team.critic,
+            mixer=team.mixer or (_ABSENT if is_exact else None),
+        )
     yield from _of_returns(rule, is_exact)
     for critic in rule.critics:
         yield from _of_critic(critic, rule)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,30 +29,37 @@ def judge(recording: Recording) -> Trace:
     """The verdict on a recording. It needs neither the trainer nor its framework."""
     rules = explain(recording)
     lines, findings, doubts = [], [], []
-    for rule in rules:
-        wrongs = [(f.id, wrong) for f in FAULTS.values() if f.find for wrong in f.find(rule)]
-        for topic in Topic if rule.parts else OF_THE_LOOP:
-            title = f"{rule.name}: {topic.value}" if rule.name else topic.value
-            own = _first_of_each([pair for pair in wrongs if pair[1].topic is topic])
-            findings += [TraceFinding(name, title, *wrong[1:]) for name, wrong in own.items()]
-            lines += [Line(title, "wrong", w.found, w.due, w.where) for w in own.values()]
-            for said in () if own else {said[:2]: said for said in DESCRIBE[topic](rule)}.values():
-                lines.append(Line(title, said.status, said.found, where=said.where))
-                doubts += [lines[-1]] * (said.vital and said.status != "right")
+    wrongs = [
+        [(own.id, wrong) for own in FAULTS.values() if own.find for wrong in own.find(rule)]
+        for rule in rules
+    ]
+    for topic in Topic:
+        each = [_judged(topic, *pair) for pair in zip(rules, wrongs, strict=True)]
+        # What holds for every learner is said once.
+        are_alike = len({tuple(map(_gist, own.lines)) for own in each}) == 1
+        for rule, own in zip(rules, each[:1] if are_alike else each, strict=False):
+            title = topic.value if are_alike else f"{rule.name}: {topic.value}"
+            lines += [dataclasses.replace(line, topic=title) for line in own.lines]
+            doubts += [dataclasses.replace(line, topic=title) for line in own.doubts]
+            findings += [
+                TraceFinding(name, title, *wrong[1:]) for name, wrong in own.wrongs.items()
+            ]
     doubts.sort(key=lambda line: line.status != "unexplained")
     status, reason = _verdict(recording, rules, findings, doubts)
-    parts = [part.coverage for rule in rules for part in rule.parts]
+    # Learners may share a critic.
+    parts = {id(part.coverage): part.coverage for rule in rules for part in rule.parts}.values()
     taken = recording.steps.stepped_at < NEVER
     copies = len(np.unique(recording.steps.copy[taken]))
+    taken &= recording.teams is None or recording.teams.agent == 0
     return Trace(
         status,
         reason,
         exact=bool(parts) and all(own.exact and not own.strays for own in parts),
         lines=tuple(lines),
         findings=tuple(findings),
-        notes=tuple(dict.fromkeys(note for rule in rules for note in _notes(rule))),
+        notes=(*dict.fromkeys(note for rule in rules for note in _notes(rule)), *_unread(rules)),
         steps=int(taken.sum()),
-        copies=copies,
+        copies=len(np.unique(recording.steps.copy[taken])),
         seconds=recording.seconds,
         doubts=() if recording.stop in _CUT_SHORT else tuple(sorted({d.topic for d in doubts})),
         samples=sum(own.samples for own in parts),
@@ -62,11 +70,30 @@ def judge(recording: Recording) -> Trace:
     )
 
 
-def _first_of_each(wrongs: list[tuple[str, Wrong]]) -> dict[str, Wrong]:
-    first: dict[str, Wrong] = {}
+class _Judged(NamedTuple):
+    """One topic of one learner."""
+
+    lines: list[Line]
+    doubts: list[Line]
+    wrongs: dict[str, Wrong]
+
+
+def _judged(topic: Topic, rule: UpdateRule, wrongs: list[tuple[str, Wrong]]) -> _Judged:
+    own = _Judged([], [], {})
+    if not rule.parts and topic not in OF_THE_LOOP:
+        return own
     for name, wrong in wrongs:
-        first.setdefault(name, wrong)
-    return first
+        if wrong.topic is topic and name not in own.wrongs:
+            own.wrongs[name] = wrong
+            own.lines.append(Line("", "wrong", wrong.found, wrong.due, wrong.where))
+    for said in () if own.wrongs else {said[:2]: said for said in DESCRIBE[topic](rule)}.values():
+        own.lines.append(Line("", said.status, said.found, where=said.where))
+        own.doubts.extend(own.lines[-1:] * (said.vital and said.status != "right"))
+    return own
+
+
+def _gist(line: Line) -> tuple[str, str, str]:
+    return line.status, line.found, line.due
 
 
 def _verdict(
@@ -127,6 +154,13 @@ def _method(rule: UpdateRule) -> dict[str, Any]:
     }
 
 
+def _unread(rules: Sequence[UpdateRule]) -> Iterator[str]:
+    teams = [rule.team for rule in rules if rule.team]
+    trained = {agent for team in teams for agent in team.agents}
+    if others := [str(own) for team in teams[:1] for own in range(team.size) if own not in trained]:
+        yield f"No network was seen to learn for these agents: {', '.join(others)}."
+
+
 def _notes(rule: UpdateRule) -> Iterator[str]:
     returns = list(rule.returns())
     if returns and not any(own.value for own in returns):
@@ -141,6 +175,12 @@ def _notes(rule: UpdateRule) -> Iterator[str]:
             "The next values come from the critic that is being trained. That is no fault, but "
             "if there is a target network, it is not used."
         )
+    if rule.team and not rule.team.swaps_rewards and not rule.team.pays_apart:
+        for own in (own for own in returns if own.payers):
+            yield (
+                f"The reward of agent {own.payers[rule.team.agents[0]]} is used for others too. "
+                "That is sound only where they are all paid the same."
+            )
     for own in returns[:1]:
         gamma = (own.decay if own.horizon and own.decay else own.gamma).middle
         if rule.due_gamma is None and gamma < _LOW_GAMMA:

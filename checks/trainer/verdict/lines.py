@@ -16,14 +16,18 @@ from ..trace.rule import (
     Bootstrap,
     Clip,
     ClipForm,
+    CriticInput,
     CriticRule,
     Drift,
     GradientUse,
     InputForm,
+    Mixer,
     NextValue,
     Normalisation,
+    Order,
     PolicyRule,
     ReturnRule,
+    Reward,
     Twins,
     UpdateRule,
 )
@@ -66,6 +70,16 @@ _CHOICES = {
     NextValue.TAKEN: "that of the next action taken",
     NextValue.MEAN: "the mean over the actions",
 }
+_MIXERS = {
+    Mixer.SUM: "the team's value is the sum of theirs",
+    Mixer.MONOTONIC: "a mixer that rises with each one's value",
+    Mixer.FREE: "a mixer that may fall with one's value",
+}
+_REWARDS = {
+    Reward.SUM: "the sum of all rewards",
+    Reward.MEAN: "the mean of all rewards",
+    Reward.ANOTHER: "one agent's reward for several",
+}
 
 
 def strays(part: CriticRule | PolicyRule | ActorRule) -> Said | None:
@@ -93,6 +107,33 @@ def strays(part: CriticRule | PolicyRule | ActorRule) -> Said | None:
         )
         words.append(f"one is copy {sample.copy}, step {sample.step}{numbers}")
     return unexplained("; ".join(words), part.where)
+
+
+def _agents(rule: UpdateRule) -> Iterator[Said]:
+    if (team := rule.team) is None:
+        return
+    count = len(team.agents)
+    words = [f"{count} of {team.size} share a network" if count > 1 else "a network of its own"]
+    if team.mixer:
+        words.append(_MIXERS[team.mixer])
+    elif team.critic is CriticInput.CENTRAL:
+        words.append("one central critic" if team.has_the_teams_critic else "a central critic each")
+    rewards = dict.fromkeys(_REWARDS.get(own.reward, "its own reward") for own in rule.returns())
+    words += [" and ".join(rewards)] * bool(rewards)
+    if any(own.order in (Order.NEXT_AGENT, Order.NEXT_TURN) for own in rule.returns()):
+        yield unexplained("its target takes off the next agent's value", rule.loop.where)
+    yield right("; ".join(words), rule.rows.where)
+
+
+def _departures(rule: UpdateRule) -> Iterator[Said]:
+    if rule.team is None:
+        return
+    if not rule.team.departures:
+        yield not_seen("none left before the others")
+    elif rule.team.after_leaving:
+        yield unexplained("a few samples are of agents that had left", rule.parts[-1].where)
+    else:
+        yield right("not trained on afterwards") if rule.parts[-1].coverage.exact else _NO_RETURN
 
 
 def _within(rule: UpdateRule) -> Iterator[Said]:
@@ -146,6 +187,8 @@ def _at(rule: UpdateRule, returns: ReturnRule, ending: Ending) -> Said | None:
         return not_seen("Monte-Carlo returns have no value to take here")
     if not rule.loop.truncates and ending not in (Ending.TERMINATED, Ending.ROLLOUT_END):
         return not_seen("the environment reports no time limit")
+    if not rule.loop.terminates and ending is Ending.TERMINATED:
+        return not_seen("the environment showed none, and the program fails at one")
     if own.bootstrap is Bootstrap.UNSEEN:
         return not_seen("no such step was trained on", vital=ending is not Ending.ROLLOUT_END)
     sound = [Bootstrap.NEXT, Bootstrap.DROPPED]
@@ -180,7 +223,7 @@ def _rows(rule: UpdateRule) -> Iterator[Said]:
         )
     elif cadence.updates_per_step is not None:
         words += f"; {cadence.updates_per_step:.3g} updates a step"
-    if any(rule.returns()) and rule.rows.has_last:
+    if any(rule.returns()) and (rule.rows.has_last or not rule.loop.terminates):
         yield right(words)
     else:
         yield not_seen(f"{words}; no episode's last step was seen among them", vital=True)
@@ -417,6 +460,8 @@ def _drift(drift: Drift) -> str:
 #: These need no network.
 OF_THE_LOOP = (Topic.AFTER_END, Topic.EXPLORATION)
 DESCRIBE: dict[Topic, Callable[[UpdateRule], Iterator[Said]]] = {
+    Topic.AGENTS: _agents,
+    Topic.DEPARTURES: _departures,
     Topic.WITHIN: _within,
     Topic.NEXT_VALUE: _next_value,
     Topic.TERMINATION: lambda rule: _ending(rule, lambda _: Ending.TERMINATED),

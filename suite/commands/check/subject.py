@@ -43,7 +43,7 @@ _OF_A_PROGRAM = ("timeout", "env", "unguarded")
 
 def is_traced(arguments: argparse.Namespace) -> bool:
     """Whether the trace is among the methods."""
-    settings = Settings(multi_agent=bool(arguments.multi_agent))
+    settings = Settings()
     return settings.plan(arguments.methods, arguments.probes and settings.routine)[0]
 
 
@@ -93,7 +93,7 @@ def _check_program(arguments: argparse.Namespace, settings: dict[str, Any]) -> R
     if arguments.trainer or arguments.inject or arguments.ray or arguments.jobs not in (None, 1):
         raise InvalidValueError("A program takes no MODULE:FUNCTION, --inject, --jobs or --ray.")
     if arguments.multi_agent:
-        raise InvalidValueError("--multi-agent is for a function: a program must use Gymnasium.")
+        raise InvalidValueError("--multi-agent is for a function: a program's agents are found.")
     plan = {name: settings.pop(name, None) for name in ("gamma", "methods", "probes")}
     plan["budget"] = arguments.budget
     if plan["gamma"] is not None and not 0 < plan["gamma"] <= 1:

@@ -5,9 +5,11 @@ from simple_rl_envs.checks import check_trainer
 from .common import Variations
 from .off_policy import discrete_sac, dqn, sac
 from .on_policy import hybrid, ppo, recurrent, reinforce
+from .teams import maddpg, mappo, qmix
 
+TEAMS = (mappo, qmix, maddpg)
 TRAINERS = {
-    own.__name__: own for own in (ppo, hybrid, recurrent, reinforce, dqn, discrete_sac, sac)
+    own.__name__: own for own in (ppo, hybrid, recurrent, reinforce, dqn, discrete_sac, sac, *TEAMS)
 }
 
 
@@ -15,7 +17,7 @@ def traced(line, seed=0, **options):
     """The report. Words after the trainer's name are its kind of action and its features."""
     setup, _, names = line.partition(":")
     (name, *words), has = setup.split(), Variations(names)
-    actions = "continuous" if name == "sac" or "continuous" in words else "discrete"
+    actions = "continuous" if name in ("sac", "maddpg") or "continuous" in words else "discrete"
     actions = "hybrid" if name == "hybrid" else actions
     report = check_trainer(
         lambda task: TRAINERS[name](task, has),
@@ -23,6 +25,7 @@ def traced(line, seed=0, **options):
         features=[word for word in words if word != "continuous"],
         methods=["trace"],
         seed=seed,
+        multi_agent=TRAINERS[name] in TEAMS,
         **options,
     )
     assert not has.unused, report

@@ -23,6 +23,7 @@ from .stand_in import StandIn
 
 if TYPE_CHECKING:
     from ...trace.stand_in.shell import Facts, Game
+    from ...trace.stand_in.team_shells import Team, TeamFacts
 
 #: The variable that holds the check's options as JSON.
 VARIABLE = "SIMPLE_RL_CHECK"
@@ -118,6 +119,9 @@ class _Child(ABC):
     def new_game(self, env: Any, facts: Facts) -> Game: ...
 
     @abstractmethod
+    def new_team(self, facts: TeamFacts) -> Team: ...
+
+    @abstractmethod
     def shown_limit(self, real: int) -> int: ...
 
     @abstractmethod
@@ -164,18 +168,13 @@ class _Traced(_Child):
             _hook(_MODULES, "register_module_forward_pre_hook", self._uses_network)
 
     def new_game(self, env: Any, facts: Facts) -> Game:
-        from ...trace.stand_in.marked_env import MarkedGame
-        from .remote_game import RemoteGame, TrainerLine
+        return self._marked(facts)
 
-        line = workers.line_to_trainer()
-        if line is None or self._has_network:
-            self.announce("plays")
-            return MarkedGame(self._own_session(), facts, is_for_a_program=True)
-        self._trainer = self._trainer or TrainerLine(line, self._part)
-        return RemoteGame(self._trainer, facts)
+    def new_team(self, facts: TeamFacts) -> Team:
+        return self._marked(facts)
 
     def shown_limit(self, real: int) -> int:
-        from ...trace.stand_in.marked_env import LIMIT
+        from ...trace.stand_in.episodes import LIMIT
 
         return real if self._session is not None and self._session.long_episodes else LIMIT
 
@@ -187,6 +186,16 @@ class _Traced(_Child):
         self._trainer = None
         self._games: Any = None
         self._has_network = False
+
+    def _marked(self, facts: Facts | TeamFacts) -> Any:
+        from .remote_game import RemoteGame, TrainerLine, marked_game
+
+        line = workers.line_to_trainer()
+        if line is None or self._has_network:
+            self.announce("plays")
+            return marked_game(self._own_session(), facts)
+        self._trainer = self._trainer or TrainerLine(line, self._part)
+        return RemoteGame(self._trainer, facts)
 
     def _take_over_gymnax(self, gymnax: Any) -> None:
         original = gymnax.make
@@ -243,6 +252,11 @@ class _Probed(_Child):
         from .probe.environment import ProbeGame
 
         return ProbeGame(self._own_session(), env, facts)
+
+    def new_team(self, facts: TeamFacts) -> Team:
+        from .real_env import UnfitError
+
+        raise UnfitError("a program's probes are for one agent. Write a train function for them")
 
     def shown_limit(self, real: int) -> int:
         return real

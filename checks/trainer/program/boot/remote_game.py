@@ -9,8 +9,10 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from ...trace.recording import Array
-from ...trace.stand_in.marked_env import Director, MarkedGame
-from ...trace.stand_in.shell import Facts, Turn
+from ...trace.stand_in.marked_env import MarkedGame, MarkedTeam
+from ...trace.stand_in.player import Director
+from ...trace.stand_in.shell import Facts
+from ...trace.stand_in.team_shells import TeamFacts
 from ...trace.stand_in.wrappers import Follower
 
 # A trainer that has not answered for so long does not wait for its workers on a pipe or a queue.
@@ -18,11 +20,18 @@ _PATIENCE_SECONDS = 20.0
 
 
 class Request(NamedTuple):
-    """A call of a `MarkedGame`'s method, or else "new" or "note"."""
+    """A call of a marked game's method, or else "new" or "note"."""
 
     method: str
     copy: int
     arguments: tuple[Any, ...]
+
+
+def marked_game(director: Director, facts: Facts | TeamFacts) -> MarkedGame | MarkedTeam:
+    """The game for a program's environment."""
+    if isinstance(facts, TeamFacts):
+        return MarkedTeam(director, facts, is_for_a_program=True)
+    return MarkedGame(director, facts, is_for_a_program=True)
 
 
 class WorkerGames:
@@ -30,7 +39,7 @@ class WorkerGames:
 
     def __init__(self, director: Director) -> None:
         self._director = director
-        self._games: dict[int, MarkedGame] = {}
+        self._games: dict[int, MarkedGame | MarkedTeam] = {}
 
     def answer(self, worker: int, request: Request) -> Any:
         """The call's result and the game's `latest`. A note needs no answer."""
@@ -38,9 +47,11 @@ class WorkerGames:
             self._director.wrappers.note(*request.arguments)
             return None
         if request.method == "new":
-            game = MarkedGame(self._director, *request.arguments, is_for_a_program=True)
-            self._games[game.copy], self._director.journal.workers[game.copy] = game, worker
-            return game.copy, game.latest
+            game = marked_game(self._director, *request.arguments)
+            copies = [player.copy for player in game.players]
+            self._games[copies[0]] = game
+            self._director.journal.workers |= dict.fromkeys(copies, worker)
+            return copies[0], game.latest
         game = self._games[request.copy]
         return getattr(game, request.method)(*request.arguments), game.latest
 
@@ -80,14 +91,14 @@ class TrainerLine(Follower):
 class RemoteGame:
     """A worker's end of one game."""
 
-    def __init__(self, trainer: TrainerLine, facts: Facts) -> None:
+    def __init__(self, trainer: TrainerLine, facts: Facts | TeamFacts) -> None:
         self._trainer, self._calls = trainer, 0
         self._copy, _ = trainer.ask(Request("new", -1, (facts,)))
 
-    def reset(self) -> Turn:
+    def reset(self) -> Any:
         return self._play("reset")
 
-    def step(self, action: Any, limit: float | None) -> Turn:
+    def step(self, action: Any, limit: float | None) -> Any:
         return self._play("step", action.tolist() if hasattr(action, "tolist") else action, limit)
 
     def action_masks(self) -> Array:
@@ -99,11 +110,12 @@ class RemoteGame:
     def show(self, view: int) -> Any:
         return self._ask("show", view)[0]
 
-    def _play(self, method: str, *arguments: Any) -> Turn:
+    def _play(self, method: str, *arguments: Any) -> Any:
         self._calls += 1
         self._trainer.look(self._calls)
         turn, latest = self._ask(method, *arguments)
-        self._trainer.issued(*latest)
+        for step, observation in latest:
+            self._trainer.issued(step, observation)
         return turn
 
     def _ask(self, method: str, *arguments: Any) -> Any:

@@ -15,7 +15,8 @@ from . import named_class, vectors
 from .imports import after_import
 
 if TYPE_CHECKING:
-    from ...trace.stand_in.shell import Facts, Game, Shell
+    from ...trace.stand_in.shell import AnyShell, Facts, Game
+    from ...trace.stand_in.team_shells import Team, TeamFacts
 
 # These wrappers repeat or replace actions, or take their observations from the simulator. So they
 # are part of the environment, and are bypassed. They go by name, since many projects have a copy.
@@ -36,6 +37,9 @@ class Host(Protocol):
 
     def new_game(self, env: Any, facts: Facts) -> Game:
         """The game for one more copy."""
+
+    def new_team(self, facts: TeamFacts) -> Team:
+        """The same for an environment of several agents. It may raise `UnfitError`."""
 
     def shown_limit(self, real: int) -> int:
         """The time limit that the program is to read."""
@@ -58,6 +62,7 @@ class StandIn:
         """It takes effect as the libraries are imported. `name` is the class that `--env` gave."""
         for library in ("gymnasium", "gym"):
             after_import(library, self.take_over_library)
+        after_import("pettingzoo.utils.env", self._take_over_pettingzoo)
         for checker in _CHECKERS:
             after_import(checker, lambda module: setattr(module, "check_env", _check_nothing))
         vectors.install()
@@ -83,6 +88,14 @@ class StandIn:
             elif base.__name__ in _OF_THE_ENVIRONMENT:
                 shell.bypass(base, library.Wrapper)
 
+    def _take_over_pettingzoo(self, module: Any) -> None:
+        def prepare(kind: type[Any]) -> None:
+            if self._is_new(kind):
+                self._take_over_environment(kind, named=False)
+
+        for base in (module.ParallelEnv, module.AECEnv):
+            _when_built(base, prepare)
+
     def _take_over_named(self, kind: type[Any]) -> None:
         if self._is_new(kind):
             self._take_over_environment(kind, named=True)
@@ -95,6 +108,7 @@ class StandIn:
     def _take_over_environment(self, kind: type[Any], named: bool) -> None:
         from ...trace.stand_in import shell
         from .real_env import shorten_own_limit
+        from .real_team import is_pettingzoo
 
         original = kind.__init__
 
@@ -102,23 +116,31 @@ class StandIn:
         def init(env: Any, *arguments: Any, **options: Any) -> None:
             with shell.for_real():  # A constructor may well reset, before it has set its spaces.
                 original(env, *arguments, **options)
-            if type(env) is kind:
+            if type(env) is kind and not is_pettingzoo(env):
                 shorten_own_limit(env, self._read_limit)
 
         kind.__init__ = init
         shell.take_over(kind, partial(self._new_shell, named))
 
-    def _new_shell(self, named: bool, env: Any, reset: Callable[[], Any]) -> Shell | None:
+    def _new_shell(self, named: bool, env: Any, reset: Callable[[], Any]) -> AnyShell | None:
         from ...trace.stand_in.shell import Shell
         from .real_env import UnfitError, study
+        from .real_team import hands_on, is_joint, is_pettingzoo, study_team
 
+        if hands_on(env) and not named:
+            return None
         try:
-            facts, form, own_limit = study(env, reset, named)
+            if is_pettingzoo(env) or is_joint(env):
+                team, team_form, kind = study_team(env, reset)
+                shell = kind(env, self._host.new_team(team), team_form)
+            else:
+                facts, form, own_limit = study(env, reset, named)
+                shell = Shell(self._host.new_game(env, facts), form, own_limit)
         except UnfitError as reason:
             self._host.announce("unfit", f"{type(env).__name__} was left to run, since {reason}")
             return None
         self._host.announce("made")
-        return Shell(self._host.new_game(env, facts), form, own_limit)
+        return shell
 
     def _read_limit(self, real: int) -> int:
         # Libraries ask a wrapper for its spec all the time, and that holds the limit too.

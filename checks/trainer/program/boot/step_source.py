@@ -31,11 +31,36 @@ def read_step(env: Any) -> StepSource:
     return _read(getattr(type(env), "step", None))
 
 
+def may_truncate_agents(env: Any) -> bool:
+    """False if a PettingZoo environment's classes set their truncations, but only ever to false."""
+    values = []
+    for base in type(env).__mro__:
+        is_library = base.__module__.startswith(("pettingzoo.utils.", "builtins", "typing"))
+        for node in [] if is_library else _nodes(base) or []:
+            if isinstance(node, ast.Assign) and "trunc" in ast.unparse(node.targets[0]):
+                values.append(node.value)
+    return not values or not all(map(_holds_only_false, values))
+
+
+def _holds_only_false(value: ast.expr) -> bool:
+    """Such as `False`, `{name: False for name in agents}` or `dict.fromkeys(agents, False)`."""
+    if isinstance(value, ast.DictComp):
+        value = value.value
+    elif isinstance(value, ast.Call) and ast.unparse(value.func) == "dict.fromkeys":
+        value = value.args[-1]
+    return ast.unparse(value) == "False"
+
+
+def _nodes(definition: Any) -> list[ast.AST] | None:
+    try:
+        return list(ast.walk(ast.parse(textwrap.dedent(inspect.getsource(definition)))))
+    except (OSError, TypeError, SyntaxError):
+        return None
+
+
 @cache
 def _read(step: Any) -> StepSource:
-    try:
-        nodes = list(ast.walk(ast.parse(textwrap.dedent(inspect.getsource(step)))))
-    except (OSError, TypeError, SyntaxError):
+    if (nodes := _nodes(step)) is None:
         return StepSource()
     calls = {ast.unparse(node.func) for node in nodes if isinstance(node, ast.Call)}
     resets = "self.reset" in calls

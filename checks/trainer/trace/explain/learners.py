@@ -5,13 +5,14 @@ from __future__ import annotations
 import dataclasses
 import warnings
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from ..recording import NEVER, Array, Ending, Kind, Recording, Stop, Use
 from ..result import Sample
 from ..rule import CopyRule, LoopRule, Mixup, UpdateRule
-from ..stand_in.marked_env import LIMIT
+from ..stand_in.episodes import LIMIT
 from .critics.critic import Critic, explain_critic, own_samples
 from .critics.mixups import descends_the_advantage
 from .policies.acting import by_repetition, explain_acting
@@ -23,6 +24,8 @@ from .rows.coverage import rows_in_the_loss
 from .rows.forms import input_form, returned_policy
 from .rows.outputs import Outputs
 from .run import Run
+from .teams.mixers import Mixing, explain_mixing
+from .teams.team import explain_team, with_swaps
 from .tolerances import FEWEST_FITTED_STEPS, SAME_FIGURE
 
 
@@ -36,10 +39,25 @@ def explain(recording: Recording) -> list[UpdateRule]:
         warnings.simplefilter("ignore", RuntimeWarning)
         run = Run(recording, recording.networks)
         bare = dataclasses.replace(bare, returned=returned_policy(recording))
-        rules = [_Learner(run, heads, copies).rule(bare) for heads, copies in _learners(run)]
+        heads = value_heads(run)
+        common = _Common(heads, explain_mixing(run, heads), {})
+        rules = with_swaps([_Learner(run, common, *own).rule(bare) for own in _learners(run)])
     if len(rules) < 2:
         return rules or [bare]
-    return [dataclasses.replace(rule, name=f"learner_{index}") for index, rule in enumerate(rules)]
+    return [dataclasses.replace(rule, name=_name(rule, index)) for index, rule in enumerate(rules)]
+
+
+class _Common(NamedTuple):
+    """What all learners have. A critic that they share is explained once."""
+
+    heads: list[ValueHead]
+    mixing: Mixing | None
+    critics: dict[Outputs, Critic]
+
+
+def _name(rule: UpdateRule, index: int) -> str:
+    agents = rule.team.agents if rule.team else ()
+    return f"agent_{agents[0]}" if len(agents) == 1 else f"learner_{index}"
 
 
 def _loop(recording: Recording) -> LoopRule:
@@ -52,7 +70,7 @@ def _loop(recording: Recording) -> LoopRule:
     returned = recording.stop is Stop.RETURNED
     # A limit cuts off several episodes at one age, where the end of a rollout falls anywhere.
     ages = steps.age[(steps.ending == Ending.RESET) & (steps.age >= LIMIT)]
-    masks = recording.options.masks and bool((steps.forbidden >= 0).any())
+    masks = (recording.options.masks or environment.masks) and bool((steps.forbidden >= 0).any())
     own_limit = len(ages) > len(np.unique(ages))
     is_uncut = steps.age.max() > LIMIT and not (steps.ending == Ending.TRUNCATED).any()
     return LoopRule(
@@ -66,7 +84,17 @@ def _loop(recording: Recording) -> LoopRule:
         recording.loop,
         _wrappers_scale(recording),
         environment.truncates and not (is_uncut and not environment.real_limit and not own_limit),
+        terminates=environment.may_terminate or recording.options.terminations,
+        last_unpaid=_is_last_unpaid(recording),
     )
+
+
+def _is_last_unpaid(recording: Recording) -> bool:
+    """Whether wrappers hand on every reward as it was paid, but 0 for a step that terminates."""
+    steps, last = recording.steps, recording.steps.ending == Ending.TERMINATED
+    inner = (steps.stepped_at < NEVER) & (steps.ending == Ending.NONE)
+    is_dropped = last.sum() >= FEWEST_FITTED_STEPS and not steps.reward[last].any()
+    return bool(is_dropped and (steps.reward[inner] == steps.paid[inner]).all())
 
 
 def _wrappers_scale(recording: Recording) -> float:
@@ -86,9 +114,9 @@ def _learners(run: Run) -> list[tuple[list[Outputs], Array]]:
         # A target network that lacks `no_grad` has gradients too, which nothing uses.
         if not outputs.is_trained or run.is_copy(outputs):
             continue
-        obs = outputs.obs[outputs.head.gradients.row]
-        copies = set(run.steps.copy[obs[obs >= 0]].tolist())
-        if not copies:
+        copies = run.copies(outputs)
+        is_common = run.roster.size > 1 and (outputs.of_the_team or outputs.kind is Kind.ACTION)
+        if is_common or not copies:
             unplaced.append(outputs)
             continue
         joined = [group for group in groups if group[1] & copies]
@@ -105,21 +133,27 @@ def _learners(run: Run) -> list[tuple[list[Outputs], Array]]:
 class _Learner:
     """The heads of one learner, explained in turn: critics, then whatever chooses the actions."""
 
-    def __init__(self, run: Run, trained: list[Outputs], copies: Array) -> None:
-        self._run, self._trained, self._copies = run, trained, copies
-        self._heads = value_heads(run)
+    def __init__(self, run: Run, common: _Common, trained: list[Outputs], copies: Array) -> None:
+        self._run, self._common, self._trained, self._copies = run, common, trained, copies
+        others = [own for own in run.outputs if own.is_trained and own not in trained]
+        theirs = {own.layers for own in others if not run.is_copy(own)}
+        self._heads = [own for own in common.heads if run.originals(own.outputs) not in theirs]
+        mixed = common.mixing.utilities if common.mixing else ()
+        self._utilities = [own for own in mixed if own.outputs in trained]
+        self._mixing = common.mixing if self._utilities else None
         self._sources = list(sources(run, self._heads))
         self._critics = self._explain_critics()
         self._parts: Sequence[Part] = ()
         self._policy: Policy | None = None
         self._actor = self._explain_actor()
-        if self._actor is None:
+        if self._actor is None and self._mixing is None:
             self._explain_policy()
 
     def rule(self, bare: UpdateRule) -> UpdateRule:
         run, policy, actor = self._run, self._policy, self._actor
         critics, used = self._that_matter()
-        acting = explain_acting(run, self._copies, critics, self._heads, self._parts, actor)
+        valued = [*self._utilities, *(critic.head for critic in critics)]
+        acting = explain_acting(run, self._copies, critics, valued, self._heads, self._parts, actor)
         if policy and policy.fit:
             critics = [self._undetached(critic) for critic in critics]
         rules = [critic.rule for critic in critics]
@@ -163,7 +197,7 @@ class _Learner:
             critics=tuple(rules),
             policy=policy and policy.rule,
             actor=actor and dataclasses.replace(actor.rule, delay=delay),
-            acts=bool(choosers) or any(critic.head.actions > 1 for critic in critics),
+            acts=bool(choosers) or any(head.actions > 1 for head in valued),
             descent=descent,
             targets=self._copying([head for head in used if self._follows(head)]),
             acting_copy=self._copying(
@@ -175,25 +209,27 @@ class _Learner:
             untrained=dict(self._untrained(used, critics)),
             others=tuple(own.name for own in self._trained if self._is_other(own, heads)),
             self_copied="".join(self_copied[:1]),
+            team=explain_team(run, self._copies, critics, self._parts, self._mixing)
+            if run.roster.size > 1
+            else None,
         )
 
     def _explain_critics(self) -> list[Critic]:
-        critics: list[Critic] = []
-        for head in self._heads:
-            if head.outputs not in self._trained:
-                continue
-            samples = own_samples(self._run, head)
-            if samples.second.any():
+        if self._mixing is not None:
+            return [self._mixing.critic]
+        run, known, critics = self._run, self._common.critics, list[Critic]()
+        for head in (own for own in self._heads if own.outputs in self._trained):
+            if head.outputs not in known and (samples := own_samples(run, head)).second.any():
                 hint = next((fit for critic in critics for fit in critic.fits), None)
-                critics.append(
-                    explain_critic(self._run, head, samples, self._heads, self._sources, hint)
-                )
+                critic = explain_critic(run, head, samples, self._heads, self._sources, hint)
+                known[head.outputs] = critic
+            critics += filter(None, [known.get(head.outputs)])
         return critics
 
     def _explain_actor(self) -> Actor | None:
         judges = [head for head in self._heads if head.takes_action]
-        for actions in self._trained:
-            if actions.kind is Kind.ACTION and (actor := explain_actor(self._run, actions, judges)):
+        for actions in (own for own in self._trained if own.kind is Kind.ACTION):
+            if actor := explain_actor(self._run, actions, self._trained, judges):
                 return actor
         return None
 
@@ -320,11 +356,10 @@ class _Learner:
         return dataclasses.replace(rule, where=run.where(layers, Use.CALLED))
 
     def _untrained(self, used: list[Outputs], critics: list[Critic]) -> Iterator[tuple[str, str]]:
-        run, trained = self._run, {own.head.outputs.layers for own in critics}
+        run, trained = self._run, {layer for own in critics for layer in own.head.outputs.layers}
         for head in used:
-            if run.originals(head) not in trained and (
-                run.is_copy(head) or not self._follows(head)
-            ):
+            is_trained = trained.issuperset(run.originals(head))
+            if not is_trained and (run.is_copy(head) or not self._follows(head)):
                 yield head.name, run.where(run.originals(head), Use.CALLED)
 
     def _is_other(self, outputs: Outputs, heads: list[Outputs]) -> bool:

@@ -8,10 +8,13 @@ from functools import cached_property
 
 import numpy as np
 
-from ..recording import NEVER, Array, Ending, Kind, Networks, Recording, Use
+from ..recording import NEVER, Array, Ending, Head, Kind, Networks, Recording, Use
 from ..result import Sample
 from .rows.outputs import Outputs, Samples
 from .rows.placement import place
+from .teams.roster import Roster
+from .teams.seating import seat
+from .teams.stacks import unstacked
 from .weights import WeightHistory
 
 # A gradient that has grown by this factor under enlarged steps has lost its digits.
@@ -23,24 +26,27 @@ class Run:
 
     Attributes:
         acted_at: When each observation was acted on. For a final one, that is its reset.
-        step_times: The time of every step, in order.
+        step_times: The time of every step, in order. That of a whole team counts once.
     """
 
     def __init__(self, recording: Recording, networks: Networks) -> None:
         self.recording, self.networks = recording, networks
         self.steps, self.environment = recording.steps, recording.environment
         self.placement, self.weights = place(recording), WeightHistory(networks)
-        self.outputs = [
-            Outputs(head, self.placement.ids, self._name(head.kind, head.layers))
-            for head in networks.heads
-        ]
+        self.roster = Roster(recording)
+        heads = unstacked(networks.heads, self.placement.ids, self.roster)
+        self.outputs = list(map(self._outputs, heads))
+        if self.roster.size > 1:
+            trained = [own for own in self.outputs if own.is_trained and not self.is_copy(own)]
+            seat(self.steps, self.roster, self.outputs, trained)
         for known in [own for own in self.outputs if own.is_over_atoms]:
             for own in self.family(known):  # A target network's mean may never be taken.
                 own.head = dataclasses.replace(own.head, support=known.head.support)
         steps = self.steps
         self.is_dummy = steps.final & (steps.stepped_at == NEVER)
         self.acted_at = np.where(self.is_dummy, steps.shown_at[steps.following], steps.stepped_at)
-        self.step_times = np.sort(steps.stepped_at[steps.stepped_at < NEVER])
+        is_counted = (steps.stepped_at < NEVER) & (self.roster.agent == 0)
+        self.step_times = np.sort(steps.stepped_at[is_counted])
 
     def of_kind(self, *kinds: Kind) -> list[Outputs]:
         return [own for own in self.outputs if own.kind in kinds]
@@ -104,6 +110,11 @@ class Run:
             if is_same_part and self.originals(other) == self.originals(outputs):
                 yield other
 
+    def copies(self, outputs: Outputs) -> set[int]:
+        """The copies of the environment on whose steps a head is trained."""
+        obs = outputs.obs[outputs.head.gradients.row]
+        return set(np.unique(self.steps.copy[obs[obs >= 0]]).tolist())
+
     def is_noisy(self, layers: Collection[int]) -> bool:
         return any(self.networks.layers[layer].noisy for layer in layers)
 
@@ -163,12 +174,21 @@ class Run:
     @cached_property
     def next_in_order(self) -> Array:
         """The step that was taken after each, in whichever copy, or -1."""
-        order = np.argsort(self.steps.stepped_at, kind="stable")[: len(self.step_times)]
+        order = np.argsort(self.steps.stepped_at, kind="stable")
+        order = order[self.steps.stepped_at[order] < NEVER]
         later = np.full(len(self.steps.copy), -1)
         later[order[:-1]] = order[1:]
         return later
 
+    def _outputs(self, head: Head) -> Outputs:
+        placed = head.input[self.placement.ids[head.input] >= 0]
+        of_the_team = len(placed) > 0 and bool(self.placement.whole[placed].mean() > 0.5)
+        name = self._name(head.kind, head.layers)
+        return Outputs(head, self.placement.ids, name, self.roster, of_the_team)
+
     def _name(self, kind: Kind, layers: tuple[int, ...]) -> str:
+        if kind is Kind.MIXER:
+            return "the mixer"
         if kind is Kind.PARAMETER:
             return f"parameter{self.networks.weights.parameters[layers[0]].shape}"
         return " + ".join(self.networks.layers[layer].name for layer in layers)

@@ -14,7 +14,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from ..recording import Array
-from ..stand_in.marked_env import Director, make_marked_env
+from ..stand_in.marked_env import make_marked_env
+from ..stand_in.player import Director
 from . import threads
 from .programs.notes import on_host
 

@@ -14,8 +14,8 @@ from ..stand_in.observations import Observations
 from .calls import Calls, Frame
 from .distributions import Distributions
 from .events import Backward, Call, Evaluation, Step, version_of
-from .programs.graph import Node, Op
 from .networks import Identities
+from .programs.graph import Node, Op
 from .programs.notes import Seen
 from .tags import follow
 from .weights import Weights

@@ -52,6 +52,7 @@ class Calls:
     def __init__(self, tape: Tape, journal: Journal, observations: Observations) -> None:
         self.action_widths: set[int] = set()
         self.branches: tuple[int, ...] = ()
+        self.has_teams = False
         self._tape, self._journal, self._observations = tape, journal, observations
         self._layers: dict[Any, Layer] = {}
 
@@ -60,7 +61,7 @@ class Calls:
         if not isinstance(tensor, Tensor) or isinstance(tensor, Parameter):
             return None
         earlier = tag_of(tensor)
-        if earlier and earlier.rows is not None:
+        if earlier and earlier.rows is not None and not self._may_be_a_team(earlier):
             return earlier
         if not tensor.ndim or not tensor.numel():
             return None
@@ -86,7 +87,7 @@ class Calls:
         """Call a layer, tag its output, and record it unless another layer is known to take it."""
         given, features, tag = args[0], LAYERS.get(name, 1), None
         if self._is_action(given) and given.shape[-1] not in self._observations.sizes:
-            given, action = self._as_action(given)
+            given, action = self.as_action(given)
             tag = Tag(None, action=action)
         result = function(given, *args[1:], **kwargs)
         output = result[0] if isinstance(result, tuple) else result
@@ -107,19 +108,14 @@ class Calls:
 
     def join(self, name: str, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         """Join tensors. An action that is joined to other numbers is on its way into a critic."""
-        parts, axis = (
-            list(args[0]),
-            kwargs.get("dim", kwargs.get("axis", args[1] if args[1:] else 0)),
-        )
-        last = parts[0].ndim - 1 if parts and isinstance(parts[0], Tensor) else None
-        sideways = name == "hstack" or (name != "stack" and axis in (-1, last))
+        parts, sideways = list(args[0]), is_sideways(name, args, kwargs)
         places = [place for place, part in enumerate(parts) if sideways and self._is_action(part)]
         if not places and self._extends_a_history(parts):
             return function(*args, **kwargs)
         others = [part for place, part in enumerate(parts) if place not in places[-1:]]
         if not places or not any(map(self._may_be_state, others)):
             return follow(name, function, args, kwargs)
-        parts[places[-1]], action = self._as_action(parts[places[-1]])
+        parts[places[-1]], action = self.as_action(parts[places[-1]])
         result = follow(name, function, (parts, *args[1:]), kwargs)
         (tag_of(result) or attach(result, Tag(None))).action = action
         return result
@@ -180,6 +176,11 @@ class Calls:
             mark(marker, call, tensors)
         return call
 
+    def _may_be_a_team(self, tag: Tag) -> bool:
+        """Whether known inputs have been laid side by side, as a team's observations are."""
+        is_flattened = tag.rows is not None and tag.rows.shape[-1:].numel() > 1
+        return self.has_teams and is_flattened and not tag.sources and not self._observations.images
+
     def _is_action(self, tensor: Any) -> bool:
         if not isinstance(tensor, Tensor) or not tensor.ndim or not tensor.is_floating_point():
             return False
@@ -193,7 +194,7 @@ class Calls:
         is_output = tag and tag.sources and tag.rows is not None
         return not is_output or tensor.shape[-1] not in (1, *self.action_widths)
 
-    def _as_action(self, tensor: Tensor) -> tuple[Tensor, Call]:
+    def as_action(self, tensor: Tensor) -> tuple[Tensor, Call]:
         """A view of the action that only the critic has, so that its gradient is the critic's."""
         tag, view = tag_of(tensor), tensor.view_as(tensor)
         is_fresh = tag and tag.rows is not None and tag.time > self._journal.last_step
@@ -256,6 +257,13 @@ class Calls:
         layer.uses[Use.CALLED.value] = caller()
         self._tape.layers.append(layer)
         return layer
+
+
+def is_sideways(name: str, args: Any, kwargs: Any) -> bool:
+    """Whether tensors are being joined along their last axis."""
+    parts, axis = args[0], kwargs.get("dim", kwargs.get("axis", args[1] if args[1:] else 0))
+    last = parts[0].ndim - 1 if len(parts) and isinstance(parts[0], Tensor) else None
+    return name == "hstack" or (name != "stack" and axis in (-1, last))
 
 
 def mark(marker: Tensor, call: Call, tensors: Sequence[Tensor]) -> None:

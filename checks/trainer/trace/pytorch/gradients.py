@@ -17,7 +17,9 @@ from .arrays import numbers
 from .calls import TAPS, Tap, edges_of
 
 # A loss is curved at these, where the second derivative tells a sample's weight from its error.
-_CURVED = (Kind.LAYER, Kind.MODULE, Kind.LOGITS)
+_CURVED = (Kind.LAYER, Kind.MODULE, Kind.LOGITS, Kind.MIXER)
+# What a critic or a mixer is given by other networks.
+_GIVEN = (Kind.ACTION, Kind.UTILITIES)
 
 
 @dataclass
@@ -38,7 +40,7 @@ class Reach:
 
 
 def reach_of(loss: Tensor) -> Reach:
-    """Walk the graph back from a loss, and through each critic to its actor."""
+    """Walk the graph back from a loss, and through each critic or mixer to what feeds it."""
     reach = Reach()
     reach.taps, reach.bare = _walk([loss.grad_fn])
     _drop_partial(reach)
@@ -46,7 +48,7 @@ def reach_of(loss: Tensor) -> Reach:
     critics = [node for call, (node, _) in reach.taps.items() if call.given and call.given.tracked]
     actions = {
         call: found
-        for call, found in _walk(_behind(critics), only=Kind.ACTION)[0].items()
+        for call, found in _walk(_behind(critics), given=True)[0].items()
         if call.head.layers
     }
     actors, _ = _walk(_behind(node for node, _ in actions.values()))
@@ -80,7 +82,7 @@ def read(loss: Tensor, reach: Reach, update: int) -> None:
 
 
 def _walk(
-    starts: Iterable[Any], only: Kind | None = None
+    starts: Iterable[Any], given: bool = False
 ) -> tuple[dict[Call, tuple[Any, Tap]], list[Tensor]]:
     """The taps and the parameters that are met first, going back from these nodes."""
     taps, parameters = {}, []
@@ -88,7 +90,7 @@ def _walk(
     visited = set(waiting)
     while waiting:
         node = waiting.pop()
-        own = [tap for tap in node.metadata.get(TAPS, ()) if _counts(tap.call.head, only)]
+        own = [tap for tap in node.metadata.get(TAPS, ()) if _counts(tap.call.head, given)]
         if own:
             taps[own[-1].call] = node, own[-1]
             continue
@@ -101,10 +103,10 @@ def _walk(
     return taps, parameters
 
 
-def _counts(head: Head, only: Kind | None) -> bool:
-    if only is not None:
-        return head.kind is only
-    return head.kind is not Kind.ACTION and not all(layer.inner for layer in head.layers)
+def _counts(head: Head, given: bool) -> bool:
+    if given or head.kind in _GIVEN:
+        return given and head.kind in _GIVEN
+    return not all(layer.inner for layer in head.layers)
 
 
 def _behind(nodes: Iterable[Any]) -> list[Any]:
@@ -114,7 +116,7 @@ def _behind(nodes: Iterable[Any]) -> list[Any]:
 def _drop_partial(reach: Reach) -> None:
     """If a loss also goes around a distribution, only the earlier tap has the whole gradient."""
     for call, (node, tap) in list(reach.taps.items()):
-        if call.head.kind in (Kind.LAYER, Kind.ACTION):
+        if call.head.kind in (Kind.LAYER, Kind.MIXER, *_GIVEN):
             continue
         own = [edge.node for edge in edges_of(node, tap) if edge]
         starts = own if call.head.kind is Kind.LOGITS else _behind(own)

@@ -85,7 +85,9 @@ def _before_module(module: Any, inputs: tuple[Any, ...]) -> None:
 def _after_module(module: Any, inputs: Any, output: Any) -> None:
     if recorder := _active():
         with unrecorded():
-            recorder.calls.after_module(output[0] if type(output) is tuple and output else output)
+            output = output[0] if type(output) is tuple and output else output
+            recorder.teams.after_module(output)
+            recorder.calls.after_module(output)
 
 
 def _before_step(optimizer: Any, args: Any, kwargs: Any) -> None:

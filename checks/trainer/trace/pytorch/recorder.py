@@ -23,6 +23,7 @@ from .arrays import numbers
 from .calls import LAYERS, PRODUCTS, Calls
 from .distributions import Distributions
 from .tags import JOINS, follow, tag_of
+from .teams import WEIGHTINGS, Teams
 from .weights import Weights
 
 _DIFFERENCES = ("sub", "__sub__", "__rsub__", "subtract")
@@ -49,6 +50,7 @@ class Recorder(TorchFunctionMode):  # type: ignore[misc]
         self.tape = Tape()
         self.calls = Calls(self.tape, journal, observations)
         self.distributions = Distributions(self.calls)
+        self.teams = Teams(self.tape, self.calls, observations)
         self.weights = Weights(self.tape, journal.now)
         self.rows, self.enlargement, self.trouble = 0, 1.0, ""
         self.reads = True
@@ -95,6 +97,11 @@ class Recorder(TorchFunctionMode):  # type: ignore[misc]
         """Learn the sizes of the actions."""
         self.calls.action_widths |= {len(environment.low)} - {0}
         self.calls.branches = environment.branches
+        if environment.agents > 1:
+            self.teams.add_environment(environment)
+            self.calls.has_teams = True
+            self._handlers |= dict.fromkeys(JOINS, self.teams.join)
+            self._handlers["__setitem__"] = self.teams.assign
 
     def __torch_function__(
         self,
@@ -106,6 +113,8 @@ class Recorder(TorchFunctionMode):  # type: ignore[misc]
         name = _name(func) if args else None
         if name is None or (self.paused and name not in ("backward", "grad")):
             return func(*args, **(kwargs or {}))
+        if self.calls.has_teams and name in WEIGHTINGS:
+            args = self.teams.before_weighting(args)
         handle: Callable[..., Any] = self._handlers.get(name, follow)
         return handle(name, func, args, kwargs or {})
 

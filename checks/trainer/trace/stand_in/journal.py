@@ -8,7 +8,7 @@ from itertools import count
 
 import numpy as np
 
-from ..recording import NEVER, Array, Ending, Steps
+from ..recording import NEVER, Array, Ending, Steps, Teams
 
 #: The sizes of rewards. None is near 0, where it would look like no reward, and clipping to
 #: [-1, 1] changes none.
@@ -45,6 +45,7 @@ class Journal:
     Attributes:
         current: The latest observation of each copy.
         workers: For each copy in a worker process, that worker's number, by when it was started.
+        steps: How many were taken. One of a whole team counts once.
         last_step: The time of the latest step.
         overruns: How many steps were taken past an ending.
     """
@@ -58,6 +59,8 @@ class Journal:
         self.now = count(1).__next__
         self._low_returns = low_returns
         self._endings: dict[int, Ending] = {}  # Of the copies that are due for a reset.
+        self._seats: dict[int, tuple[int, int]] = {}  # By copy: its place, and its team's first.
+        self._leads: list[int] = []
         self._lock = threading.Lock()
 
     def add_copy(self) -> int:
@@ -65,6 +68,10 @@ class Journal:
         with self._lock:
             self.current.append(-1)
             return len(self.current) - 1
+
+    def add_team(self, copies: list[int]) -> None:
+        """Note that these are the agents of one environment. They always move in this order."""
+        self._seats |= {copy: (place, copies[0]) for place, copy in enumerate(copies)}
 
     def reset(self, copy: int, last_step: int) -> int:
         """Begin an episode after the copy's `last_step`, and return its first observation."""
@@ -91,7 +98,7 @@ class Journal:
             entry.continuous, entry.discrete = continuous, discrete
             entry.overrun = self._endings.get(copy, Ending.NONE)
             self.last_step = entry.stepped_at = self.now()
-            self.steps += 1
+            self.steps += self._seat(copy)[0] == 0
             self.overruns += bool(entry.overrun)
             entry.following = self._issue(copy, entry.age + 1)
             return entry.following
@@ -116,6 +123,16 @@ class Journal:
         arrays["copy"] = self._numbers()[arrays["copy"]]
         return Steps(continuous=continuous, discrete=discrete, **arrays)
 
+    def teams(self) -> Teams | None:
+        """Which of the observations belong together, if any do."""
+        if not any(place for place, _ in self._seats.values()):
+            return None
+        places = [self._seat(entry.copy)[0] for entry in self.entries]
+        return Teams(np.array([*places, 0]), np.array([*self._leads, len(places)]))
+
+    def _seat(self, copy: int) -> tuple[int, int]:
+        return self._seats.get(copy, (0, copy))
+
     def _numbers(self) -> Array:
         """Workers make their copies in any order, but a trainer's rows go by worker."""
         numbers = np.append(np.arange(len(self.current)), -1)
@@ -125,6 +142,7 @@ class Journal:
     def _issue(self, copy: int, age: int) -> int:
         self.current[copy] = new = len(self.entries)
         self.entries.append(Entry(copy, age, new, self.now()))
+        self._leads.append(self.current[self._seat(copy)[1]])
         return new
 
 

@@ -56,7 +56,7 @@ class Observations:
     def __init__(self, rng: np.random.Generator) -> None:
         self.images: set[tuple[int, ...]] = set()
         self._rng = rng
-        self._vectors: dict[bytes, VectorCode] = {}
+        self._vectors: dict[tuple[bytes, bool], VectorCode] = {}
         self._handed: dict[int, list[tuple[int, Array]]] = defaultdict(list)
 
     @property
@@ -69,26 +69,26 @@ class Observations:
         """Whether some part of the observation can differ at every step."""
         return bool(self._vectors or self.images)
 
-    def maker(self, space: Any) -> Callable[[int], Any]:
-        """The function from an id to that observation of `space`."""
+    def maker(self, space: Any, *, joint: bool = False) -> Callable[[int], Any]:
+        """The function from an id to that observation of `space`, or with `joint` that state."""
         parts = getattr(space, "spaces", None)
         if isinstance(parts, Mapping):
             named = {
                 name: _constant(np.ones(part.shape, part.dtype))
                 if "mask" in name and part.shape
-                else self.maker(part)
+                else self.maker(part, joint=joint)
                 for name, part in parts.items()
             }
             return lambda index: {name: make(index) for name, make in named.items()}
         if parts is not None:
-            makers = list(map(self.maker, parts))
+            makers = [self.maker(part, joint=joint) for part in parts]
             return lambda index: tuple(make(index) for make in makers)
         if hasattr(space, "low") and image_code.is_image(space.shape):
             dark, bright = max(float(space.low.max()), 0), min(float(space.high.min()), 255)
             self.images.add(space.shape)
             return lambda i: image_code.draw(i, space.shape, dark, bright).astype(space.dtype)
         if hasattr(space, "low") and space.dtype.kind == "f" and space.dtype.itemsize >= 4:
-            key = space.low.tobytes() + space.high.tobytes()
+            key = space.low.tobytes() + space.high.tobytes(), joint
             if key not in self._vectors:
                 self._vectors[key] = VectorCode(space.low, space.high, self._rng)
             code = self._vectors[key]
@@ -113,8 +113,8 @@ class Observations:
         """Every observation so far, in each of its forms."""
         ids = np.arange(issued)
         tables = [
-            Shown(ids, code.make(ids[:, None], slice(_DISTINCT)), code.size, raw=True)
-            for code in self._vectors.values()
+            Shown(ids, code.make(ids[:, None], slice(_DISTINCT)), code.size, True, joint)
+            for (_, joint), code in self._vectors.items()
         ]
         for size, handed in self._handed.items():
             own, rows = map(np.array, zip(*handed, strict=True))

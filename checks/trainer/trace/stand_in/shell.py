@@ -13,7 +13,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import wraps
+from functools import partial, wraps
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
@@ -91,6 +91,17 @@ class Form:
     rehearses: bool = False
 
 
+class AnyShell(Protocol):
+    """What answers in an environment's place."""
+
+    def reset(self, **options: Any) -> Any: ...
+
+    def step(self, action: Any, real_step: Callable[[], Any], /) -> Any: ...
+
+    def look_up(self, method: str, real: Callable[[], Any], *arguments: Any) -> Any:
+        """Answer a method that only reads the environment, or leave that to the `real` one."""
+
+
 class Shell:
     """Gives a game's turns the form of one environment's results.
 
@@ -102,11 +113,11 @@ class Shell:
         self._game, self._form, self._own_limit = game, form, own_limit
         self._views: dict[int, int] = {}  # By the id of the wrapper that asks for it.
 
-    def reset(self, *arguments: Any, **options: Any) -> Any:
+    def reset(self, **options: Any) -> Any:
         turn, _calls.shell = self._game.reset(), self
         if not options.get("return_info", self._form.reset_has_info):
             return turn.observation
-        return turn.observation, _joined(self._form.first_info, turn.info)
+        return turn.observation, joined(self._form.first_info, turn.info)
 
     def step(self, action: Any, real_step: Callable[[], Any]) -> Any:
         form, _calls.shell = self._form, self
@@ -114,17 +125,17 @@ class Shell:
             self._rehearse(real_step)
         turn = self._game.step(action, limit_in_force(self._own_limit))
         if form.results == 5:
-            info = _joined(form.info, turn.info)
+            info = joined(form.info, turn.info)
             return turn.observation, turn.reward, turn.terminated, turn.truncated, info
         done = turn.terminated or turn.truncated
         told = {"TimeLimit.truncated": True} if turn.truncated else {}
         if form.info is None and done:  # The mere presence of an info may be how it tells an end.
             told["done"] = True
-        info = _joined(form.info, turn.info | told)
+        info = joined(form.info, turn.info | told)
         return (turn.observation, turn.reward, done, info)[: form.results]
 
-    def action_masks(self) -> Array:
-        return self._game.action_masks()
+    def look_up(self, method: str, real: Callable[[], Any], *arguments: Any) -> Any:
+        return self._game.action_masks() if method == "action_masks" else real()
 
     def shown_by(self, wrapper: Any) -> Any:
         """The latest observation, in the space of a wrapper that would have made its own."""
@@ -141,7 +152,7 @@ class Shell:
 
 
 #: Makes an environment's shell, or returns `None` to let it run. It may call the real `reset`.
-ShellMaker: TypeAlias = Callable[[Any, Callable[[], Any]], Shell | None]
+ShellMaker: TypeAlias = Callable[[Any, Callable[[], Any]], AnyShell | None]
 
 
 class _Calls(threading.local):
@@ -160,7 +171,7 @@ _calls = _Calls()
 class _Slot(NamedTuple):
     """Holds an environment's shell. A copy, a pickle and a fork each get a new one."""
 
-    shell: Shell | None
+    shell: AnyShell | None
     process: int
 
     def __reduce_ex__(self, protocol: Any) -> Any:
@@ -185,7 +196,7 @@ def limit_in_force(other: float | None) -> float | None:
 def take_over(kind: type[Any], new_shell: ShellMaker) -> None:
     """Make the environments of this class play a game. Each gets its shell at its first reset."""
 
-    def shell_of(env: Any) -> Shell | None:
+    def shell_of(env: Any) -> AnyShell | None:
         slot = vars(env).get(_SLOT)
         return slot.shell if slot and slot.process == os.getpid() else None
 
@@ -208,9 +219,11 @@ def take_over(kind: type[Any], new_shell: ShellMaker) -> None:
         shell, (action, *_) = shell_of(env), (*arguments, *options.values())
         return shell.step(action, real) if shell else real()
 
-    def action_masks(real: Callable[[], Any], env: Any, *arguments: Any, **options: Any) -> Any:
+    def look_up(
+        name: str, real: Callable[[], Any], env: Any, *arguments: Any, **options: Any
+    ) -> Any:
         shell = shell_of(env)
-        return shell.action_masks() if shell else real()
+        return shell.look_up(name, real, *arguments, *options.values()) if shell else real()
 
     def render(real: Callable[[], Any], env: Any, *arguments: Any, **options: Any) -> Any:
         if not shell_of(env):
@@ -218,8 +231,10 @@ def take_over(kind: type[Any], new_shell: ShellMaker) -> None:
         modes = (getattr(env, "render_mode", None), options.get("mode"), *arguments[:1])
         return np.zeros((16, 16, 3), np.uint8) if "rgb_array" in modes else None
 
-    for method in (reset, step, action_masks, render):
+    for method in (reset, step, render):
         _replace(kind, method)
+    for name in ("action_masks", "observe", "state"):
+        _replace(kind, partial(look_up, name), name)
 
 
 def take_over_time_limit(kind: type[Any], wrapper: type[Any], shown: Callable[[Any], Any]) -> None:
@@ -284,9 +299,10 @@ def has_info(first: Any) -> bool:
     return isinstance(first, tuple) and len(first) == 2 and isinstance(first[1], dict | None)
 
 
-def _replace(kind: type[Any], replacement: Callable[..., Any]) -> None:
+def _replace(kind: type[Any], replacement: Callable[..., Any], name: str = "") -> None:
     """It replaces the method of its name, and gets the real call as a first argument."""
-    original = getattr(kind, replacement.__name__, None)
+    name = name or replacement.__name__
+    original = getattr(kind, name, None)
     if not callable(original):
         return
 
@@ -297,10 +313,10 @@ def _replace(kind: type[Any], replacement: Callable[..., Any]) -> None:
 
         return real() if _calls.is_real else replacement(real, env, *arguments, **options)
 
-    setattr(kind, replacement.__name__, method)
+    setattr(kind, name, method)
 
 
-def _joined(real: Any, own: dict[str, Any]) -> Any:
+def joined(real: Any, own: dict[str, Any]) -> Any:
     """A real info with the game's items. A real mask would forbid the same actions for ever."""
     if not isinstance(real, dict):
         return own or copy.copy(real)

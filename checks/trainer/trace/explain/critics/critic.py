@@ -54,6 +54,7 @@ def own_samples(run: Run, head: ValueHead) -> Samples:
     samples = run.samples(head.outputs)
     tracked = [own.head.tracked & bool(own.layers) & (own.obs >= 0) for own in run.outputs]
     judges = np.nan_to_num(head.at_action(tracked))[samples.row] > 0
+    judges &= head.takes_action
     curved = group_means(np.asarray(samples.second.any(axis=1)), samples.update) > 0
     return without_padding(run, samples[~judges & (curved | (not curved.any()))])
 

@@ -135,7 +135,8 @@ def _strangers(run: Run, samples: Samples, inverted: Inverted) -> Iterator[tuple
     window = _BARE if inverted.tolerance.min() < 1e-4 else 10 * _BARE
     places = np.searchsorted(steps.reward[ordered], np.nan_to_num(target) - window)
     source, obs = ordered[np.minimum(places, len(ordered) - 1)], samples.obs
-    found = (np.abs(steps.reward[source] - target) < window) & (source != obs) & (obs >= 0)
+    found = (np.abs(steps.reward[source] - target) < window) & (obs >= 0)
+    found &= run.roster.lead(source) != run.roster.lead(obs)  # A team may share a reward.
     found &= np.abs(steps.reward[obs] - target) >= window  # Its own reward may be as near.
     ends = steps.ending != Ending.NONE
     # Rewards that are scaled down lie closer together.
@@ -153,4 +154,6 @@ def _strangers(run: Run, samples: Samples, inverted: Inverted) -> Iterator[tuple
             (inverted.action[rows] == theirs).mean() >= NEARLY_ALL if has_action else not across
         )
         mixup = Mixup.OTHER_OBSERVATION if moves_along else mixup
+    if (run.roster.agent[source[rows]] != run.roster.agent[obs[rows]]).mean() > 0.5:
+        mixup = Mixup.OTHER_AGENT
     yield mixup, run.sample(obs[rows][0])

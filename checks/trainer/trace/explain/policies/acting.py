@@ -58,11 +58,15 @@ def explain_acting(
     run: Run,
     copies: Array,
     critics: Sequence[Critic],
+    valued: Sequence[ValueHead],
     heads: Sequence[ValueHead],
     parts: Sequence[Part],
     actor: Actor | None,
 ) -> Acting:
-    """Find the head that acts in these copies of the environment, and how it does."""
+    """Find the head that acts in these copies of the environment, and how it does.
+
+    `valued` are the trained heads among which a greedy policy would choose.
+    """
     steps = run.steps
     taken = np.flatnonzero((steps.stepped_at < NEVER) & np.isin(steps.copy, copies))
     for start, end in run.networks.paused:
@@ -72,7 +76,7 @@ def explain_acting(
     elif actor is not None:
         acting = _of_an_actor(run, taken, actor, critics)
     else:
-        acting = _greedy(run, taken, [critic.head for critic in critics], heads)
+        acting = _greedy(run, taken, valued, heads)
     if acting.head is None or (found := _busiest(run, [acting.head], taken)) is None:
         return acting
     chosen = taken[found[1] >= 0]
@@ -186,6 +190,8 @@ def _of_an_actor(run: Run, taken: Array, actor: Actor, critics: Sequence[Critic]
     ]
     found = _busiest(run, squashes, taken)
     rule, other, scale, offset = ActingRule(), None, None, None
+    if not len(run.environment.low):
+        return _of_a_discrete_actor(run, taken, _busiest(run, same, taken))
     if (stored := _stored_actions(run, critics)) is not None:
         scale, offset, other, apart = _stored_against_sent(run, *stored)
         rule = dataclasses.replace(rule, stored_apart=apart, stored_as_sent=scale is not None)
@@ -238,6 +244,17 @@ def _of_an_actor(run: Run, taken: Array, actor: Actor, critics: Sequence[Critic]
     )
 
 
+def _of_a_discrete_actor(run: Run, taken: Array, found: tuple[Outputs, Array] | None) -> Acting:
+    """One that is trained through a relaxed one-hot action, as MADDPG's is."""
+    if found is None:
+        return Acting(ActingRule())
+    head, rows = found
+    sent = run.steps.discrete[taken[rows >= 0], 0]
+    varies = bool((head.values[rows[rows >= 0]].argmax(axis=1) != sent).any())
+    explores = True if varies else False if len(sent) >= GREEDY_STEPS else None
+    return Acting(ActingRule(len(sent), explores), head)
+
+
 def _stored_actions(run: Run, critics: Sequence[Critic]) -> tuple[Array, Array] | None:
     """Each step that a critic was trained on, with the action that it was given."""
     for critic in critics:
@@ -246,8 +263,19 @@ def _stored_actions(run: Run, critics: Sequence[Critic]) -> tuple[Array, Array] 
         obs, once = np.unique(samples.obs, return_index=True)
         heads, rows = critic.head.outputs.head.given[samples.row[once]].T
         if len(obs) >= FEWEST_SAMPLES and (heads == heads[0]).all() and heads[0] >= 0:
-            return obs, run.outputs[heads[0]].values[rows]
+            return obs, _own_part(run.outputs[heads[0]].values[rows], run, obs)
     return None
+
+
+def _own_part(actions: Array, run: Run, obs: Array) -> Array:
+    """Of a whole team's actions, in any order, those that go best with the ones that were sent."""
+    sent, agents = run.steps.continuous[obs], run.roster.agent[obs]
+    parts = actions[:, : actions.shape[1] // sent.shape[1] * sent.shape[1]]
+    parts, own = parts.reshape(len(obs), -1, sent.shape[1]), np.zeros(sent.shape)
+    for rows in (agents == agent for agent in np.unique(agents)):
+        together = np.corrcoef(sent[rows, 0], parts[rows, :, 0].T)[0, 1:]
+        own[rows] = parts[rows, np.nan_to_num(together).argmax()]
+    return own
 
 
 def _stored_against_sent(

@@ -30,16 +30,16 @@ class Actor(NamedTuple):
     actions: Outputs | None = None
 
 
-def explain_actor(run: Run, actions: Outputs, critics: Sequence[ValueHead]) -> Actor | None:
+def explain_actor(
+    run: Run, actions: Outputs, trained: Sequence[Outputs], critics: Sequence[ValueHead]
+) -> Actor | None:
     """L = -c Q(s, a(s)) + alpha log pi(a | s). The chain rule takes the first to the actor."""
     judged = [(critic, _judging(run, critic, actions)) for critic in critics]
     judged = [(critic, samples) for critic, samples in judged if len(samples)]
     heads = tuple(
         own
-        for own in run.outputs
-        if own.kind is not Kind.ACTION
-        and own.is_trained
-        and set(run.own(own)) & set(actions.layers)
+        for own in trained
+        if own.kind is not Kind.ACTION and set(run.own(own)) & set(actions.layers)
     )
     if not judged or not heads:
         return None
@@ -48,7 +48,9 @@ def explain_actor(run: Run, actions: Outputs, critics: Sequence[ValueHead]) -> A
         judged = judged[:1]
     twins, total, explained = _twins([own for _, own in judged])
     given = judged[0][0].outputs.head.given[samples.row, 1]
-    same = (actions.obs[given] == samples.obs).mean() > 1 - NEARLY_ALL
+    same = (
+        run.roster.lead(actions.obs[given]) == run.roster.lead(samples.obs)
+    ).mean() > 1 - NEARLY_ALL
     alpha = correction = None
     residual = 0.0
     if any(run.samples(head).direct.any() for head in heads):

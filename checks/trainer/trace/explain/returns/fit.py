@@ -18,11 +18,12 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from ...recording import Array, Ending
+from ...recording import BLANK, Array, Ending
 from ...rule import Order, Reward, Scaling
 from ..regression import group_means, least_squares, robust, trimmed
 from ..rows.outputs import Samples
 from ..run import Run
+from ..teams.rewards import Pay
 from .paths import Paths, Shape, paths
 from .values import Source
 
@@ -43,6 +44,7 @@ class Term(Enum):
     START = "V(start)"
     OWN = "V(s)"
     ENTROPY = "H(s')"
+    PADDING = "V(padding)"
     #: The sample's own value, which is in no sum.
     BASELINE = "baseline"
 
@@ -85,10 +87,15 @@ class Form(NamedTuple):
     source: Source | None
     shape: Shape
     scaling: Scaling = Scaling.FIXED
-    reward: Reward = Reward.HANDED
+    pay: Pay = Pay()
     own_source: Source | None = None
     free: bool = False
     many_strays: bool = False
+
+    @property
+    def sums_differences(self) -> bool:
+        """Whether each step takes off its own value, which the next one does not put back."""
+        return self.own_source is not None or self.shape.order in (Order.PREVIOUS, Order.FLATTENED)
 
 
 @dataclass
@@ -172,13 +179,13 @@ class Terms:
         self.paths = own = paths(run, samples, form.shape, form.source)
         self.doubt, self.alpha = np.zeros(len(own.step)), None
         self.values = {
-            Term.REWARD: _rewards(run, samples, own, form.reward),
+            Term.REWARD: _rewards(run, samples, own, form.pay),
             Term.CONSTANT: 1.0 + self.doubt,
         }
         self.baseline = np.zeros(len(samples))
         if form.source is None:
             return
-        following = steps.following[own.step]
+        following = _following(run, own.step, form.shape.order)
         found = form.source.evaluate(run, own.query(samples, following))
         starts = np.where(steps.final[following], steps.following[following], -1)
         start = form.source.evaluate(run, own.query(samples, starts))
@@ -199,6 +206,9 @@ class Terms:
         weight = alpha[own.sample]
         for term, values in ((Term.NEXT, found), (Term.START, start), (Term.OWN, current)):
             self.values[term] = values.value + weight * values.entropy
+        if run.roster.size > 1 and (form.source.heads[-1].outputs.obs == BLANK).any():
+            padding = own.query(samples, np.full(len(own.step), run.roster.padding))
+            self.values[Term.PADDING] = form.source.evaluate(run, padding).value
         self.values[Term.ENTROPY] = weight * found.entropy
         self.doubt = np.abs(weight) * np.maximum(found.doubt, start.doubt)
         self.baseline = np.nan_to_num(self.values[Term.OWN][own.roots])
@@ -411,20 +421,28 @@ def _has_weight(column: Column, form: Form) -> bool:
     if ending is None or term is Term.NEXT:
         return ending is not Ending.NONE or form.shape.horizon is None
     if ending is Ending.NONE:
-        return term is Term.OWN and (
-            form.own_source is not None or form.shape.order is not Order.NEXT
-        )
+        return term is Term.OWN and form.sums_differences
     if ending is Ending.HORIZON:
         return term is Term.OWN and form.free
     if ending is Ending.TERMINATED:
         # The sample's own value is told from V(s) at the other endings by this one.
-        is_apart = form.own_source is not None or form.shape.order is not Order.NEXT
-        return form.free and (term is not Term.OWN or is_apart)
+        is_told_apart = term is not Term.OWN or form.sums_differences
+        return form.free and is_told_apart and term is not Term.PADDING
     return form.free and term not in (Term.CONSTANT, Term.ENTROPY)
 
 
-def _rewards(run: Run, samples: Samples, own: Paths, reward: Reward) -> Array:
-    steps = run.steps
+def _following(run: Run, step: Array, order: Order) -> Array:
+    """The observation whose value comes after each step."""
+    roster, following = run.roster, run.steps.following[step]
+    if order not in (Order.NEXT_AGENT, Order.NEXT_TURN):
+        return following
+    agent = (roster.agent[step] + 1) % roster.size
+    is_same_cycle = (agent > 0) & (order is Order.NEXT_TURN)
+    return roster.mate(np.where(is_same_cycle, step, following), agent)
+
+
+def _rewards(run: Run, samples: Samples, own: Paths, pay: Pay) -> Array:
+    steps, reward = run.steps, pay.reward
     if reward is Reward.PREVIOUS:
         return steps.reward[run.previous[own.step]]
     if reward is Reward.NEXT:
@@ -437,4 +455,6 @@ def _rewards(run: Run, samples: Samples, own: Paths, reward: Reward) -> Array:
         means = np.bincount(batches.update, steps.reward[batches.obs]) / np.bincount(batches.update)
         return means[samples.update[own.sample]]
     paid = steps.paid[own.step]
-    return {Reward.PAID: paid, Reward.SIGN: np.sign(paid)}.get(reward, steps.reward[own.step])
+    if reward in (Reward.PAID, Reward.SIGN):
+        return paid if reward is Reward.PAID else np.sign(paid)
+    return pay.amounts(steps, run.roster)[own.step]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -21,11 +22,13 @@ class Shape(NamedTuple):
     Attributes:
         horizon: The most steps that it takes, or `None`.
         runs_on: The endings that do not stop it.
+        with_the_team: Whether it goes on with the team where the agent leaves.
     """
 
     horizon: int | None
     runs_on: frozenset[Ending] = frozenset()
     order: Order = Order.NEXT
+    with_the_team: bool = False
 
 
 @dataclass(frozen=True)
@@ -81,6 +84,8 @@ class Paths:
 
 def paths(run: Run, samples: Samples, shape: Shape, source: Source | None) -> Paths:
     """Follow each sample's step. Samples that see the same values share the nodes of a long sum."""
+    if shape.with_the_team:
+        samples = dataclasses.replace(samples, obs=run.roster.lead(samples.obs))
     before, after = _window(run, samples, source)
     dummies = bool(run.is_dummy[samples.obs].any())
     if shape.horizon is not None:
@@ -136,7 +141,7 @@ def _next(run: Run, step: Array, time: Array, shape: Shape, dummies: bool) -> tu
     ending = np.where(
         goes_on & ~is_taken & (ending != Ending.TERMINATED), Ending.ROLLOUT_END, ending
     )
-    if shape.order is not Order.NEXT:
+    if shape.order in (Order.PREVIOUS, Order.FLATTENED):
         later = (run.previous if shape.order is Order.PREVIOUS else run.next_in_order)[step]
         rounds = np.searchsorted(run.networks.updates.time, run.acted_at[[step, later]])
         is_taken = run.is_step(later, time) & (rounds[0] == rounds[1])

@@ -14,8 +14,8 @@ from ...rule import (
     Drift,
     Interval,
     NextValue,
-    Order,
     ReturnRule,
+    Reward,
     Scaling,
     Twins,
     ValueRule,
@@ -25,7 +25,7 @@ from ..regression import group_means, group_sizes
 from ..run import Run
 from ..tolerances import FEWEST_FITTED_STEPS, NEARLY_ALL, SAME_FIGURE, TIED
 from .fit import BASELINE, CONSTANT, Column, Fit, Term
-from .values import Query, Source
+from .values import Query, Source, ValueHead
 
 # An update's own scale and offset say nothing unless it has more samples than this.
 _OWN_FIGURES = 2.5
@@ -83,7 +83,7 @@ class _Reader:
             (Term.NEXT, Ending.HORIZON if fit.form.shape.horizon else Ending.NONE)
         )
         self._unit = self._unit_of_value(inside) if is_advantage else 1.0
-        apart = fit.form.own_source is not None or fit.form.shape.order is not Order.NEXT
+        apart = fit.form.sums_differences
         carried = 0.0 if fit.form.shape.horizon or apart else fit.decay
         error = (inside.high - inside.low) / 2 / abs(self._unit) + fit.decay_error * bool(carried)
         self._gamma = Interval.around(inside.middle / self._unit + carried, error)
@@ -168,22 +168,24 @@ class _Reader:
             if layers
             else (Use.WEIGHTED, Use.COMPARED)
         )
+        spread = abs(self._scale * run.steps.reward[obs].std())
+        shows = spread > TIED * np.median(fit.tolerance * np.abs(fit.stretch))
+        scale = sign * self._scale / unit if shows or not run.steps.reward[obs].std() else 0.0
+        reward, size = form.pay.reward, run.roster.size
+        if reward is Reward.MEAN and abs(scale / size - 1) < SAME_FIGURE:
+            reward, scale = Reward.SUM, scale / size
         return ReturnRule(
             self._gamma,
             None if form.shape.horizon == 1 else Interval.around(fit.decay, fit.decay_error),
             form.shape.horizon,
-            sign * self._scale / unit
-            if abs(self._scale * run.steps.reward[obs].std())
-            > TIED * np.median(fit.tolerance * np.abs(fit.stretch))
-            or not run.steps.reward[obs].std()
-            else 0.0,
+            scale,
             self._figure(CONSTANT) / unit,
             baseline.middle / unit if baseline.excludes(0, margin) else 0.0,
             self._figure((Term.OWN, Ending.HORIZON)) / unit,
             self._value_rule(source) if source else None,
             endings,
             form.shape.order,
-            form.reward,
+            reward,
             form.scaling,
             len(np.unique(obs[short])),
             run.sample(obs[np.flatnonzero(short)[0] if short.any() else inner[0]])
@@ -191,6 +193,7 @@ class _Reader:
             else None,
             self._timeline(endings),
             run.where(layers or self._samples.outputs.layers, *uses),
+            form.pay.payers,
         )
 
     def _unit_of_value(self, inside: Interval) -> float:
@@ -230,10 +233,11 @@ class _Reader:
             value = {
                 term: self._unit
                 * np.where(fit.missing[term, ending], np.nan, fit.sums[term, ending])
-                for term in (Term.NEXT, Term.START, Term.OWN)
+                for term in (Term.NEXT, Term.START, Term.OWN, Term.PADDING)
+                if term in fit.terms.values
             }
             gamma = self._gamma.middle
-            if fit.form.own_source is not None or fit.form.shape.order is not Order.NEXT:
+            if fit.form.sums_differences:
                 # There the sum is one of differences, and every step takes its own value off.
                 forms[Bootstrap.NOTHING] = -np.nan_to_num(value[Term.OWN])
             base = forms[Bootstrap.NOTHING]
@@ -246,6 +250,8 @@ class _Reader:
             forms[Bootstrap.START] = base + gamma * value[Term.START]
             forms[Bootstrap.OWN] = base + gamma * value[Term.OWN]
             forms[Bootstrap.DROPPED] = base + value[Term.OWN] - reward
+            if Term.PADDING in value and ending is not Ending.TERMINATED:
+                forms[Bootstrap.PADDING] = base + gamma * value[Term.PADDING]
         forms[Bootstrap.LOST] = forms[Bootstrap.NOTHING] - reward
         return {bootstrap: part / fit.stretch for bootstrap, part in forms.items()}
 
@@ -273,8 +279,8 @@ class _Reader:
             last = paths.ending == Ending.HORIZON
             query = paths.query(self._samples, run.steps.following[paths.step])
             rows = head.find(Query(*(own[last] for own in query)), source.timing)
-            chosen, wanted = head.chosen_for[rows], query.obs[last]
-            if last.any() and (chosen == query.origin[last]).mean() >= NEARLY_ALL:
+            chosen, wanted = head.chosen_for[rows], run.roster.lead(query.obs[last])
+            if last.any() and (chosen == run.roster.lead(query.origin[last])).mean() >= NEARLY_ALL:
                 choice = NextValue.EARLY
             elif (
                 last.any() and (chosen != wanted).mean() >= NEARLY_ALL and np.isfinite(chosen).any()
@@ -354,16 +360,16 @@ def _settings(run: Run, source: Source) -> dict[str, object]:
 
 
 def _has_twin(run: Run, source: Source) -> bool:
-    """Whether more than one network of this shape is trained."""
-    outputs = source.heads[0].outputs
-    alike = (
-        own for own in run.of_kind(outputs.kind) if own.name == outputs.name and own.is_trained
-    )
-    takes_action = source.heads[0].takes_action
-    alike = (own for own in alike if (own.head.given >= 0).any() == takes_action)
-    return (takes_action or source.heads[0].actions > 1) and len(
-        {run.originals(own) for own in alike}
-    ) > 1
+    """Whether more than one network of this shape is trained on the same steps."""
+    head, outputs = source.heads[0], source.heads[0].outputs
+    copies = set().union(*map(run.copies, run.family(outputs)))
+    alike = {
+        run.originals(own)
+        for own in run.of_kind(outputs.kind)
+        if own.name == outputs.name and own.is_trained and (not copies or copies & run.copies(own))
+        if ValueHead(run, own, head.actions).takes_action == head.takes_action
+    }
+    return (head.takes_action or head.actions > 1) and len(alike) > 1
 
 
 def _target_noise(run: Run, given: Array) -> tuple[float | None, float | None]:

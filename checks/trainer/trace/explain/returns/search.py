@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -10,6 +11,7 @@ from ...recording import Array, Ending
 from ...rule import Order, Reward, Scaling
 from ..rows.coverage import replays
 from ..run import Run
+from ..teams.rewards import Pay, likeliest_pays
 from ..tolerances import NEARLY_ALL
 from .fit import Fit, Form, Targets, Term, Terms, fit
 from .paths import Shape
@@ -49,14 +51,19 @@ def find_return(
                 if whole.share == 1 or is_twin:
                     return whole
     plain: list[Fit] = []
-    for form, terms in _plain_forms(run, few, sources, scalings[0], replays(run, targets.samples)):
-        if any(own.share == 1 and own.form.shape != form.shape for own in plain):
+    of_the_team = few.samples.outputs.of_the_team
+    pays = likeliest_pays(
+        run.steps, run.roster, few.samples.obs, few.value, of_the_team=of_the_team
+    )
+    usual = Form(None, Shape(None), scalings[0], pays[0])
+    for form, terms in _plain_forms(run, few, sources, usual, replays(run, targets.samples)):
+        if any(own.share == 1 and own.form.shape[:3] != form.shape[:3] for own in plain):
             break
         plain.append(fit(run, few, form, terms))
     best = [own for own in plain if own.share == 1]
     if not best:
         plain.sort(key=lambda own: float(np.median(own.misfit)))
-        best = _varied(run, few, plain, scalings)
+        best = _varied(run, few, plain, scalings, pays)
     if best[0].share < HOPELESS:
         return fit(run, targets, best[0].form, decay=best[0].decay)
     wholes = [fit(run, targets, own.form, decay=own.decay) for own in best]
@@ -94,18 +101,24 @@ def _freed(run: Run, found: Fit) -> Fit:
 
 
 def _plain_forms(
-    run: Run, targets: Targets, sources: Sequence[Source], scaling: Scaling, replayed: bool
+    run: Run, targets: Targets, sources: Sequence[Source], usual: Form, replayed: bool
 ) -> Iterator[tuple[Form, Terms]]:
     """Those for which the trainer computed the values, each once."""
-    for horizon in _HORIZONS if replayed else (None, *(own for own in _HORIZONS if own)):
-        seen = set()
+    horizons = _HORIZONS if replayed else (None, *(own for own in _HORIZONS if own))
+    shapes = list(map(Shape, horizons))
+    if run.roster.size > 1:
+        shapes += [Shape(1, order=order) for order in (Order.NEXT_AGENT, Order.NEXT_TURN)]
+    for shape in shapes:
+        horizon, seen = shape.horizon, set()
         for source in [*sources, None] if horizon in (1, None) else sources:
             # A replayed target is made anew, unless several batches are prepared at once.
             timing = Timing.FRESH if source is None else source.timing
             is_stale = timing is not Timing.FRESH and horizon != 1
             if is_stale and (replayed or (horizon and timing is Timing.ACTED)):
                 continue
-            terms = Terms(run, targets, form := Form(source, Shape(horizon), scaling))
+            is_the_teams = source is not None and source.heads[0].outputs.of_the_team
+            own = shape._replace(with_the_team=is_the_teams and usual.pay.is_common)
+            terms = Terms(run, targets, form := usual._replace(source=source, shape=own))
             if source is not None:
                 known = terms.known_share(Term.NEXT)
                 known = max(known, terms.known_share(Term.OWN)) if horizon == 1 else known
@@ -119,13 +132,15 @@ def _plain_forms(
             yield form, terms
 
 
-def _varied(run: Run, targets: Targets, plain: list[Fit], scalings: Sequence[Scaling]) -> list[Fit]:
+def _varied(
+    run: Run, targets: Targets, plain: list[Fit], scalings: Sequence[Scaling], pays: list[Pay]
+) -> list[Fit]:
     """The best variation of the nearest forms, and the same with each other source if as good."""
     best = plain[0]
     kinds = {(own.form.shape.horizon, own.form.source is None): own for own in reversed(plain)}
     usual = (kinds.get(kind) for kind in ((1, False), (None, False), (None, True)))
     nearest = [*plain[:_NEAREST], *filter(None, usual)]
-    tried = zip(*(_variations(run, own.form, scalings) for own in nearest), strict=True)
+    tried = zip(*(_variations(run, own.form, scalings, pays) for own in nearest), strict=True)
     terms = {own.form: own.terms for own in plain}
     for form in dict.fromkeys(form for forms in tried for form in forms if form):
         found = fit(run, targets, form, terms.get(form._replace(free=False)))
@@ -143,15 +158,22 @@ def _varied(run: Run, targets: Targets, plain: list[Fit], scalings: Sequence[Sca
     return [own for own in (*rivals, best) if own.share == top]
 
 
-def _variations(run: Run, form: Form, scalings: Sequence[Scaling]) -> Iterator[Form | None]:
+def _variations(
+    run: Run, form: Form, scalings: Sequence[Scaling], pays: list[Pay]
+) -> Iterator[Form | None]:
     """The same number for every form, the likeliest first. `None` is one that does not apply."""
     shape, free = form.shape, form._replace(free=True)
     is_sum, is_wrapped = shape.horizon != 1, bool((run.steps.paid != run.steps.reward).any())
-    yield None if is_sum else form._replace(reward=Reward.BATCH_MEAN, scaling=Scaling.FIXED)
+    yield None if is_sum else form._replace(pay=Pay(Reward.BATCH_MEAN), scaling=Scaling.FIXED)
     for scaling in scalings:
         yield form._replace(scaling=scaling)
         yield free._replace(scaling=scaling)
-        yield free._replace(scaling=scaling, reward=Reward.PAID) if is_wrapped else None
+        yield free._replace(scaling=scaling, pay=Pay(Reward.PAID)) if is_wrapped else None
+        for pay in pays[1:]:
+            yield free._replace(scaling=scaling, pay=pay)
+        if run.roster.has_left.any():
+            other = shape._replace(with_the_team=not shape.with_the_team)
+            yield free._replace(scaling=scaling, shape=other)
     yield form._replace(many_strays=True)
     for scaling in scalings:
         for runs_on in (_CUTS, _CUTS | {Ending.TERMINATED}, frozenset([Ending.TERMINATED])):
@@ -161,11 +183,11 @@ def _variations(run: Run, form: Form, scalings: Sequence[Scaling]) -> Iterator[F
                 else None
             )
     for timing in Timing:
-        other = form.source and form.source.timing is not timing and shape.horizon is None
-        own = form.source and Source(**{**vars(form.source), "timing": timing})
-        yield free._replace(own_source=own) if other else None
+        differs = form.source and form.source.timing is not timing and shape.horizon is None
+        own = form.source and dataclasses.replace(form.source, timing=timing)
+        yield free._replace(own_source=own) if differs else None
     for reward in (Reward.SIGN, Reward.PREVIOUS, Reward.NEXT):
-        yield free._replace(reward=reward)
+        yield free._replace(pay=Pay(reward))
     for order in (Order.PREVIOUS, Order.FLATTENED):
         yield free._replace(shape=shape._replace(order=order)) if shape.horizon is None else None
 

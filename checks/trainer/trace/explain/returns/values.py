@@ -19,6 +19,8 @@ from ..run import Run
 
 # A head with fewer numbers than this for each action is no set of quantiles.
 _FEWEST_QUANTILES = 3
+# These heads are made of the outputs of several layers.
+_WHOLES = (Kind.MODULE, Kind.MIXER)
 
 
 class Timing(Enum):
@@ -74,9 +76,12 @@ class ValueHead:
         """How many numbers stand for one value."""
         return self.outputs.width // self.actions
 
-    @property
+    @cached_property
     def takes_action(self) -> bool:
-        return bool((self.outputs.head.given[:, 0] >= 0).any())
+        """Whether it is a critic of actions. A one-hot action is also a feature like any other."""
+        given = [self._run.outputs[own] for own in set(self.outputs.head.given[:, 0]) - {-1}]
+        is_continuous = len(self._run.environment.low) > 0
+        return any(own.kind is Kind.ACTION and (is_continuous or own.layers) for own in given)
 
     def by_action(self, numbers: Array) -> Array:
         """Rows of this head's width, as rows by actions by atoms."""
@@ -104,7 +109,8 @@ class ValueHead:
     @cached_property
     def chosen_for(self) -> Array:
         """The observation for which an actor chose each row's action, or NaN."""
-        own = [np.where(head.obs >= 0, head.obs, np.nan) for head in self._run.outputs]
+        lead = self._run.roster.lead  # The action may be that of a whole team.
+        own = [np.where(head.obs >= 0, lead(head.obs), np.nan) for head in self._run.outputs]
         return self.at_action(own)
 
     @cached_property
@@ -133,7 +139,7 @@ def find_rows(
     outputs: Outputs, query: Query, timing: Timing, among: tuple[str, Array] | None = None
 ) -> Array:
     if timing is Timing.STORED:
-        name, mask = among or ("", outputs.obs >= 0)
+        name, mask = among or ("", np.ones(len(outputs.obs), bool))
         among = f"{name} untracked", mask & ~outputs.head.tracked
     earliest = timing is Timing.ACTED
     rows = outputs.find(query.obs, query.before, query.after, earliest=earliest, among=among)
@@ -203,13 +209,13 @@ def value_heads(run: Run) -> list[ValueHead]:
     """Every head that is no policy's, is no part of another, and has a width that values have."""
     branches = run.environment.branches
     actions = branches[0] if len(branches) == 1 and not len(run.environment.low) else 0
-    wholes = [own for own in run.outputs if own.kind is Kind.MODULE or own.is_over_atoms]
+    wholes = [own for own in run.outputs if own.kind in _WHOLES or own.is_over_atoms]
     policies = [own for own in run.of_kind(Kind.LOGITS) if own.is_trained and not own.is_over_atoms]
     policies += run.of_kind(Kind.GAUSSIAN, Kind.ACTION)
     taken = {layer for own in policies for layer in run.originals(own)}
     found = []
     for outputs in run.outputs:
-        if outputs.kind not in (Kind.LAYER, Kind.MODULE) and not outputs.is_over_atoms:
+        if outputs.kind not in (Kind.LAYER, *_WHOLES) and not outputs.is_over_atoms:
             continue
         larger = (own for own in wholes if own is not outputs and not outputs.is_over_atoms)
         is_part = any(

@@ -46,7 +46,7 @@ def returned_policy(recording: Recording) -> ReturnedPolicy | None:
     if recording.networks is None or not len(recording.tried):
         return None
     (times, obs), (mode_time, mode_line) = recording.tried.T, recording.networks.train_mode
-    (ids, raw), verdicts = place(recording), []
+    (ids, raw, *_), verdicts = place(recording), []
     widest = max((shown.size for shown in recording.shown if shown.raw), default=0)
     for table in recording.networks.inputs:
         trained = np.flatnonzero(

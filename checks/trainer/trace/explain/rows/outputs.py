@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ...recording import NEVER, Array, Head, Kind
+from ...recording import BLANK, NEVER, Array, Head, Kind
+from ..teams.roster import Roster
 
 
 class Outputs:
@@ -17,14 +18,22 @@ class Outputs:
 
     Attributes:
         start, size: For each row, the first row of its call and that call's length.
+        of_the_team: Whether a row stands for all agents. It then has the first one's observation.
     """
 
-    def __init__(self, head: Head, ids: Array, name: str) -> None:
+    def __init__(
+        self, head: Head, ids: Array, name: str, roster: Roster, of_the_team: bool = False
+    ) -> None:
+        self._roster, self._sees_all, self.of_the_team = roster, of_the_team, of_the_team
         self.head, self.kind, self.layers, self.name = head, head.kind, head.layers, name
         self.obs, self.width = ids[head.input], head.values.shape[1]
         self.start = np.searchsorted(head.time, head.time)
         self.size = np.searchsorted(head.time, head.time, side="right") - self.start
         self._indices: dict[Any, tuple[Array, Array]] = {}
+
+    def seat(self, obs: Array) -> None:
+        """Say which agent's each of the rows is that show a whole team."""
+        self.obs, self.of_the_team, self._indices = obs, False, {}
 
     @cached_property
     def values(self) -> Array:
@@ -53,8 +62,13 @@ class Outputs:
 
         `among` narrows the rows, by a name and a mask.
         """
-        name, mask = among or ("all", self.obs >= 0)
-        return self._search(name, self.obs, mask, obs, before, after, earliest)
+        name, mask = among or ("all", np.ones(len(self.obs), bool))
+        labels = np.where(self.obs == BLANK, self._roster.padding, self.obs)
+        rows = self._search(name, labels, mask, obs, before, after, earliest)
+        if not self._sees_all:
+            return rows
+        teams = self._search(name, labels, mask, self._roster.lead(obs), before, after, earliest)
+        return np.where(rows >= 0, rows, teams)
 
     def of_input(self, inputs: Array, before: Array) -> Array:
         """The latest row that came from each row of input, or -1."""

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...recording import BLANK, UNKNOWN, Array, Inputs, Recording, Shown, Steps
+from ...recording import BLANK, UNKNOWN, Array, Inputs, Recording, Shown, Steps, Teams
 
 # A number that more observations share, such as a bound at which they are clipped, tells nothing.
 # Up to so many other columns are then looked at.
@@ -32,33 +32,80 @@ _BLOCK = 2**22
 
 
 class Placement(NamedTuple):
-    """For each row of input, and a spare last one: its observation, and whether it is unchanged."""
+    """What is known of each row of input, and of a spare last one.
+
+    Attributes:
+        ids, raw: Its observation, and whether that is unchanged.
+        central: Whether it holds a team's state, or the observations of several agents.
+        whole: Whether it is about no one of them. It then has the first agent's observation.
+    """
 
     ids: Array
     raw: Array
+    central: Array
+    whole: Array
 
 
 def place(recording: Recording) -> Placement:
     """Place every row of input."""
     tables = recording.networks.inputs if recording.networks else ()
     count = sum(len(table.index) for table in tables) + 1
-    ids, raw = np.full(count, UNKNOWN), np.zeros(count, bool)
+    placed = Placement(np.full(count, UNKNOWN), *np.zeros((3, count), bool))
+    states = [shown for shown in recording.shown if shown.joint]
+    observations = [shown for shown in recording.shown if not shown.joint]
     for table in tables:
+        index, rows = table.index, table.rows
         if table.images:
-            ids[table.index], raw[table.index] = table.rows[:, 0], table.rows[:, 1] > 2
+            placed.ids[index], placed.raw[index] = rows[:, 0], rows[:, 1] > 2
             continue
-        own = np.full(len(table.rows), UNKNOWN)
-        for shown in recording.shown:
-            missing = np.flatnonzero((own < 0) | shown.raw)
-            own[missing] = np.maximum(own[missing], _exact(table.rows[missing], shown))
-            raw[table.index] |= (own >= 0) & shown.raw
-        for shown in recording.shown:
-            if shown.raw and 1 < shown.size <= table.rows.shape[1] and (own < 0).any():
-                own = _Search(recording.steps, shown, table, own).run()
-        ids[table.index] = np.where((own < 0) & ~table.rows.any(axis=1), BLANK, own)
+        own, placed.raw[index] = _recognised(rows, observations)
+        state = np.full(len(rows), UNKNOWN)
+        if (teams := recording.teams) is not None:
+            state, is_raw = _recognised(rows, states)
+            placed.raw[index] |= is_raw
+            # A critic's row may end with a one-hot id.
+            sized = [s for s in states if 0 <= rows.shape[1] - s.size <= teams.agent.max() + 1]
+            state = _searched(recording.steps, sized, table, state) if own.max() < 0 else state
+            several = _holds_several(rows, observations, teams, own)
+            whole = several | ((state >= 0) & (own < 0))
+            placed.central[index], placed.whole[index] = several | (state >= 0), whole
+            own = np.where(whole, teams.lead[np.maximum(own, state)], own)
+        if state.max() < 0:
+            own = _searched(recording.steps, observations, table, own)
+        is_blank = ~rows.any(axis=1)
         for shown in recording.shown[:1]:  # A critic's row holds an action beside the zeros.
-            ids[table.index[(own < 0) & ~table.rows[:, : shown.size].any(axis=1)]] = BLANK
-    return Placement(ids, raw)
+            is_blank |= ~rows[:, : shown.size].any(axis=1)
+        placed.ids[index] = np.where((own < 0) & is_blank, BLANK, own)
+    return placed
+
+
+def _recognised(rows: Array, forms: list[Shown]) -> tuple[Array, Array]:
+    """The observation whose very numbers each row holds, or -1; and whether those are raw."""
+    ids, raw = np.full(len(rows), UNKNOWN), np.zeros(len(rows), bool)
+    for shown in forms:
+        missing = np.flatnonzero((ids < 0) | shown.raw)
+        ids[missing] = np.maximum(ids[missing], _exact(rows[missing], shown))
+        raw |= (ids >= 0) & shown.raw
+    return ids, raw
+
+
+def _searched(steps: Steps, forms: list[Shown], table: Inputs, ids: Array) -> Array:
+    """The same, with the rows that the trainer has rescaled."""
+    for shown in forms:
+        if shown.raw and 1 < shown.size <= table.rows.shape[1] and (ids < 0).any():
+            ids = _Search(steps, shown, table, ids).run()
+    return ids
+
+
+def _holds_several(rows: Array, forms: list[Shown], teams: Teams, newest: Array) -> Array:
+    """Whether each row holds the first agent's observation beside a later agent's."""
+    of_the_first = [
+        dataclasses.replace(shown, ids=shown.ids[own], rows=shown.rows[own])
+        for shown in forms
+        if (own := teams.agent[shown.ids] == 0).any()
+    ]
+    first, _ = _recognised(rows, of_the_first)
+    return (first >= 0) & (newest > first) & (teams.lead[newest] == first)
 
 
 def _exact(rows: Array, shown: Shown) -> Array:

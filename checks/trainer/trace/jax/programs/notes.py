@@ -17,7 +17,7 @@ import numpy as np
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
-from . import threads
+from .. import threads
 from .graph import Graph
 from .lanes import Lanes
 
