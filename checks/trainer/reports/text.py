@@ -32,8 +32,8 @@ def render_trace(report: Results) -> list[str]:
         rows = [("update rule", "is", "should be"), *map(cells, trace.lines)]
         lines = []
         for topic, found, due in rows:
-            wrapped = (textwrap.wrap(found, 42), textwrap.wrap(due, 31))
-            for parts_of_row in zip_longest([topic], *wrapped, fillvalue=""):
+            wrapped = textwrap.wrap(topic, 20), textwrap.wrap(found, 42), textwrap.wrap(due, 31)
+            for parts_of_row in zip_longest(*wrapped, fillvalue=""):
                 lines.append("{:<21}{:<44}{}".format(*parts_of_row).rstrip())
         parts.append("\n".join(lines))
     return parts + [textwrap.fill(f"Note: {note}", _WIDTH) for note in trace.notes]

@@ -52,7 +52,9 @@ def needs(rule: UpdateRule) -> Iterator[Need]:
             yield Need.SECOND_LOOK
         elif not part.coverage.strays and not part.coverage.exact:
             yield Need.EVIDENCE
-    if rule.acting.explores is None and rule.acting.steps:
+    # Under a high epsilon, it takes a while before the network is asked for an action.
+    is_greedy = rule.acts and not rule.policy and not rule.actor
+    if rule.acting.explores is None and (rule.acting.steps or is_greedy):
         yield Need.EVIDENCE
     for returns in rule.returns():
         yield from _of_return(rule, returns)

@@ -21,6 +21,7 @@ from ..trace.rule import (
     Drift,
     GradientUse,
     InputForm,
+    Interval,
     Mixer,
     NextValue,
     Normalisation,
@@ -296,10 +297,18 @@ def _clip(rule: UpdateRule) -> Iterator[Said]:
 
 def _bounds(clip: Clip) -> str:
     sides = [
-        f"1 {sign} {number(own)}" for sign, own in (("-", clip.below), ("+", clip.above)) if own
+        f"1 {sign} {_bracketed(own)}"
+        for sign, own in (("-", clip.below), ("+", clip.above))
+        if own
     ]
     dual = f"; a dual clip at {number(clip.dual)}" if clip.dual else ""
     return f"stops a ratio at {' and at '.join(sides)}{dual}"
+
+
+def _bracketed(bound: Interval) -> str:
+    """One number would mislead where few samples came near the bound."""
+    is_narrow = bound.high < 2 * bound.low
+    return number(bound) if is_narrow else f"({bound.low:.2g} to {bound.high:.2g})"
 
 
 def _actor(rule: UpdateRule) -> Iterator[Said]:

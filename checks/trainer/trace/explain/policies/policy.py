@@ -472,7 +472,8 @@ def _normalisation(run: Run, attempt: _Attempt, sizes: Array) -> tuple[Normalisa
         )
     )
     if fit.form.scaling is Scaling.FIXED or is_affine(0 * updates, offset=False):
-        return Normalisation.NONE, float(weight @ advantage / (advantage @ advantage + 1e-300))
+        told = advantage * np.minimum(np.quantile(tolerance, 1 - NEARLY_ALL) / tolerance, 1) ** 2
+        return Normalisation.NONE, float(weight @ told / (advantage @ told + 1e-300))
     spread = float(np.sign(slope) * np.median(np.sqrt(group_means(weight**2, updates))))
     if (
         np.abs(group_means(weight, updates)) <= 100 * group_means(tolerance, updates)

@@ -169,7 +169,8 @@ class _Reader:
             else (Use.WEIGHTED, Use.COMPARED)
         )
         spread = abs(self._scale * run.steps.reward[obs].std())
-        shows = spread > TIED * np.median(fit.tolerance * np.abs(fit.stretch))
+        # Once a policy is all but certain, its samples tell nothing. The earlier ones still do.
+        shows = spread > TIED * np.quantile(fit.tolerance * np.abs(fit.stretch), 1 - NEARLY_ALL)
         scale = sign * self._scale / unit if shows or not run.steps.reward[obs].std() else 0.0
         reward, size = form.pay.reward, run.roster.size
         if reward is Reward.MEAN and abs(scale / size - 1) < SAME_FIGURE:
