@@ -159,7 +159,8 @@ def _session(key: tuple[int, int]) -> Session:
 def _make(actions: str, features: tuple[str, ...], key: tuple[int, int], **options: Any) -> Any:
     """The entry point of the marked environment."""
     spaces = observation_space(features), action_space(actions, features, options)
-    return make_marked_env(gym, _session(key), *spaces, masks=has_masks(actions, features))
+    (session := _session(key)).prepare()
+    return make_marked_env(gym, session, *spaces, masks=has_masks(actions, features))
 
 
 def _try(policy: Policy, settings: Settings, session: Session) -> None:

@@ -156,7 +156,7 @@ class _Encoder:
         continuous = episode.action.continuous.clip(-1, 1).tolist()
         actions = list(map(self.actions.encode, continuous, episode.action.discrete.tolist()))
         batch: Any = create_empty_array(space, len(episode))
-        infos = {"group_reward": np.append(0.0, episode.group_reward)}
+        infos = {"group_reward": np.append(np.zeros(1), episode.group_reward)}
         if episode.action_mask:
             allowed = ~np.concatenate(episode.action_mask, axis=1)
             allowed = np.pad(allowed, ((0, 1), (0, 0)), constant_values=True)

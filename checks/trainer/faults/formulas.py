@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from ..trace.explain.tolerances import SAME_FIGURE
 from ..trace.recording import Ending
 from ..trace.result import Sample
 from ..trace.rule import ActorRule, Bootstrap, Interval, Mixup, ReturnRule, UpdateRule
@@ -74,5 +75,7 @@ def is_out_of_step(rule: UpdateRule) -> bool:
 
 
 def _sum(weights: dict[str, float]) -> str:
-    terms = (f"{number(weight)} {name}".strip() for name, weight in weights.items())
-    return " + ".join(["r", *terms]).replace("+ -", "- ")
+    own = {"r": 1 + weights.get("r", 0.0)} | {name: weights[name] for name in weights if name != "r"}
+    terms = [f"{number(weight)} {name}".strip() for name, weight in own.items()]
+    terms[:1] = [] if abs(own["r"]) < SAME_FIGURE else [terms[0].removeprefix("1 ")]
+    return (" + ".join(terms) or "0").replace("+ -", "- ")

@@ -127,6 +127,9 @@ def no_delayed_credit(rule: UpdateRule) -> Iterator[Wrong]:
             yield Wrong(Topic.WITHIN, "r + earlier rewards", due, own.example, own.where)
         elif has_no_future(own) and not (rule.targets and rule.targets.stale and not own.own_value):
             yield Wrong(Topic.WITHIN, within(own), due, own.example, own.where)
+        elif _lacks_the_next_value(own):
+            found = "each step's error is r - V(s), with no V(s') in it"
+            yield Wrong(Topic.WITHIN, found, "r + gamma V(s') - V(s)", own.example, own.where)
 
 
 @fault(
@@ -220,10 +223,18 @@ def has_no_future(returns: ReturnRule) -> bool:
     return max(returns.gamma.high, returns.decay.high if returns.decay else 0) < _NO_FUTURE
 
 
+def _lacks_the_next_value(returns: ReturnRule) -> bool:
+    """Whether errors are summed as in GAE, but each is without the next value."""
+    is_gae = returns.value is not None and not returns.horizon and not has_no_future(returns)
+    return is_gae and max(map(abs, returns.gamma)) < _NO_FUTURE
+
+
 def _discounts(rule: UpdateRule, too_high: bool) -> Iterator[Wrong]:
     """Each return with a discount that is above the one that is due, or below it."""
     for own in rule.returns():
         if has_no_future(own) or own.order is not Order.NEXT or not own.reward_scale:
+            continue
+        if _lacks_the_next_value(own):
             continue
         gamma = due_gamma(rule, own)
         discounts = (

@@ -115,9 +115,13 @@ class Session:
         self._pure_env = MarkedPureEnv(gymnasium, self, real, params, masks=masks)
         return self._pure_env
 
+    def prepare(self) -> None:
+        """Called when an environment is built. JAX must be hooked before an optimizer is."""
+        self._start_jax()
+
     def add_copy(self, environment: Environment) -> int:
         """Take note of a new stand-in, and return its number."""
-        self._start_jax()  # Before the trainer builds its optimizers.
+        self._start_jax()
         self._environments.append(environment)
         for recorder in self._recorders:
             recorder.add_environment(environment)
@@ -183,7 +187,7 @@ class Session:
         from .pytorch.recorder import Recorder
 
         self._torch = Recorder(self.journal, self.observations)
-        self._prepare(self._torch)
+        self._equip(self._torch)
         self._hooks.enter_context(installed(self._torch, lambda: self._decide(at_a_step=False)))
 
     def _start_jax(self) -> None:
@@ -196,7 +200,7 @@ class Session:
             self._jax = Recorder(
                 self.journal, self.observations, lambda: self._decide(at_a_step=False)
             )
-            self._prepare(self._jax)
+            self._equip(self._jax)
             self._hooks.enter_context(installed(self._jax, self._end))
         hook_new_libraries()
 
@@ -209,7 +213,7 @@ class Session:
             self._too_old = "the trace needs {} {}.{} or later".format(name, *oldest)
         return _version(module) >= oldest
 
-    def _prepare(self, recorder: Recorder) -> None:
+    def _equip(self, recorder: Recorder) -> None:
         recorder.reads = self.last_step is None
         for environment in self._environments:
             recorder.add_environment(environment)

@@ -11,6 +11,7 @@ import numpy as np
 from ..faults import FAULTS
 from ..faults.record import Topic, Wrong
 from ..trace.explain.learners import explain
+from ..trace.explain.tolerances import SAME_FIGURE
 from ..trace.recording import NEVER, Recording, Stop
 from ..trace.result import Line, Trace, TraceFinding, TraceStatus
 from ..trace.rule import UpdateRule
@@ -183,7 +184,7 @@ def _notes(rule: UpdateRule) -> Iterator[str]:
             )
     for own in returns[:1]:
         gamma = (own.decay if own.horizon and own.decay else own.gamma).middle
-        if rule.due_gamma is None and gamma < _LOW_GAMMA:
+        if rule.due_gamma is None and SAME_FIGURE < gamma < _LOW_GAMMA:
             yield f"A gamma of {gamma:.3f} is low. If you set another, pass it with --gamma."
     for part in rule.parts:
         if part.coverage.start_up:

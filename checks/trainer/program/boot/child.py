@@ -122,6 +122,9 @@ class _Child(ABC):
     def new_team(self, facts: TeamFacts) -> Team: ...
 
     @abstractmethod
+    def prepare(self) -> None: ...
+
+    @abstractmethod
     def shown_limit(self, real: int) -> int: ...
 
     @abstractmethod
@@ -172,6 +175,10 @@ class _Traced(_Child):
 
     def new_team(self, facts: TeamFacts) -> Team:
         return self._marked(facts)
+
+    def prepare(self) -> None:
+        if "jax" in sys.modules and workers.line_to_trainer() is None:
+            self._own_session().prepare()
 
     def shown_limit(self, real: int) -> int:
         from ...trace.stand_in.episodes import LIMIT
@@ -257,6 +264,9 @@ class _Probed(_Child):
         from .real_env import UnfitError
 
         raise UnfitError("a program's probes are for one agent. Write a train function for them")
+
+    def prepare(self) -> None:
+        """The probes hook no framework."""
 
     def shown_limit(self, real: int) -> int:
         return real

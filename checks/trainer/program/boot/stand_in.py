@@ -41,6 +41,9 @@ class Host(Protocol):
     def new_team(self, facts: TeamFacts) -> Team:
         """The same for an environment of several agents. It may raise `UnfitError`."""
 
+    def prepare(self) -> None:
+        """Take note that an environment has been built."""
+
     def shown_limit(self, real: int) -> int:
         """The time limit that the program is to read."""
 
@@ -78,6 +81,8 @@ class StandIn:
     def _take_over_class(self, library: Any, kind: type[Any]) -> None:
         from ...trace.stand_in import shell
 
+        if kind.__module__.startswith(shell.__package__):  # The stand-in for gymnax has its own.
+            return
         if not issubclass(kind, library.Wrapper):
             if not vectors.is_vector(kind) and self._is_new(kind):
                 self._take_over_environment(kind, named=False)
@@ -116,6 +121,7 @@ class StandIn:
         def init(env: Any, *arguments: Any, **options: Any) -> None:
             with shell.for_real():  # A constructor may well reset, before it has set its spaces.
                 original(env, *arguments, **options)
+            self._host.prepare()
             if type(env) is kind and not is_pettingzoo(env):
                 shorten_own_limit(env, self._read_limit)
 

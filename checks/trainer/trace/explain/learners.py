@@ -23,7 +23,7 @@ from .returns.values import Source, ValueHead, sources, value_heads
 from .rows.coverage import rows_in_the_loss
 from .rows.forms import input_form, returned_policy
 from .rows.outputs import Outputs
-from .run import Run
+from .run import Run, at_own_limit
 from .teams.mixers import Mixing, explain_mixing
 from .teams.team import explain_team, with_swaps
 from .tolerances import FEWEST_FITTED_STEPS, SAME_FIGURE
@@ -68,10 +68,8 @@ def _loop(recording: Recording) -> LoopRule:
         taken = (steps.copy[: own[0]] == copy) & (steps.stepped_at[: own[0]] < NEVER)
         overruns[Ending(ending)] = len(own), Sample(int(copy), int(taken.sum()))
     returned = recording.stop is Stop.RETURNED
-    # A limit cuts off several episodes at one age, where the end of a rollout falls anywhere.
-    ages = steps.age[(steps.ending == Ending.RESET) & (steps.age >= LIMIT)]
     masks = (recording.options.masks or environment.masks) and bool((steps.forbidden >= 0).any())
-    own_limit = len(ages) > len(np.unique(ages))
+    own_limit = bool(at_own_limit(steps).any())
     is_uncut = steps.age.max() > LIMIT and not (steps.ending == Ending.TRUNCATED).any()
     return LoopRule(
         int(steps.final.sum()),

@@ -8,8 +8,9 @@ from functools import cached_property
 
 import numpy as np
 
-from ..recording import NEVER, Array, Ending, Head, Kind, Networks, Recording, Use
+from ..recording import NEVER, Array, Ending, Head, Kind, Networks, Recording, Steps, Use
 from ..result import Sample
+from ..stand_in.episodes import LIMIT
 from .rows.outputs import Outputs, Samples
 from .rows.placement import place
 from .teams.roster import Roster
@@ -19,6 +20,16 @@ from .weights import WeightHistory
 
 # A gradient that has grown by this factor under enlarged steps has lost its digits.
 _DIVERGED = 100
+
+
+def at_own_limit(steps: Steps) -> Array:
+    """Whether the trainer cut its episode off after each step, at a time limit of its own.
+
+    A limit cuts off several episodes at one age, where the end of a rollout falls anywhere.
+    """
+    is_cut = (steps.ending == Ending.RESET) & (steps.age >= LIMIT)
+    ages, counts = np.unique(steps.age[is_cut], return_counts=True)
+    return is_cut & np.isin(steps.age, ages[counts > 1])
 
 
 class Run:
@@ -158,6 +169,10 @@ class Run:
         earlier[steps.following[finals]] = earlier[finals]
         earlier[-1] = -1
         return earlier
+
+    @cached_property
+    def at_own_limit(self) -> Array:
+        return at_own_limit(self.steps)
 
     @cached_property
     def skips_frames(self) -> bool:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import chain
 from typing import TypeAlias
 
 import numpy as np
@@ -185,9 +186,11 @@ def _solve(
     misfit: Misfit,
 ) -> int:
     """Fill in the targets that some next distribution reproduces, and count them."""
-    before = np.isnan(target).sum()
+    before, usual = np.isnan(target).sum(), list[float]()
     for later in _next_distributions(head, samples, heads):
-        for discount in _DISCOUNTS:
+        for attempt, discount in enumerate(chain(_DISCOUNTS, usual)):
+            # Where a search in both figures has met a kink, one with the others' discount may not.
+            free = np.array([True, attempt < len(_DISCOUNTS)])
             is_open = np.isnan(target) & np.isfinite(start) & samples.pulled
             if not is_open.any():
                 return int(before - np.isnan(target).sum())
@@ -196,15 +199,16 @@ def _solve(
             for chosen in (tried, np.setdiff1d(rows, tried)):
                 means = mean(later[chosen])
                 first = np.array([start[chosen] - discount * means, np.full(len(chosen), discount)])
-                shifts, discounts = _newton(misfit, chosen, later[chosen], first, tolerance)
+                shifts, discounts = _newton(misfit, chosen, later[chosen], first, free, tolerance)
                 target[chosen] = shifts + discounts * means
                 if np.isnan(shifts).all():
                     break
                 discount = float(np.nanmedian(discounts))
+                usual[:] = usual or [discount]
     return int(before - np.isnan(target).sum())
 
 
-def _newton(misfit: Misfit, rows: Array, later: Array, first: Array, tolerance: float) -> Array:
+def _newton(misfit: Misfit, rows: Array, later: Array, first: Array, free: Array, tolerance: float) -> Array:
     """Each sample's shift and discount, from a first guess, or NaN where none reproduce it."""
     found, errors, active = first.copy(), np.full(len(rows), np.inf), np.arange(len(rows))
     for _ in range(_NEWTON_STEPS if len(rows) else 0):
@@ -218,7 +222,7 @@ def _newton(misfit: Misfit, rows: Array, later: Array, first: Array, tolerance: 
         nudged = (found[:, active] + _NUDGE * np.eye(2)[:, [axis]] for axis in (0, 1))
         slopes = (
             np.stack([misfit(rows[active], later[active], *own) - error for own in nudged], 1)
-            / _NUDGE
+            * free[:, None] / _NUDGE
         )
         gram = slopes @ slopes.transpose(0, 2, 1)
         gram += np.eye(2) * (1e-12 * np.trace(gram, axis1=1, axis2=2)[:, None, None] + 1e-30)

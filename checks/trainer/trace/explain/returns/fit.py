@@ -425,8 +425,8 @@ def _has_weight(column: Column, form: Form) -> bool:
     if ending is Ending.HORIZON:
         return term is Term.OWN and form.free
     if ending is Ending.TERMINATED:
-        # The sample's own value is told from V(s) at the other endings by this one.
-        is_told_apart = term is not Term.OWN or form.sums_differences
+        # In a bounded sum, the sample's own value is told from V(s) at other endings by this one.
+        is_told_apart = term is not Term.OWN or form.shape.horizon is None
         return form.free and is_told_apart and term is not Term.PADDING
     return form.free and term not in (Term.CONSTANT, Term.ENTROPY)
 

@@ -132,7 +132,7 @@ def _next(run: Run, step: Array, time: Array, shape: Shape, dummies: bool) -> tu
     """What follows each step at that time, and the step that the sum goes on to, or -1."""
     steps = run.steps
     ending, later = steps.ending[step], steps.following[step]
-    not_yet = (ending == Ending.RESET) & (run.acted_at[later] > time)
+    not_yet = (ending == Ending.RESET) & (run.acted_at[later] > time) & ~run.at_own_limit[step]
     ending = np.where(not_yet, Ending.NONE, ending)
     if not dummies:
         later = np.where(steps.final[later] & run.is_dummy[later], steps.following[later], later)

@@ -203,7 +203,10 @@ class _Reader:
         if not baseline.excludes(0, margin):
             return self._scale or 1.0
         signed = inside.middle if inside.excludes(0, margin) else self._scale
-        return float(np.copysign(baseline.middle, signed))
+        unit = float(np.copysign(baseline.middle, signed))
+        # Without V(s') in its errors, GAE has a negative weight on it, and that is no negation.
+        is_cancelled = abs(abs(inside.middle / unit) - self._fit.decay) < SAME_FIGURE
+        return -unit if is_cancelled and unit * baseline.middle > 0 else unit
 
     def _baseline(self) -> Interval:
         """The weight of the sample's own value, which a sum of differences holds as well."""

@@ -12,7 +12,7 @@ from ...rule import Order, Reward, Scaling
 from ..rows.coverage import replays
 from ..run import Run
 from ..teams.rewards import Pay, likeliest_pays
-from ..tolerances import NEARLY_ALL
+from ..tolerances import NEARLY_ALL, SAME_FIGURE
 from .fit import Fit, Form, Targets, Term, Terms, fit
 from .paths import Shape
 from .values import Source, Timing
@@ -55,8 +55,9 @@ def find_return(
     pays = likeliest_pays(
         run.steps, run.roster, few.samples.obs, few.value, of_the_team=of_the_team
     )
+    replayed = replays(run, targets.samples)
     usual = Form(None, Shape(None), scalings[0], pays[0])
-    for form, terms in _plain_forms(run, few, sources, usual, replays(run, targets.samples)):
+    for form, terms in _plain_forms(run, few, sources, usual, replayed):
         if any(own.share == 1 and own.form.shape[:3] != form.shape[:3] for own in plain):
             break
         plain.append(fit(run, few, form, terms))
@@ -64,6 +65,9 @@ def find_return(
     if not best:
         plain.sort(key=lambda own: float(np.median(own.misfit)))
         best = _varied(run, few, plain, scalings, pays)
+    if replayed and best[0].form.shape.horizon is None and best[0].decay < SAME_FIGURE:
+        shorter = [fit(run, few, own.form._replace(shape=Shape(1))) for own in best]
+        best = shorter if shorter[0].share >= best[0].share else best
     if best[0].share < HOPELESS:
         return fit(run, targets, best[0].form, decay=best[0].decay)
     wholes = [fit(run, targets, own.form, decay=own.decay) for own in best]
@@ -145,7 +149,7 @@ def _varied(
     for form in dict.fromkeys(form for forms in tried for form in forms if form):
         found = fit(run, targets, form, terms.get(form._replace(free=False)))
         terms[form._replace(free=False)] = found.terms
-        best = found if found.share > best.share else best
+        best = found if found.share > best.share and not _is_degenerate(found, terms) else best
         if best.share == 1 or (best.share >= NEARLY_ALL and best.form.free and form.shape.runs_on):
             break
     if best.share < HOPELESS or best.form.source is None:
@@ -156,6 +160,14 @@ def _varied(
     ]
     top = max(own.share for own in (*rivals, best))
     return [own for own in (*rivals, best) if own.share == top]
+
+
+def _is_degenerate(found: Fit, terms: dict[Form, Terms]) -> bool:
+    """Whether its two evaluations of V(s) are the same numbers, so that any split would fit."""
+    plain = terms.get(found.form._replace(own_source=None, free=False))
+    if found.form.own_source is None or plain is None:
+        return False
+    return np.allclose(found.terms.values[Term.OWN], plain.values[Term.OWN], equal_nan=True)
 
 
 def _variations(

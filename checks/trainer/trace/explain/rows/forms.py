@@ -33,7 +33,8 @@ def input_form(run: Run, layers: Collection[int]) -> InputForm | None:
                 in_both = np.isin(relapses, ids[own[~raw[own]]]).sum() >= FEWEST_FITTED_STEPS
                 is_first = (run.steps.age[relapses] == 0).mean() >= NEARLY_ALL
                 return InputForm.MIXED if in_both or is_first else InputForm.RESCALED
-            latest |= {bool(raw[own[-1]])} if len(own) else set()
+            # The larger of two frames is now and then one of them, so one row does not tell.
+            latest |= {bool(raw[own[-FEWEST_FITTED_STEPS:]].all())} if len(own) else set()
     if len(latest) == 1:
         return InputForm.RAW if latest.pop() else InputForm.RESCALED
     several_rounds = len(np.unique(run.round_of(run.networks.updates.time))) > 1
