@@ -4,7 +4,7 @@ import numpy as np
 import pettingzoo
 import pytest
 
-from simple_rl_envs import SimpleRLError, reference
+from simple_rl_envs import reference
 from simple_rl_envs.checks import FAULTS, Report, check_trainer, trainer_tests
 from simple_rl_envs.checks.trainer.baseline.learner import Learner
 from simple_rl_envs.checks.trainer.probes.definitions import FEATURES, PROBES
@@ -33,13 +33,13 @@ def test_every_probe_can_be_taken_through_pettingzoo():
     report = check_trainer(parallel_expert, actions="hybrid", features=FEATURES, multi_agent=True)
     assert report.passed, str(report)
     assert [result.name for result in report.results] == [n for n in PROBES if n != "Critic"]
-    assert report.trace is None
+    assert report.trace.status == "not seen"
     assert Report.from_json(report.to_json()).settings.multi_agent
 
 
 def test_only_gift_needs_the_claim_to_credit_groups():
     (cases,) = trainer_tests(parallel_expert, multi_agent=True).pytestmark
-    assert {"Trace", "Agents", "Gift"} & set(cases.args[1]) == {"Agents"}
+    assert {"Trace", "Agents", "Gift"} & set(cases.args[1]) == {"Trace", "Agents"}
 
 
 def test_a_fault_is_named_through_pettingzoo(capsys):
@@ -48,9 +48,7 @@ def test_a_fault_is_named_through_pettingzoo(capsys):
     assert "FAULTY: truncation-as-terminal" in capsys.readouterr().out
 
 
-def test_the_trace_and_programs_are_refused(capsys):
-    with pytest.raises(SimpleRLError, match="the only method is 'learn'"):
-        check_trainer(parallel_expert, multi_agent=True, methods=["trace"])
+def test_a_program_takes_no_such_flag(capsys):
     assert main(["check", "--multi-agent", "--", "python", "train.py"]) == 2
     assert "--multi-agent is for a function" in capsys.readouterr().err
 

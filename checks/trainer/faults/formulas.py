@@ -75,7 +75,9 @@ def is_out_of_step(rule: UpdateRule) -> bool:
 
 
 def _sum(weights: dict[str, float]) -> str:
-    own = {"r": 1 + weights.get("r", 0.0)} | {name: weights[name] for name in weights if name != "r"}
+    own = {"r": 1 + weights.get("r", 0.0)} | {
+        name: weights[name] for name in weights if name != "r"
+    }
     terms = [f"{number(weight)} {name}".strip() for name, weight in own.items()]
     terms[:1] = [] if abs(own["r"]) < SAME_FIGURE else [terms[0].removeprefix("1 ")]
     return (" + ".join(terms) or "0").replace("+ -", "- ")

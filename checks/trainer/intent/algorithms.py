@@ -10,11 +10,25 @@ from .vocabulary import kind_of
 
 
 class Trait(NamedTuple):
-    """The values that a figure may have, and the words for a trainer in which it has another."""
+    """The values that a figure may have, and the words for a trainer in which it has another.
+
+    Where the figure was not seen, the one named by `or_else` will do.
+    """
 
     figure: str
     allowed: tuple[Known, ...]
     otherwise: str
+    or_else: str = ""
+
+    def found_in(self, rule: Rule) -> dict[str, Known | None]:
+        """The figure of each learner, by name."""
+        found: dict[str, Known | None] = {}
+        for name, known in rule.find(rule.of_the_policy(self.figure)).items():
+            is_read = known is not None or not self.or_else
+            found |= (
+                {name: known} if is_read else rule.find(name.replace(self.figure, self.or_else))
+            )
+        return found
 
     def agreement(self, found: Known | None) -> Agreement:
         each = {agreement(kind_of(self.figure), own, found) for own in self.allowed}
@@ -63,7 +77,7 @@ _TWINS = _one_of("twins", "min", otherwise="no minimum of twin critics")
 _NO_ENTROPY = _one_of("alpha", NONE, otherwise="an entropy bonus")
 _NOT_THE_BEST = "a next value that is not the best action's"
 _BEST = _one_of("next_value", "max", "double", otherwise=_NOT_THE_BEST)
-_CLIP = _some("clip", "no clipped ratio", high=1)
+_CLIP = _some("clip", "no clipped ratio", high=1)._replace(or_else="clip_below")
 _ONE_CRITIC = _one_of("twins", NONE, otherwise="twin critics")
 _CENTRAL = _one_of("critic_input", "central", otherwise="a critic that sees only its own agent")
 
@@ -192,5 +206,5 @@ def nearest(rule: Rule) -> str:
 
 
 def _agreement(trait: Trait, rule: Rule) -> Agreement:
-    each = {trait.agreement(own) for own in rule.find(rule.of_the_policy(trait.figure)).values()}
+    each = {trait.agreement(own) for own in trait.found_in(rule).values()}
     return "differs" if "differs" in each else "not seen" if "not seen" in each else "holds"

@@ -101,7 +101,7 @@ def _with_algorithm(algorithm: Algorithm, found: Rule) -> Iterator[Comparison]:
     for trait in algorithm.traits:
         each = [
             _comparison(name, trait.agreement(known), known, trait.due, source)
-            for name, known in found.find(found.of_the_policy(trait.figure)).items()
+            for name, known in trait.found_in(found).items()
         ]
         yield from each
         if trait is algorithm.traits[0] and any(own.outcome == "differs" for own in each):

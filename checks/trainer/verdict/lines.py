@@ -297,9 +297,7 @@ def _clip(rule: UpdateRule) -> Iterator[Said]:
 
 def _bounds(clip: Clip) -> str:
     sides = [
-        f"1 {sign} {_bracketed(own)}"
-        for sign, own in (("-", clip.below), ("+", clip.above))
-        if own
+        f"1 {sign} {_bracketed(own)}" for sign, own in (("-", clip.below), ("+", clip.above)) if own
     ]
     dual = f"; a dual clip at {number(clip.dual)}" if clip.dual else ""
     return f"stops a ratio at {' and at '.join(sides)}{dual}"

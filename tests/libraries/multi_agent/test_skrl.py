@@ -15,3 +15,9 @@ def test_mappo_solves(env_id):
 def test_mappo_takes_a_probe_of_one_agent():
     report = check_trainer(skrl_mappo.train, multi_agent=True, probes=["Truncation"])
     assert report.passed, str(report)
+
+
+def test_the_trace_reads_mappo():
+    report = check_trainer(skrl_mappo.train, multi_agent=True, methods=["trace"], algorithm="mappo")
+    assert report.passed, str(report)
+    assert (report.trace.rule["networks"], report.trace.rule["reward"]) == ("own", "handed")

@@ -6,6 +6,17 @@ from simple_rl_envs.checks import FAULTS
 from support.trainers.tracing import traced
 
 BUGS = {
+    "agents-mixed": [
+        "mappo: rewards-passed-along",
+        "mappo: first-reward",
+        "mappo: rows-by-agent",
+        "mappo: actions-passed-along",
+        "qmix: vdn sum actions-passed-along",
+        "qmix: iql apart rewards-passed-along",
+        "qmix: iql next-agents-observation",
+    ],
+    "group-reward-ignored": ["qmix: first-reward"],
+    "departed-agents-trained": ["mappo groups: dead-trained"],
     "step-after-end": ["reinforce: ignores-truncated"],
     "no-learning": [
         "ppo: wrong-sign",
@@ -35,9 +46,17 @@ BUGS = {
         "dqn images: flags-merged",
         "sac: flags-merged",
     ],
-    "bootstrap-from-reset": ["ppo: final-from-reset", "sac: td3 final-from-reset"],
+    "bootstrap-from-reset": [
+        "ppo: final-from-reset",
+        "sac: td3 final-from-reset",
+        "qmix: sum final-not-stored",
+    ],
     "autoreset-step-stored": ["ppo: next-step-autoreset", "dqn: next-step-autoreset"],
-    "mask-ignored": ["ppo masks: never-masked"],
+    "mask-ignored": [
+        "ppo masks: never-masked",
+        "mappo masks: unmasked",
+        "qmix masks: sum unmasked-target",
+    ],
     "reward-misaligned": ["ppo: reward-late", "dqn: 3-step last-reward-masked"],
     "copies-mixed": [
         "dqn: 3-step small-buffer past-write-position",
@@ -66,6 +85,7 @@ BUGS = {
         "dqn: double chosen-too-early",
         "dqn: c51 3-step chosen-too-early",
         "sac: chosen-too-early",
+        "maddpg: next-action-early",
         "sac: td3 normalise-observations chosen-too-early",
     ],
     "target-not-detached": [
@@ -94,6 +114,7 @@ BUGS = {
         "ppo continuous: padded log-prob-misplaced",
         "ppo continuous: other-deviation",
         "recurrent: state-stored-late",
+        "recurrent: reset-by-next-flag",
     ],
     "clip-inverted": [
         "ppo: clip-inverted",
@@ -169,6 +190,10 @@ def test_all_faults_of_a_run_are_named_at_once():
         "clip-inverted",
         "gradients-wrong",
     ]
+
+
+def test_an_inverted_mask_is_wrong_within_an_episode_and_at_its_end():
+    assert traced("mappo: mask-inverted").faults == ["no-delayed-credit", "bootstrap-past-terminal"]
 
 
 def test_a_finding_has_a_sample_and_a_line_of_the_trainer():

@@ -295,6 +295,8 @@ def recurrent(task, has):
             observation, memory, ended = following, after, terminated or truncated
         seen, actions, rewards, states = zip(*steps, strict=True)
         features, _ = body(floats([*seen, observation]), states[0])
+        if has("reset-by-next-flag"):  # The memory is cleared before the last step, not after it.
+            features = torch.cat([features[:-2], body(floats([seen[-1], observation]))[0]])
         values = critic(features)[:, 0]
         later = values[1:] if has("target-not-detached") else values[1:].detach()
         goes_on = floats([1] * (len(steps) - 1) + [not terminated])

@@ -114,7 +114,8 @@ def mappo(task, has):
         advantage, later = torch.zeros_like(episode["reward"]), 0
         for step in reversed(range(len(advantage))):
             goes_on = task.gamma * ~ended[step]
-            error = episode["reward"][step] + goes_on * value[step + 1] - value[step]
+            on_value = task.gamma - goes_on if has("mask-inverted") else goes_on
+            error = episode["reward"][step] + on_value * value[step + 1] - value[step]
             advantage[step] = later = error + 0.9 * goes_on * later
         steps = {key: own[: len(advantage)] for key, own in episode.items()}
         scored = policy(steps["seen"], steps["allowed"]).log_prob(steps["action"])

@@ -74,7 +74,9 @@ def _study_joint(env: Any, reset: Callable[[], Any]) -> tuple[TeamFacts, TeamFor
     state_space = _state_space(env)
     masks = (info or {}).get(MASK, [None] * env.n_agents)
     each = zip(env.action_space, observations, masks, strict=True)
-    example = env.step([_sample(_seeded(space), _mask(shown, {MASK: mask})) for space, shown, mask in each])
+    example = env.step(
+        [_sample(_seeded(space), _mask(shown, {MASK: mask})) for space, shown, mask in each]
+    )
     source, four_results = read_step(env), len(example) == 4
     limit = UNKNOWN_LIMIT if source.may_truncate and not four_results else None
     agents = tuple(

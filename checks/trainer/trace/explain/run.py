@@ -11,6 +11,7 @@ import numpy as np
 from ..recording import NEVER, Array, Ending, Head, Kind, Networks, Recording, Steps, Use
 from ..result import Sample
 from ..stand_in.episodes import LIMIT
+from .regression import group_means
 from .rows.outputs import Outputs, Samples
 from .rows.placement import place
 from .teams.roster import Roster
@@ -20,6 +21,8 @@ from .weights import WeightHistory
 
 # A gradient that has grown by this factor under enlarged steps has lost its digits.
 _DIVERGED = 100
+# So has that of a policy whose best logit leads by this much: its probability rounds to 1.
+_CERTAIN = 16
 
 
 def at_own_limit(steps: Steps) -> Array:
@@ -84,6 +87,9 @@ class Run:
         # A critic that is trained after its policy may meet larger steps from its first update on.
         enlarged = self.networks.updates.enlarged[samples.update] & (since > 0)
         diverged = enlarged & ~(sizes <= _DIVERGED * sizes[~enlarged].max(initial=0))
+        if outputs.kind is Kind.LOGITS and outputs.width > 1:
+            leads = np.diff(np.sort(samples.values, axis=1)[:, -2:])[:, 0]
+            diverged |= enlarged & (group_means(leads > _CERTAIN, samples.update) > 0.5)
         if not diverged.any():
             return samples
         return samples[samples.update < samples.update[diverged].min()]

@@ -208,7 +208,9 @@ def _solve(
     return int(before - np.isnan(target).sum())
 
 
-def _newton(misfit: Misfit, rows: Array, later: Array, first: Array, free: Array, tolerance: float) -> Array:
+def _newton(
+    misfit: Misfit, rows: Array, later: Array, first: Array, free: Array, tolerance: float
+) -> Array:
     """Each sample's shift and discount, from a first guess, or NaN where none reproduce it."""
     found, errors, active = first.copy(), np.full(len(rows), np.inf), np.arange(len(rows))
     for _ in range(_NEWTON_STEPS if len(rows) else 0):
@@ -222,7 +224,8 @@ def _newton(misfit: Misfit, rows: Array, later: Array, first: Array, free: Array
         nudged = (found[:, active] + _NUDGE * np.eye(2)[:, [axis]] for axis in (0, 1))
         slopes = (
             np.stack([misfit(rows[active], later[active], *own) - error for own in nudged], 1)
-            * free[:, None] / _NUDGE
+            * free[:, None]
+            / _NUDGE
         )
         gram = slopes @ slopes.transpose(0, 2, 1)
         gram += np.eye(2) * (1e-12 * np.trace(gram, axis1=1, axis2=2)[:, None, None] + 1e-30)

@@ -101,7 +101,11 @@ def _sum(run: Run, heads: Sequence[ValueHead], pulled: list[Samples]) -> ValueHe
     for head, samples in zip(heads, pulled, strict=True):
         each = np.arange(len(samples)), credited(head, samples)[0]
         parts.append([samples.obs, samples.update, samples.values[each], samples.first[each]])
-        parts[-1] += [samples.second[each], np.full(len(samples), calls.index(head.outputs.head.time[0])), samples.row]
+        parts[-1] += [
+            samples.second[each],
+            np.full(len(samples), calls.index(head.outputs.head.time[0])),
+            samples.row,
+        ]
     obs, update, value, slope, curvature, owner, row = map(np.concatenate, zip(*parts, strict=True))
     team, agent = update * len(roster.leads) + roster.lead(obs), roster.agent[obs]
     # A batch may hold a step twice. An agent then has as many rows as its first agent has.

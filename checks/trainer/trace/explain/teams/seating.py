@@ -27,7 +27,9 @@ def seat(steps: Steps, roster: Roster, outputs: Sequence[Outputs], trained: list
         agents = np.concatenate([_agents(roster, ids, orders) for ids in _calls(head)])
         if (agents[head.obs >= 0] >= 0).mean() > 0.5:
             head.seat(roster.mate(head.obs, agents.clip(0)))
-    served = [np.unique(roster.agent[own.obs[own.obs >= 0]]) for own in trained if own in individual]
+    served = [
+        np.unique(roster.agent[own.obs[own.obs >= 0]]) for own in trained if own in individual
+    ]
     alike = defaultdict(list)
     for head in (own for own in central if own.of_the_team and own in trained):
         alike[head.name].append(head)
