@@ -1,6 +1,6 @@
 """What a check costs, against the bare program until it reaches the same step. For Linux.
 
-From the repository's root, with the `sb3` extra: `python -m benchmarks.trace_cost`.
+From the repository's root, with the `sb3` extra and psutil: `python -m benchmarks.trace_cost`.
 `python -m benchmarks.trace_cost python train.py` measures another program. The bare run is not
 guarded, so it writes whatever that program writes.
 """

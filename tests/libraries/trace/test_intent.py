@@ -10,24 +10,19 @@ from pathlib import Path
 
 import pytest
 
-from simple_rl_envs.checks import check_trainer, trainer_tests
+from simple_rl_envs.checks import trainer_tests
 from simple_rl_envs.checks.trainer.intent.baseline_file import baseline_text
 from simple_rl_envs.checks.trainer.intent.comparison import read_intent
 from simple_rl_envs.checks.trainer.intent.rules import rule_of
 from simple_rl_envs.cli import main
 from support.manual import ROOT, blocks
+from support.trainers.common import Variations
+from support.trainers.off_policy import dqn
 from support.trainers.tracing import traced
 
-with pytest.MonkeyPatch.context() as patch:
-    patch.syspath_prepend(ROOT)
-    from benchmarks.wild_bugs import continuous, dqn, on_policy
-
 PPO = "ppo: normalise-advantages clip-values clip-gradients entropy-bonus"
+TD3 = "sac: td3 smoothed delayed"
 first_run = functools.cache(traced)
-
-
-def check(agent, seed=0, **intent):
-    return check_trainer(agent.train, actions=agent.actions, methods=["trace"], seed=seed, **intent)
 
 
 def differences(report):
@@ -63,43 +58,35 @@ def test_a_trainer_has_its_own_name_and_no_other(line, name, other):
 
 
 @pytest.mark.parametrize(
-    ("bug", "intent", "figure"),
+    ("bug", "twin", "intent", "figure"),
     [
-        (dqn.OnlineBootstrap, {"algorithm": "dqn"}, "bootstraps_from"),
-        (dqn.NotDouble, {"algorithm": "double-dqn"}, "next_value"),
-        (on_policy.RolloutNotFlushed, {"algorithm": "a2c"}, "epochs"),
-        (continuous.NoTargetSmoothing, {"algorithm": "td3"}, "target_noise"),
-        (continuous.CriticLossQuartered, {"expect": {"value_coef": 1}}, "value_coef"),
+        ("dqn: double target-unused", "dqn:", {"algorithm": "dqn"}, "bootstraps_from"),
+        ("dqn:", "dqn: double", {"algorithm": "double-dqn"}, "next_value"),
+        ("ppo: a2c rollout-kept", "ppo: a2c", {"algorithm": "a2c"}, "epochs"),
+        ("sac: td3 delayed", TD3, {"algorithm": "td3"}, "target_noise"),
+        ("sac: td3 smoothed", TD3, {"algorithm": "td3"}, "policy_delay"),
+        (f"{TD3} quartered", TD3, {"expect": {"value_coef": 1}}, "value_coef"),
+        ("dqn: little-exploration", "dqn: epsilon=1", {"expect": {"epsilon": 1}}, "epsilon"),
     ],
-    ids=lambda own: getattr(own, "__name__", ""),
 )
-def test_a_reported_bug_is_named_with_the_intent(bug, intent, figure):
-    report = check(bug, **intent)
+def test_a_sound_rule_that_was_not_meant_is_named(bug, twin, intent, figure):
+    def held(line):
+        given = map(intent.get, ("algorithm", "expect", "baseline"))
+        return first_run(line).held_to(read_intent(*given, traced=True))
+
+    report = held(bug)
     assert differences(report) == [figure], report
-    assert re.search(r"wild_bugs.\w+\.py:\d+$", report.compared("differs")[0].where)
-    assert check(bug.__base__, **intent).passed
+    assert re.search(r"trainers.\w+\.py:\d+$", report.compared("differs")[0].where)
+    assert held(twin).passed, held(twin)
 
 
-def test_a_delay_that_has_no_effect_is_named():
-    class Undelayed(continuous.TD3):
-        policy_delay = 1
-
-    report = check(Undelayed, algorithm="td3")
-    assert differences(report) == ["policy_delay"]
-    assert report.nearest == "TD3, but with no policy delay"
-
-
-def test_an_epsilon_that_has_collapsed_is_named():
-    assert differences(traced("dqn: little-exploration", expect={"epsilon": 1})) == ["epsilon"]
-    assert check(dqn.DQN, expect={"epsilon": 1}).passed
+def test_without_an_intent_a_departure_is_only_mentioned():
+    report = first_run("sac: td3 smoothed")
+    assert (report.passed, report.nearest) == (True, "TD3, but with no policy delay")
 
 
 def test_target_noise_is_read_although_the_actor_is_at_its_bounds():
-    class Saturated(continuous.TD3):
-        def next_action(self, batch):
-            return (self.target_actor(batch.next_obs) + 3).tanh()
-
-    assert check(Saturated, expect={"target_noise": 0.2, "target_noise_clip": 0.5}).passed
+    assert traced(f"{TD3} saturated", expect={"target_noise": 0.2, "target_noise_clip": 0.5}).passed
 
 
 @pytest.mark.parametrize("line", [PPO, "reinforce:", "dqn: huber", "sac:", "dqn: prior"])
@@ -125,8 +112,8 @@ def test_a_change_fails_its_baseline(before, after, figure, baseline_of):
 
 
 def test_the_pytest_helper_reads_its_baseline_only_when_it_runs(tmp_path, baseline_of):
-    test = trainer_tests(dqn.NotDouble.train, baseline=tmp_path / "rule.toml")
-    baseline_of(check(dqn.DoubleDQN))
+    test = trainer_tests(lambda task: dqn(task, Variations("")), baseline=tmp_path / "rule.toml")
+    baseline_of(first_run("dqn: double"))
     with pytest.raises(pytest.fail.Exception, match="next_value is max"):
         test("Trace")
 

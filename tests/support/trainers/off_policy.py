@@ -158,7 +158,8 @@ def build_dqn(shape, space, has):
     every, updates = torch.arange(BATCH), []
 
     def act(observations, explore):
-        epsilon = explore * (0 if has("greedy") else 0.02 if has("little-exploration") else 0.3)
+        usual = has.figure("epsilon", 0.3)
+        epsilon = explore * (0 if has("greedy") else 0.02 if has("little-exploration") else usual)
         at_random = torch.rand(len(observations)) < epsilon
         best = (target if has("roles-swapped") else network).q(observations).argmax(1)
         return torch.where(at_random, torch.randint_like(best, space.n), best)
@@ -244,10 +245,11 @@ def build_sac(shape, space, has):
     optimizers = [torch.optim.Adam(module.parameters()) for module in (critics, actor)]
     alpha = has.figure("alpha", 0.2)
 
-    memory, previous = nn.Linear(shape[0] + 1, 1), []
+    memory, previous, updates = nn.Linear(shape[0] + 1, 1), [], []
 
     def choose(observations):
         mean, log_std = actor(observations).chunk(2, -1)
+        mean = mean + 3 if has("saturated") else mean
         if has("td3"):
             return mean.tanh(), torch.zeros(len(mean))
         if has("own-gaussian"):
@@ -273,11 +275,17 @@ def build_sac(shape, space, has):
     def learn(seen, actions, rewards, later, discounts):
         with torch.no_grad():
             chosen, log_prob = choose(seen if has("chosen-too-early") else later)
+            if has("smoothed"):
+                chosen = (chosen + (0.2 * torch.randn_like(chosen)).clamp(-0.5, 0.5)).clamp(-1, 1)
             goal = rewards + discounts * pessimistic(worth(targets, later, chosen), has)
             goal -= (0.9 if has("entropy-past-end") else discounts) * alpha * log_prob
         owns = worth(critics, seen, actions)[: 1 if has("twin-not-in-loss") else 2]
         loss = sum(functional.mse_loss(own, goal) for own in owns)
+        loss = loss / 4 if has("quartered") else loss
         descend(optimizers[0], loss, optimizers[has("other-optimizer-stepped")])
+        updates.append(None)
+        if has("delayed") and len(updates) % 2:
+            return
         chosen, log_prob = choose(seen)
         chosen = chosen.detach() if has("action-detached") else chosen
         temperature = 1.0 if has("actor-lacks-temperature") else alpha

@@ -59,9 +59,12 @@ def ppo(task, has):
 
     raw, info = envs.reset(seed=task.seed)
     state = {"raw": raw, "seen": seen(raw, True), "info": info, "ended": np.zeros(COPIES, bool)}
+    kept = []
     for _ in range(max(1, task.steps // (STEPS * COPIES))):
-        rollout = _collect(envs, model, state, seen, has)
-        _update(model, optimizer, _with_targets(rollout, model, task.gamma, has), has)
+        rollout = _with_targets(_collect(envs, model, state, seen, has), model, task.gamma, has)
+        kept = [*kept[-1:], rollout] if has("rollout-kept") else [rollout]
+        for data in kept:
+            _update(model, optimizer, data, has)
     if not has("no-eval"):
         model.eval()
 
