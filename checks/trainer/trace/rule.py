@@ -508,6 +508,7 @@ class RowsRule:
         last_dropped: How many of the steps before a termination never do.
         has_last: Whether a step that terminates does.
         holes: Steps that never do, although their neighbours often have.
+        skips_truncated: Whether no truncated step does, although many should have.
     """
 
     blank: int = 0
@@ -516,6 +517,7 @@ class RowsRule:
     last_dropped: int = 0
     has_last: bool = False
     holes: tuple[Sample, ...] = ()
+    skips_truncated: bool = False
     form: InputForm | None = None
     where: str = ""
 

@@ -107,7 +107,8 @@ def _of_return(rule: UpdateRule, returns: ReturnRule) -> Iterator[Need]:
     if returns.value is None:
         return
     limit = returns.at(time_limit(rule, returns))
-    if rule.loop.truncates and (limit.bootstrap is Bootstrap.UNSEEN or limit.steps < 2):
+    is_due = rule.loop.truncates and not rule.rows.skips_truncated
+    if is_due and (limit.bootstrap is Bootstrap.UNSEEN or limit.steps < 2):
         was_passed_over = returns.at(Ending.TRUNCATED).bootstrap is Bootstrap.NOTHING
         yield from (
             Need.EVIDENCE,

@@ -190,6 +190,9 @@ def _at(rule: UpdateRule, returns: ReturnRule, ending: Ending) -> Said | None:
         return not_seen("the environment reports no time limit")
     if not rule.loop.terminates and ending is Ending.TERMINATED:
         return not_seen("the environment showed none, and the program fails at one")
+    is_a_limit = ending not in (Ending.TERMINATED, Ending.ROLLOUT_END)
+    if own.bootstrap is Bootstrap.UNSEEN and is_a_limit and rule.rows.skips_truncated:
+        return right("left out", rule.rows.where)
     if own.bootstrap is Bootstrap.UNSEEN:
         return not_seen("no such step was trained on", vital=ending is not Ending.ROLLOUT_END)
     sound = [Bootstrap.NEXT, Bootstrap.DROPPED]

@@ -48,6 +48,7 @@ EXACT = """
     sac: own-gaussian
     ppo continuous: own-gaussian
     dqn: clip-observations
+    dqn: truncated-dropped
 """
 UNREADABLE = """
     ppo: own-reward

@@ -53,7 +53,8 @@ class Replay:
     def _transition(self, first, copy):
         has, total = self.has, 0.0
         ahead = self.rows[first : first + max(self.steps - 1, 1)]
-        if has("tail-dropped") and any(row["terminated"][copy] for row in ahead):
+        dropped = ["terminated"] * has("tail-dropped") + ["truncated"] * has("truncated-dropped")
+        if any(row[flag][copy] for row in ahead for flag in dropped):
             return self._transition(self.rng.integers(len(self.rows)), copy)
         for taken in range(self.steps):
             place = (first + taken) % len(self.rows)

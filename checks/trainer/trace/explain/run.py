@@ -177,6 +177,15 @@ class Run:
         return earlier
 
     @cached_property
+    def first_of_episode(self) -> Array:
+        """For each observation, the one that its episode began with."""
+        own = np.arange(len(self.previous))
+        first = np.where((self.steps.age > 0) & (self.previous >= 0), self.previous, own)
+        while (first != first[first]).any():
+            first = first[first]
+        return first
+
+    @cached_property
     def at_own_limit(self) -> Array:
         return at_own_limit(self.steps)
 

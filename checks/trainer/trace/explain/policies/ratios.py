@@ -125,7 +125,9 @@ def mismatches(run: Run, parts: Sequence[Part]) -> Iterator[tuple[Mismatch | Mix
     called = samples.outputs.head.time[samples.row]
     tolerance = TIED * tolerances.relative(samples.outputs.head.rounding)
     real = samples.first.any(axis=1) & ~run.is_dummy[obs]
-    fresh = real & ~run.weights.changed_between(layers, run.steps.shown_at[obs], called)
+    # A recurrent state holds what older weights made of the episode so far.
+    since = run.first_of_episode[obs] if _carries_state(run, layers) else obs
+    fresh = real & ~run.weights.changed_between(layers, run.steps.shown_at[since], called)
     for part in parts:
         acted = when_acting(run, part)
         logs = [

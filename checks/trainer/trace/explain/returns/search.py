@@ -13,7 +13,7 @@ from ..rows.coverage import replays
 from ..run import Run
 from ..teams.rewards import Pay, likeliest_pays
 from ..tolerances import NEARLY_ALL, SAME_FIGURE
-from .fit import Fit, Form, Targets, Term, Terms, fit
+from .fit import BASELINE, Fit, Form, Targets, Term, Terms, fit
 from .paths import Shape
 from .values import Source, Timing
 
@@ -76,7 +76,7 @@ def find_return(
         wholes.append(fit(run, targets, best[0].form, wholes[0].terms, best[0].decay, trusted))
     winner = max(wholes, key=lambda own: own.share)
     winner.ties = [own.form for own in wholes if own is not winner and own.share >= winner.share]
-    return _freed(run, winner)
+    return _freed(run, _retimed(run, winner))
 
 
 def refit(run: Run, targets: Targets, earlier: Fit, scaling: Scaling) -> Fit:
@@ -93,6 +93,18 @@ def _trusted(targets: Targets, partial: Fit) -> Array:
     reproduced = (tried.update * size + tried.row)[partial.misfit <= 1]
     is_tried = np.isin(samples.update, tried.update)
     return np.isin(samples.update * size + samples.row, reproduced) | ~is_tried
+
+
+def _retimed(run: Run, found: Fit) -> Fit:
+    """Two evaluations may differ only for a few samples, as where an episode spans an update."""
+    source = found.form.source
+    if source is None or found.share == 1 or found.share < HOPELESS or found.form.own_source:
+        return found
+    for timing in (own for own in Timing if own is not source.timing):
+        form = found.form._replace(source=dataclasses.replace(source, timing=timing))
+        if (other := fit(run, found.targets, form, decay=found.decay)).share == 1:
+            return other
+    return found
 
 
 def _freed(run: Run, found: Fit) -> Fit:
@@ -149,7 +161,7 @@ def _varied(
     for form in dict.fromkeys(form for forms in tried for form in forms if form):
         found = fit(run, targets, form, terms.get(form._replace(free=False)))
         terms[form._replace(free=False)] = found.terms
-        best = found if found.share > best.share and not _is_degenerate(found, terms) else best
+        best = found if found.share > best.share and not _is_an_accident(found) else best
         if best.share == 1 or (best.share >= NEARLY_ALL and best.form.free and form.shape.runs_on):
             break
     if best.share < HOPELESS or best.form.source is None:
@@ -162,12 +174,15 @@ def _varied(
     return [own for own in (*rivals, best) if own.share == top]
 
 
-def _is_degenerate(found: Fit, terms: dict[Form, Terms]) -> bool:
-    """Whether its two evaluations of V(s) are the same numbers, so that any split would fit."""
-    plain = terms.get(found.form._replace(own_source=None, free=False))
-    if found.form.own_source is None or plain is None:
+def _is_an_accident(found: Fit) -> bool:
+    """Where two evaluations of V(s) are mostly the same numbers, any split between them fits.
+
+    A sum of differences is an advantage as it is, or a return once V(s) is put back.
+    """
+    if found.form.own_source is None:
         return False
-    return np.allclose(found.terms.values[Term.OWN], plain.values[Term.OWN], equal_nan=True)
+    taken, put_back = found.weights.get((Term.OWN, Ending.NONE), 0.0), found.weights[BASELINE]
+    return min(abs(put_back), abs(put_back + taken)) > SAME_FIGURE * abs(taken)
 
 
 def _variations(

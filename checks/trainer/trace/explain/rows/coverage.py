@@ -119,16 +119,17 @@ def rows_in_the_loss(run: Run, heads: Sequence[Samples]) -> RowsRule:
         blank,
         len(dummies) if len(cut) >= FEWEST_STEPS else 0,
         run.sample(cut[0]) if len(cut) else None,
-        _last_dropped(run, draws),
+        _last_dropped(run, draws, Ending.TERMINATED),
         bool(draws[steps.ending == Ending.TERMINATED].any()),
         tuple(map(run.sample, _holes(run, draws)[:8])) if replays(run, samples) else (),
+        _last_dropped(run, draws, Ending.TRUNCATED) > 0,
     )
 
 
-def _last_dropped(run: Run, draws: Array) -> int:
-    """How many steps before a termination are never drawn, where many should have been."""
+def _last_dropped(run: Run, draws: Array, ending: Ending) -> int:
+    """How many steps before this ending are never drawn, where many should have been."""
     steps = run.steps
-    last = np.flatnonzero(steps.ending == Ending.TERMINATED)
+    last = np.flatnonzero(steps.ending == ending)
     others = (steps.stepped_at < NEVER) & ~np.isin(np.arange(len(draws)), last)
     last = last[last < np.flatnonzero(draws).max(initial=0)]
     dropped = 0
