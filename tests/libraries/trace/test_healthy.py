@@ -49,6 +49,7 @@ EXACT = """
     ppo continuous: own-gaussian
     dqn: clip-observations
     dqn: truncated-dropped
+    ppo: batches=64 normalise-rollouts
 """
 UNREADABLE = """
     ppo: own-reward

@@ -90,8 +90,9 @@ def test_target_noise_is_read_although_the_actor_is_at_its_bounds():
 
 
 @pytest.mark.parametrize("line", [PPO, "reinforce:", "dqn: huber", "sac:", "dqn: prior"])
-def test_an_unchanged_trainer_holds_its_baseline_on_another_seed(line, baseline_of):
-    report = traced(line, seed=1, baseline=baseline_of(first_run(line)))
+@pytest.mark.parametrize("seed", range(1, 1 + int(os.environ.get("SEEDS", "1"))))
+def test_an_unchanged_trainer_holds_its_baseline_on_another_seed(line, seed, baseline_of):
+    report = traced(line, seed=seed, baseline=baseline_of(first_run(line)))
     assert report.passed, report
     assert report.compared("holds")
 

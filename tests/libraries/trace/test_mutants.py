@@ -1,4 +1,4 @@
-"""No change to an update that alters its gradients gets a pass with an unchanged rule.
+"""Any change to an update that alters its gradients is a fault, or departs from its baseline.
 
 The environment variable MUTANTS says how many to trace of each trainer. `-s` shows each outcome.
 """
@@ -12,6 +12,8 @@ import pytest
 import torch
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 
+from simple_rl_envs.checks.trainer.intent.baseline_file import baseline_text
+from simple_rl_envs.checks.trainer.intent.rules import rule_of
 from support.mutation import mutants
 from support.trainers import off_policy, on_policy
 from support.trainers.common import Variations
@@ -50,22 +52,11 @@ def gradients(line):
     return torch.cat(seen)
 
 
-def changed_figures(sound, trace):
-    """A figure that has bounds counts only if they exclude each other."""
-    for name in sorted(sound.rule.keys() | trace.rule.keys()):
-        if name in sound.intervals and name in trace.intervals:
-            lows, highs = zip(sound.intervals[name], trace.intervals[name], strict=True)
-            if max(lows) < min(highs) + 1e-3:
-                continue
-        due = sound.rule.get(name)
-        if trace.rule.get(name) != (pytest.approx(due, rel=0.02) if type(due) is float else due):
-            yield name
-
-
 @pytest.mark.parametrize("line", UPDATES)
-def test_a_mutant_is_noticed(line):
+def test_a_mutant_fails_the_check(line, tmp_path):
     sound, due = traced(line).trace, gradients(line)
     assert sound.status == "passed"
+    (baseline := tmp_path / "rule.toml").write_text(baseline_text(rule_of(sound)))
     candidates = [mutant for function in UPDATES[line] for mutant in mutants(function)]
     random.Random(0).shuffle(candidates)
     outcomes = {}
@@ -75,12 +66,11 @@ def test_a_mutant_is_noticed(line):
             # One that changes a network's size is another trainer, and no other update.
             if found is None or found.shape != due.shape or torch.allclose(found, due):
                 continue
-            trace = traced(line).trace
-        is_pass = trace.status == "passed"
-        told = list(changed_figures(sound, trace)) if is_pass else [trace.status, *trace.faults]
-        outcomes[mutant.change] = told
-        print(mutant.change, told)
+            report = traced(line, baseline=baseline)
+        outcomes[mutant.change] = report.status
+        changed = [own.name for own in report.compared("differs")]
+        print(mutant.change, "|", report.status, report.trace.status, report.trace.faults, changed)
         if len(outcomes) == COUNT:
             break
     assert outcomes
-    assert [change for change, told in outcomes.items() if not told] == []
+    assert [change for change, status in outcomes.items() if status != "failed"] == []

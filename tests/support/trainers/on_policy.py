@@ -149,6 +149,8 @@ def _with_targets(rollout, model, gamma, has):
         advantages = rewards + gamma * (1 - stops) * following - values
     returns = values if has("target-is-output") else returns
     returns = advantages if has("advantage-as-target") else returns
+    if has("normalise-rollouts"):
+        advantages = (advantages - advantages.mean()) / advantages.std()
     flat = {key: column.flatten(0, 1) for key, column in rollout.items()}
     transposed = advantages.T if has("advantages-transposed") else advantages
     flat |= {"advantage": transposed.flatten(), "return": returns.flatten()}
@@ -160,7 +162,9 @@ def _with_targets(rollout, model, gamma, has):
 def _update(model, optimizer, data, has):
     clipped = not has("a2c") and not has("v-trace")
     for _ in range(2 if clipped else 1):
-        for number, rows in enumerate(torch.randperm(len(data["seen"])).chunk(4)):
+        for number, rows in enumerate(
+            torch.randperm(len(data["seen"])).chunk(has.figure("batches", 4))
+        ):
             batch = {key: column[rows] for key, column in data.items()}
             loss = _policy_loss(model, batch, clipped, has) + has.figure(
                 "value-coef", 0.5

@@ -37,6 +37,8 @@ from .shuffles import is_shuffled
 _FAINT = 0.03
 # From so many samples on, an update may have a scale and an offset of its own.
 _LARGE_UPDATE = 16
+# Those two figures would leave too little of an update with at most so many.
+_TINY_UPDATE = 3
 _SAME_RATIO = 1e-5
 # The loss is fitted in so many passes, and what is astray after the second number starts anew.
 _PASSES, _RESTART = 6, 4
@@ -133,7 +135,9 @@ def explain_policy(
             dataclasses.replace(rule, mixups=mixups | ({Mixup.POOLED: None} if candidates else {})),
             parts,
         )
-    best = _best_attempt(run, parts, gradient, candidates, sources, critic, sizes)
+    best = _best_attempt(
+        run, parts, _by_rollout(run, gradient, sizes), candidates, sources, critic, sizes
+    )
     explained = np.zeros(len(samples), bool)
     if best is not None:
         explained[known] = best.explained & _bare_agrees(parts[0], best, sizes)
@@ -154,7 +158,7 @@ def explain_policy(
         ):
             rule = dataclasses.replace(rule, mixups=mixups | {Mixup.OTHER_ADVANTAGE: None})
         return Policy(rule, parts)
-    normalisation, coefficient = _normalisation(run, best, sizes)
+    normalisation, coefficient = _normalisation(run, best, gradient.samples.update)
     clip = best.clip and dataclasses.replace(best.clip, where=run.where(layers, Use.BOUNDED))
     rule = dataclasses.replace(
         rule,
@@ -226,6 +230,16 @@ def _is_pooled(run: Run, gradient: _Gradient, ratio: Ratio) -> bool:
         ):
             return True
     return False
+
+
+def _by_rollout(run: Run, gradient: _Gradient, sizes: Array) -> _Gradient:
+    """Minibatches of a few samples are fitted as one, or their own scales would absorb them all."""
+    if np.median(sizes) > _TINY_UPDATE:
+        return gradient
+    samples = gradient.samples
+    rounds = run.round_of(samples.time)
+    firsts = samples.update[np.searchsorted(rounds, rounds)]
+    return gradient._replace(samples=dataclasses.replace(samples, update=firsts))
 
 
 def _best_attempt(
@@ -443,10 +457,10 @@ def _trimmed_by_update(misfit: Array, updates: Array) -> Array:
     return (misfit <= np.maximum(1.0, 2 * usual)) | (group_sizes(updates) < _LARGE_UPDATE)
 
 
-def _normalisation(run: Run, attempt: _Attempt, sizes: Array) -> tuple[Normalisation, float]:
+def _normalisation(run: Run, attempt: _Attempt, updates: Array) -> tuple[Normalisation, float]:
     """How the advantages are normalised, and what a unit of one weighs."""
     fit, weight, samples = attempt.fit, attempt.loss.weight, attempt.fit.targets.samples
-    returns, updates = attempt.reading.rule, samples.update
+    returns = attempt.reading.rule
     rest, rewards = fit.basis.T
     plain = rest + fit.rewards * rewards
     unit = float(np.median(fit.rewards)) / (returns.reward_scale or 1.0)
