@@ -7,6 +7,8 @@ import io
 import re
 from collections.abc import Sequence
 
+import numpy as np
+
 from ..driver import Traced, trace_runs
 from ..trace.recording import Ending, Options, Recording
 from ..trace.session import Session
@@ -47,7 +49,7 @@ def trace_program(
         recordings = [load(io.BytesIO(stored)) for stored in outcome.recordings]
         recording = max(recordings, key=_substance, default=Session(print, options).recording())
         if outcome.code and _was_shown_the_impossible(recording):
-            return run(dataclasses.replace(options, terminations=False), again)
+            return run(dataclasses.replace(options, early_ends=False), again)
         errors.append(failure(outcome, timeout, env))
         trouble = errors[-1].partition("\n")[0] if outcome.code or not recordings else ""
         is_apart = outcome.reports["trains"] and outcome.reports["plays"]
@@ -60,9 +62,9 @@ def trace_program(
 
 
 def _was_shown_the_impossible(recording: Recording) -> bool:
-    """Whether an episode terminated, which none of the real environment does."""
-    terminated = (recording.steps.ending == Ending.TERMINATED).any()
-    return recording.options.terminations and terminated and not recording.environment.may_terminate
+    """Whether an episode ended early, which none of the real environment does."""
+    ended = np.isin(recording.steps.ending, [Ending.TERMINATED, Ending.TRUNCATED]).any()
+    return recording.options.early_ends and bool(ended) and not recording.environment.may_terminate
 
 
 def _substance(recording: Recording) -> tuple[int, int]:

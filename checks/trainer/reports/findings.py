@@ -227,7 +227,7 @@ def headline(report: Results) -> str:
         count = f"Meant, but not seen: {', '.join(missed)}. {count}"
     if trace and report.is_excused:
         count = f"Unexplained, as in the baseline: {'; '.join(trace.doubts)}. {count}"
-    elif trace and trace.samples and trace.reason and report.status != "failed":
+    elif trace and trace.status != "not seen" and trace.reason and report.status != "failed":
         allowed += [UNEXPLAINED] * (UNEXPLAINED in report.settings.allow)
         rests = " The verdict rests on the probes." * bool(report.passed and report.results)
         count = f"The trace is inconclusive, {trace.reason}.{rests} {count}"

@@ -109,7 +109,7 @@ class Options:
         gamma: The discount that the trainer was told to use, if it was.
         masks: Whether it claims to respect action masks.
         low_returns: Whether each episode opens with a large penalty, so that it never looks solved.
-        terminations: Whether episodes terminate even where the real environment's never do.
+        early_ends: Whether episodes end early, although the real ones only run into their limit.
         departures: Whether agents leave early even where the real environment's were not seen to.
     """
 
@@ -117,7 +117,7 @@ class Options:
     gamma: float | None = None
     masks: bool = False
     low_returns: bool = False
-    terminations: bool = True
+    early_ends: bool = True
     departures: bool = False
 
 

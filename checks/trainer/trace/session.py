@@ -82,7 +82,7 @@ class Session:
         self._torch: TorchRecorder | None = None
         self._jax: JaxRecorder | None = None
         self._pure_env: MarkedPureEnv | None = None
-        self.long_episodes, self.deadline = False, float("inf")
+        self.long_episodes, self.deadline = not options.early_ends, float("inf")
         self.last_step: int | None = None
         self.stop: Stop | None = None
         self.trouble = ""

@@ -189,7 +189,7 @@ def _at(rule: UpdateRule, returns: ReturnRule, ending: Ending) -> Said | None:
     if not rule.loop.truncates and ending not in (Ending.TERMINATED, Ending.ROLLOUT_END):
         return not_seen("the environment reports no time limit")
     if not rule.loop.terminates and ending is Ending.TERMINATED:
-        return not_seen("the environment showed none, and the program fails at one")
+        return not_seen("the environment showed none, and the program counts on that")
     is_a_limit = ending not in (Ending.TERMINATED, Ending.ROLLOUT_END)
     if own.bootstrap is Bootstrap.UNSEEN and is_a_limit and rule.rows.skips_truncated:
         return right("left out", rule.rows.where)

@@ -104,3 +104,12 @@ def test_minigrid_is_checked_behind_its_wrappers(check):
         train(single(gym.wrappers.TransformObservation(env, np.transpose, channels_first)))
     """
     assert_passed(check(main))
+
+
+def test_workers_that_an_environments_constructor_starts_are_followed(check):
+    main = """
+        class Many(Workers, gym.Env):
+            pass
+        train(Many(2, "fork"))
+    """
+    assert_passed(check(WORKERS, main), copies=2)

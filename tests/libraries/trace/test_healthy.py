@@ -50,6 +50,7 @@ EXACT = """
     dqn: clip-observations
     dqn: truncated-dropped
     ppo: batches=64 normalise-rollouts
+    sac: td3 long-warm-up learns-while-warming evaluates
 """
 UNREADABLE = """
     ppo: own-reward

@@ -89,8 +89,6 @@ class Own(pettingzoo.AECEnv):
 
     def step(self, action):
         self.agent_selection = "ab"[self.agent_selection == "a"]
-
-train(lambda: aec_to_parallel(Own()), "sum joined")
 """
 JOINT = """
 class Named:
@@ -131,7 +129,7 @@ def check(tmp_path, monkeypatch, capsys):
     "script",
     [
         f"train(lambda: pettingzoo.make('parallel', {GROUP}))",
-        IN_TURNS,
+        IN_TURNS + "\ntrain(lambda: aec_to_parallel(Own()), 'sum joined')",
         JOINT + f"train(lambda: Named(gym.make({GROUP}, joint_reward='list')))",
     ],
     ids=["parallel", "in turns", "joint"],
@@ -159,3 +157,32 @@ def test_a_programs_agents_may_all_be_paid_the_same_and_leave_on_request(check):
         assert {own.topic: own.status for own in report.trace.lines}[
             "agents that leave"
         ] == departures
+
+
+def test_a_program_that_counts_on_the_real_time_limit_is_given_it(check):
+    limited = """
+class Limited(Own):
+    __module__, max_cycles = "mpe2.limited", 12
+
+    def reset(self, seed=None, options=None):
+        super().reset()
+        self.turns = 0
+
+    def step(self, action):
+        if self.truncations[self.agent_selection]:
+            self.agents = self.agents[1:]
+        self.turns += 1
+        self.truncations = dict.fromkeys("ab", self.turns >= 2 * self.max_cycles)
+        super().step(action)
+
+whole = teams.Team.episode
+def episode(team, act):
+    steps = whole(team, act)
+    assert len(steps["action"]) == 12
+    return steps
+teams.Team.episode = episode
+train(lambda: aec_to_parallel(Limited()), "sum joined")
+"""
+    report = check(IN_TURNS, limited)
+    assert report.passed, report
+    assert "Not seen: agents that leave; at a termination." in str(report)

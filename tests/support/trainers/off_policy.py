@@ -78,7 +78,7 @@ def train(task, has, build):
     envs, replay = make_envs(task, has), Replay(task, has)
     envs.action_space.seed(task.seed)
     act, learn, network = build(envs.single_observation_space.shape, envs.single_action_space, has)
-    observations, _ = envs.reset(seed=task.seed)
+    (observations, _), evaluation = envs.reset(seed=task.seed), task.make_env()
     for step in range(task.steps // COPIES):
         warm = step >= (1500 if has("long-warm-up") else WARM_UP)
         with torch.no_grad():
@@ -99,10 +99,19 @@ def train(task, has, build):
         flags = {"terminated": terminated, "truncated": truncated}
         replay.add(seen=observations, action=actions, reward=rewards, later=later, **flags)
         observations = following
-        if warm:
+        if warm or (has("learns-while-warming") and step >= WARM_UP):
             learn(*replay.sample())
+        if has("evaluates") and step % 4 == 0:
+            _evaluate(evaluation, lambda own: act(replay.seen(own[None]), False)[0].numpy())
     network.train(has("no-eval"))
     return lambda observation: act(replay.seen(observation[None]), False)[0].detach().cpu().numpy()
+
+
+@torch.no_grad()
+def _evaluate(env, policy):
+    observation, ends = env.reset()[0], [False]
+    while not any(ends):
+        observation, _, *ends, _ = env.step(policy(observation))
 
 
 def descend(optimizer, loss, stepped=None):

@@ -21,6 +21,7 @@ from ...trace.stand_in.team_shells import (
     TeamFacts,
     TeamForm,
 )
+from .real_env import UnfitError
 from .step_source import may_truncate_agents, read_step
 
 # These are known to be harmless to run. So many random steps show whether their agents leave early.
@@ -100,6 +101,8 @@ def _study_pettingzoo(
     env: Any, reset: Callable[[], Any], in_turns: bool
 ) -> tuple[TeamFacts, TeamForm]:
     seen, first = _Seen(), reset()
+    if not (hasattr(env, "terminations") if in_turns else has_info(first)):
+        raise UnfitError("it has the API of a PettingZoo before 1.23, which the check lacks")
     if in_turns:
         first = {name: env.observe(name) for name in env.agents}, env.infos
     names = list(env.agents)

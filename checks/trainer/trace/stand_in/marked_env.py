@@ -25,7 +25,7 @@ class _Marked:
         self, director: Director, facts: Facts, players: list[Player], is_for_a_program: bool
     ) -> None:
         self.players, self._director, self._is_for_a_program = players, director, is_for_a_program
-        terminates = director.options.terminations or facts.may_terminate or not facts.limit
+        terminates = director.options.early_ends or facts.may_terminate or not facts.limit
         self._episodes = Episodes(director, facts.may_terminate, terminates)
         self._playing = players
         self._views: list[Callable[[int], Any]] = []

@@ -166,6 +166,8 @@ class _Calls(threading.local):
 
 
 _calls = _Calls()
+if hasattr(os, "register_at_fork"):  # An environment's constructor may start workers.
+    os.register_at_fork(after_in_child=lambda: vars(_calls).clear())
 
 
 class _Slot(NamedTuple):

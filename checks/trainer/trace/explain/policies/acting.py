@@ -209,6 +209,7 @@ def _of_an_actor(run: Run, taken: Array, actor: Actor, critics: Sequence[Critic]
     if found is None:
         return Acting(rule, None, other)
     head, rows = found
+    rows = np.where(_is_for_training(run, taken, critics), rows, -1)
     drawn, sent = (
         head.values[rows[rows >= 0], : len(run.environment.low)],
         run.steps.continuous[taken[rows >= 0]],
@@ -242,6 +243,14 @@ def _of_an_actor(run: Run, taken: Array, actor: Actor, critics: Sequence[Critic]
     return Acting(
         dataclasses.replace(rule, steps=len(sent), explores=explores, noise=noise), head, other
     )
+
+
+def _is_for_training(run: Run, taken: Array, critics: Sequence[Critic]) -> Array:
+    """Whether a step's episode is trained on. One that only evaluates needs no noise."""
+    trained = np.concatenate(
+        [taken[:0], *(own.samples.obs[own.samples.obs >= 0] for own in critics)]
+    )
+    return np.isin(run.first_of_episode[taken], run.first_of_episode[trained])
 
 
 def _of_a_discrete_actor(run: Run, taken: Array, found: tuple[Outputs, Array] | None) -> Acting:
