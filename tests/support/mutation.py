@@ -28,12 +28,14 @@ class Mutant(NamedTuple):
             self.function.__code__ = original
 
 
-def mutants(function):
-    """Every mutant of a function that is not decorated."""
+def mutants(function, spared=()):
+    """Every mutant of a function that is not decorated, but in the inner ones that are `spared`."""
     lines, first = inspect.getsourcelines(function)
     tree = ast.increment_lineno(ast.parse("".join(lines)), first - 1)
+    inner = (own for own in ast.walk(tree) if getattr(own, "name", None) in spared)
+    kept = {node for own in inner for node in ast.walk(own)}
     for place, node in enumerate(ast.walk(tree)):
-        if _change(copy.deepcopy(node)):
+        if node not in kept and _change(copy.deepcopy(node)):
             changed = copy.deepcopy(tree)
             _change(own := list(ast.walk(changed))[place])
             change = f"line {node.lineno}: {ast.unparse(node)} -> {ast.unparse(own)}"

@@ -22,6 +22,7 @@ _CUT_SHORT = {
     Stop.TIMEOUT: "the time ran out before the evidence was in; raise --timeout",
     Stop.FULL: "the recording was full before the evidence was in",
 }
+_UNKNOWN_LOSSES = "no loss reached the output of a critic or a policy of a kind that we know"
 # A lower discount than this is seldom meant.
 _LOW_GAMMA = 0.8
 
@@ -47,6 +48,9 @@ def judge(recording: Recording) -> Trace:
             ]
     doubts.sort(key=lambda line: line.status != "unexplained")
     status, reason = _verdict(recording, rules, findings, doubts)
+    if reason == _UNKNOWN_LOSSES:
+        doubts.append(Line(Topic.CRITIC_LOSS.value, "unexplained", reason))
+        lines.append(doubts[-1])
     # Learners may share a critic.
     parts = {id(part.coverage): part.coverage for rule in rules for part in rule.parts}.values()
     taken = recording.steps.stepped_at < NEVER
@@ -126,7 +130,7 @@ def _why_unseen(recording: Recording) -> str:
         return "no PyTorch loss was differentiated"
     if not recording.environment.marked:
         return "the observation space has no Box of floats, and no image, to make unique"
-    return "no loss reached the output of a critic or a policy of a kind that we know"
+    return _UNKNOWN_LOSSES
 
 
 def _method(rule: UpdateRule) -> dict[str, Any]:

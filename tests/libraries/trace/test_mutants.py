@@ -57,7 +57,8 @@ def test_a_mutant_fails_the_check(line, tmp_path):
     sound, due = traced(line).trace, gradients(line)
     assert sound.status == "passed"
     (baseline := tmp_path / "rule.toml").write_text(baseline_text(rule_of(sound)))
-    candidates = [mutant for function in UPDATES[line] for mutant in mutants(function)]
+    # Exploration is no part of the update, and its figures are only estimated.
+    candidates = [mutant for own in UPDATES[line] for mutant in mutants(own, spared=["act"])]
     random.Random(0).shuffle(candidates)
     outcomes = {}
     for mutant in candidates:

@@ -28,11 +28,12 @@ _CERTAIN = 16
 def at_own_limit(steps: Steps) -> Array:
     """Whether the trainer cut its episode off after each step, at a time limit of its own.
 
-    A limit cuts off several episodes at one age, where the end of a rollout falls anywhere.
+    A limit cuts off several episodes at an age that none passes. A rollout's end falls anywhere.
     """
-    is_cut = (steps.ending == Ending.RESET) & (steps.age >= LIMIT)
-    ages, counts = np.unique(steps.age[is_cut], return_counts=True)
-    return is_cut & np.isin(steps.age, ages[counts > 1])
+    oldest = np.zeros(steps.copy.max() + 2, int)
+    np.maximum.at(oldest, steps.copy, steps.age * (steps.stepped_at < NEVER))
+    is_cut = (steps.ending == Ending.RESET) & (steps.age >= oldest[steps.copy].clip(LIMIT))
+    return is_cut & (np.bincount(steps.copy[is_cut], minlength=len(oldest))[steps.copy] > 1)
 
 
 class Run:
