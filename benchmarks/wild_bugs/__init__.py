@@ -1,1 +1,1 @@
-"""Re-creates publicly reported trainer bugs, and records what `check_trainer` says of each."""
+"""What the trace said of other people's bugs and programs at the first try."""

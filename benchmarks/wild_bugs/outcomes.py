@@ -1,95 +1,89 @@
-"""The stored outcomes, how they are scored, and their tables. Nothing here needs PyTorch."""
+"""The stored outcomes, how they are scored, and their tables."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from typing import Any, TypeAlias
 
-from .cases import BUGS, HEALTHY, Bug
+Case: TypeAlias = dict[str, Any]
 
-
-@dataclass(frozen=True)
-class Outcome:
-    """What one check said of one trainer, at one commit of the checks."""
-
-    trainer: str
-    commit: str
-    status: str
-    faults: list[str]
-    trace_status: str
-    trace_faults: list[str]
-    probe_faults: list[str]
-    cpu_seconds: float
-    text: str
+#: Each case was judged in these two ways.
+MODES = ("plain", "with_algorithm")
+_NO_VERDICT = {"inconclusive": "inconclusive", "error": "crashed or timed out"}
 
 
-Outcomes = dict[str, Outcome]
+def load(name: str) -> list[Case]:
+    text = Path(__file__).with_name(f"{name}.jsonl").read_text(encoding="utf-8")
+    return [json.loads(line) for line in text.splitlines()]
 
 
-def load(path: Path) -> Outcomes:
-    lines = path.read_text(encoding="utf-8").splitlines() if path.exists() else []
-    return {outcome.trainer: outcome for outcome in (Outcome(**json.loads(x)) for x in lines)}
+def of_bug(bug: Case, mode: str) -> str:
+    """A fault counts only if the mended twin lacks it. Only the first name can be the right one."""
+    result, twin = bug[mode], bug[f"twin_{mode}"]
+    if caught := [fault for fault in result["faults"] if fault not in twin["faults"]]:
+        return "named rightly" if caught[0] in bug["right"] else "caught under another name"
+    missed = {"passed": "passed", "failed": "failed only as its twin does"}
+    return (missed | _NO_VERDICT)[result["status"]]
 
 
-def record(outcome: Outcome, path: Path) -> None:
-    with path.open("a", encoding="utf-8") as file:
-        file.write(json.dumps(asdict(outcome)) + "\n")
+def of_twin(bug: Case, mode: str) -> str:
+    result = bug[f"twin_{mode}"]
+    if set(result["faults"]) & set(bug["twin_false_alarms"]):
+        return "falsely accused"
+    verdicts = {"passed": "passed", "failed": "failed for a fault that it has"}
+    return (verdicts | _NO_VERDICT)[result["status"]]
 
 
-def caught_as(bug: Bug, outcomes: Outcomes) -> list[str]:
-    """The faults named for a bug, but for those that its mended trainer is accused of too."""
-    return [f for f in outcomes[bug.trainer].faults if f not in outcomes[bug.mended].faults]
+def of_program(program: Case, mode: str) -> str:
+    result = program[mode]
+    if set(result["faults"]) & set(program["false_alarms"]):
+        return "falsely accused"
+    is_right = set(result["faults"]) == set(program["right"])
+    return _NO_VERDICT.get(result["status"], "right" if is_right else "a fault missed")
 
 
-def named_rightly(bug: Bug, outcomes: Outcomes) -> bool:
-    """Only the first name counts, since a user is told to mend that one first."""
-    return any(fault in bug.right_names for fault in caught_as(bug, outcomes)[:1])
-
-
-def totals(outcomes: Outcomes) -> str:
-    def caught_by(method: str) -> int:
-        return sum(
-            not set(caught_as(bug, outcomes)).isdisjoint(getattr(outcomes[bug.trainer], method))
-            for bug in BUGS
-        )
-
-    missed = [outcomes[bug.trainer].status for bug in BUGS if not caught_as(bug, outcomes)]
-    healthy = [outcomes[trainer].status for trainer in HEALTHY]
-    counts = [
-        ("Bugs caught", len(BUGS) - len(missed), BUGS),
-        ("Bugs caught by the trace", caught_by("trace_faults"), BUGS),
-        ("Bugs caught by the probes", caught_by("probe_faults"), BUGS),
-        ("Bugs named rightly", sum(named_rightly(bug, outcomes) for bug in BUGS), BUGS),
-        ("Bugs that passed the check", missed.count("passed"), BUGS),
-        ("Healthy trainers accused (false alarms)", healthy.count("failed"), HEALTHY),
-        ("Healthy trainers that passed", healthy.count("passed"), HEALTHY),
+def tables() -> list[str]:
+    """The totals, then each bug, then each program."""
+    bugs, programs = load("bugs"), load("programs")
+    totals = [
+        *_totals(f"{len(bugs)} bugs", bugs, of_bug),
+        *_totals("their mended twins", bugs, of_twin),
+        *_totals(f"{len(programs)} programs", programs, of_program),
     ]
-    return _table(["", "count"], ([what, f"{n} of {len(among)}"] for what, n, among in counts))
-
-
-def by_bug(outcomes: Outcomes) -> str:
-    def verdict(bug: Bug) -> str:
-        if caught_as(bug, outcomes):
-            return "named rightly" if named_rightly(bug, outcomes) else "caught"
-        return f"missed ({outcomes[bug.trainer].status})"
-
-    rows = (
-        [bug.link, bug.summary, _ids(bug.right_names), *_found(outcomes[bug.trainer]), verdict(bug)]
-        for bug in BUGS
+    by_bug = (
+        [f"[{bug['report']}]({bug['url']})", bug["bug"], bug["code"], _both(bug, of_bug)]
+        for bug in bugs
     )
-    return _table(["report", "bug", "right names", "trace", "probes", "result"], rows)
+    by_program = (
+        [_link(own), f"`{own['command']}`", _ids(own["right"]), _both(own, of_program)]
+        for own in programs
+    )
+    return [
+        _table(["of", "result", "by default", "with `--algorithm`"], totals),
+        _table(["report", "bug", "code", "result"], by_bug),
+        _table(["repository and commit", "command", "its faults", "result"], by_program),
+    ]
 
 
-def by_healthy_trainer(outcomes: Outcomes) -> str:
-    rows = ([f"`{name}`", *_found(outcomes[name]), outcomes[name].status] for name in HEALTHY)
-    return _table(["healthy trainer", "trace", "probes", "status"], rows)
+def _totals(
+    title: str, cases: Sequence[Case], score: Callable[[Case, str], str]
+) -> Iterable[list[str]]:
+    counts = [Counter(score(case, mode) for case in cases) for mode in MODES]
+    for place, (result, _) in enumerate(sum(counts, Counter()).most_common()):
+        yield [title * (not place), result, *(str(own[result]) for own in counts)]
 
 
-def _found(outcome: Outcome) -> list[str]:
-    unseen = outcome.trace_status == "not seen"
-    return ["not seen" if unseen else _ids(outcome.trace_faults), _ids(outcome.probe_faults)]
+def _both(case: Case, score: Callable[[Case, str], str]) -> str:
+    plain, told = (score(case, mode) for mode in MODES)
+    return plain if plain == told else f"{plain}; with `{case['algorithm']}`, {told}"
+
+
+def _link(program: Case) -> str:
+    name = program["repository"]
+    return f"[{name}](https://github.com/{name}) `{program['commit']}`"
 
 
 def _ids(faults: Sequence[str]) -> str:

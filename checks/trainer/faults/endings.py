@@ -143,8 +143,9 @@ def _is(returns: ReturnRule, ending: Ending, *forms: Bootstrap) -> bool:
 def _goes_past_terminal(returns: ReturnRule) -> bool:
     forms = Bootstrap.NEXT, Bootstrap.START, Bootstrap.OWN, Bootstrap.RUNS_ON
     # A script may pay a reward of its own for falling over.
-    later = returns.at(Ending.TERMINATED).weights.keys() - {"r", "1"}
-    return _is(returns, Ending.TERMINATED, *forms) or bool(later)
+    weights = returns.at(Ending.TERMINATED).weights
+    has_later = any(weights[term] > 0 for term in weights.keys() - {"r", "1"})
+    return _is(returns, Ending.TERMINATED, *forms) or has_later
 
 
 def _wrong(rule: UpdateRule, returns: ReturnRule, ending: Ending, topic: Topic) -> Wrong:

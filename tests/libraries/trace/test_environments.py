@@ -113,3 +113,8 @@ def test_workers_that_an_environments_constructor_starts_are_followed(check):
         train(Many(2, "fork"))
     """
     assert_passed(check(WORKERS, main), copies=2)
+
+
+def test_a_space_may_be_given_a_type_for_its_dtype(check):
+    main = "env = Maze(); env.observation_space.dtype = np.float32; train(single(env))"
+    assert_passed(check(maze(), main))

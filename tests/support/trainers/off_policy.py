@@ -255,7 +255,8 @@ def build_sac(shape, space, has):
     optimizers = [torch.optim.Adam(module.parameters()) for module in (critics, actor)]
     alpha = has.figure("alpha", 0.2)
 
-    memory, previous, updates = nn.Linear(shape[0] + 1, 1), [], []
+    previous, updates = [], []
+    memory = nn.Linear(shape[0] + 1, 1) if has("previous-action") else None
 
     def choose(observations):
         mean, log_std = actor(observations).chunk(2, -1)

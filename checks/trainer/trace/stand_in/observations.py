@@ -87,7 +87,7 @@ class Observations:
             dark, bright = max(float(space.low.max()), 0), min(float(space.high.min()), 255)
             self.images.add(space.shape)
             return lambda i: image_code.draw(i, space.shape, dark, bright).astype(space.dtype)
-        if hasattr(space, "low") and space.dtype.kind == "f" and space.dtype.itemsize >= 4:
+        if hasattr(space, "low") and np.dtype(space.dtype) in (np.float32, np.float64):
             key = space.low.tobytes() + space.high.tobytes(), joint
             if key not in self._vectors:
                 self._vectors[key] = VectorCode(space.low, space.high, self._rng)

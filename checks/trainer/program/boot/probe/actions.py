@@ -28,7 +28,7 @@ class Part(NamedTuple):
 
 def parts_of(space: Any) -> list[Part]:
     """The numbers of an action. There are none if some number leaves no choice."""
-    if hasattr(space, "low") and space.dtype.kind == "f":
+    if hasattr(space, "low") and np.dtype(space.dtype).kind == "f":
         bounds = zip(np.ravel(space.low).tolist(), np.ravel(space.high).tolist(), strict=True)
         parts = [Part(*_finite(low, high)) for low, high in bounds]
     elif hasattr(space, "nvec") or hasattr(space, "n"):

@@ -43,7 +43,7 @@ def room_in(space: Any) -> Room:
         if _image_axes(space.shape):
             return Room(_GRID**2, False)
         size = len(_usable(space))
-        return Room(size, space.dtype.kind == "f" and size >= FEWEST_ELEMENTS)
+        return Room(size, np.dtype(space.dtype).kind == "f" and size >= FEWEST_ELEMENTS)
     return Room(int(space.n) if space.shape == () and hasattr(space, "n") else 0, False)
 
 
@@ -90,7 +90,7 @@ def _vectors(
     rest, offsets = np.clip(0.0, low, high), np.zeros((lanes, count, len(low)))
     for lane in range(lanes):
         elements = usable[lane::lanes][:most_elements]
-        if len(elements) >= count or space.dtype.kind != "f":
+        if len(elements) >= count or np.dtype(space.dtype).kind != "f":
             lit = np.resize(rng.permutation(elements), count)
             up, down = high[lit] - rest[lit], low[lit] - rest[lit]
             offsets[lane, range(count), lit] = np.where(up >= -down, up, down)
@@ -114,7 +114,7 @@ def _spread(count: int, radii: Array, rng: np.random.Generator) -> Array:
 def _ranges(space: Any) -> tuple[Array, Array]:
     """For each element, the part of its bounds that is used: the part nearest to 0."""
     low, high = (np.ravel(bound).astype(float) for bound in (space.low, space.high))
-    reach = _REACH if space.dtype.kind == "f" else 255.0
+    reach = _REACH if np.dtype(space.dtype).kind == "f" else 255.0
     start = np.maximum(low, np.minimum(-reach, high - 2 * reach))
     return start, np.minimum(high, start + 2 * reach)
 

@@ -155,7 +155,10 @@ def _varied(
     best = plain[0]
     kinds = {(own.form.shape.horizon, own.form.source is None): own for own in reversed(plain)}
     usual = (kinds.get(kind) for kind in ((1, False), (None, False), (None, True)))
-    nearest = [*plain[:_NEAREST], *filter(None, usual)]
+    # Under small steps, fresh values are as near as a rollout's stored ones.
+    sums = (own for own in plain if own.form.shape.horizon is None)
+    stored = [own for own in sums if own.form.source and own.form.source.timing is Timing.STORED]
+    nearest = [*plain[:_NEAREST], *filter(None, usual), *stored[:1]]
     tried = zip(*(_variations(run, own.form, scalings, pays) for own in nearest), strict=True)
     terms = {own.form: own.terms for own in plain}
     for form in dict.fromkeys(form for forms in tried for form in forms if form):
@@ -182,7 +185,8 @@ def _is_an_accident(found: Fit) -> bool:
     if found.form.own_source is None:
         return False
     taken, put_back = found.weights.get((Term.OWN, Ending.NONE), 0.0), found.weights[BASELINE]
-    return min(abs(put_back), abs(put_back + taken)) > SAME_FIGURE * abs(taken)
+    is_a_return = max(abs(put_back - 1), abs(taken + 1)) < SAME_FIGURE
+    return not is_a_return and abs(put_back) >= SAME_FIGURE * abs(taken)
 
 
 def _variations(

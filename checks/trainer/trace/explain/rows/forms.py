@@ -18,7 +18,8 @@ _DRIFT = 0.5
 
 def input_form(run: Run, layers: Collection[int]) -> InputForm | None:
     """The form of the observations that these first layers take."""
-    latest = set()
+    latest: dict[bool, int] = {}  # By whether it was raw: the time of a layer's last row.
+    first_rescaled = NEVER
     for table in run.networks.inputs:
         ids, raw = run.placement.ids[table.index], run.placement.raw[table.index]
         for layer in set(layers) & set(table.layer.tolist()):
@@ -33,10 +34,16 @@ def input_form(run: Run, layers: Collection[int]) -> InputForm | None:
                 in_both = np.isin(relapses, ids[own[~raw[own]]]).sum() >= FEWEST_FITTED_STEPS
                 is_first = (run.steps.age[relapses] == 0).mean() >= NEARLY_ALL
                 return InputForm.MIXED if in_both or is_first else InputForm.RESCALED
-            # The larger of two frames is now and then one of them, so one row does not tell.
-            latest |= {bool(raw[own[-FEWEST_FITTED_STEPS:]].all())} if len(own) else set()
+            if len(own):
+                # The larger of two frames is now and then one of them, so one row does not tell.
+                is_raw = bool(raw[own[-FEWEST_FITTED_STEPS:]].all())
+                latest[is_raw] = max(latest.get(is_raw, 0), table.time[own[-1]])
+                first_rescaled = table.time[own[rescaled]].min(initial=first_rescaled)
+    # A network that rescales its own input shows it only while that is the identity.
+    if False in latest and latest.get(True, 0) < first_rescaled:
+        return InputForm.RESCALED
     if len(latest) == 1:
-        return InputForm.RAW if latest.pop() else InputForm.RESCALED
+        return InputForm.RAW if True in latest else InputForm.RESCALED
     several_rounds = len(np.unique(run.round_of(run.networks.updates.time))) > 1
     return InputForm.BY_NETWORK if latest and several_rounds else None
 
