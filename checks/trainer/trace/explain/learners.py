@@ -70,8 +70,7 @@ def _loop(recording: Recording) -> LoopRule:
     returned = recording.stop is Stop.RETURNED
     masks = (recording.options.masks or environment.masks) and bool((steps.forbidden >= 0).any())
     own_limit = bool(at_own_limit(steps).any())
-    # Each copy may have one termination that the trainer is yet to step past.
-    terminations = (steps.ending == Ending.TERMINATED).sum()
+    was_reset = steps.following[steps.following[steps.ending == Ending.TERMINATED]] >= 0
     is_uncut = steps.age.max() > LIMIT and not (steps.ending == Ending.TRUNCATED).any()
     return LoopRule(
         int(steps.final.sum()),
@@ -84,7 +83,7 @@ def _loop(recording: Recording) -> LoopRule:
         recording.loop,
         _wrappers_scale(recording),
         environment.truncates and not (is_uncut and not environment.real_limit and not own_limit),
-        terminates=environment.may_terminate or bool(terminations > steps.copy.max() + 1),
+        terminates=environment.may_terminate or bool(was_reset.any()),
         last_unpaid=_is_last_unpaid(recording),
     )
 
