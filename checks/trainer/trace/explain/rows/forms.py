@@ -6,10 +6,10 @@ from collections.abc import Collection
 
 import numpy as np
 
-from ...recording import NEVER, Recording
+from ...recording import NEVER, Array, Recording
 from ...rule import InputForm, ReturnedPolicy
 from ..run import Run
-from ..tolerances import FEWEST_FITTED_STEPS, NEARLY_ALL
+from ..tolerances import FEWEST_FITTED_STEPS, FEWEST_SAMPLES, NEARLY_ALL
 from .placement import place
 
 # A running normaliser moves its output by far less than this, in deviations, once it has settled.
@@ -18,34 +18,38 @@ _DRIFT = 0.5
 
 def input_form(run: Run, layers: Collection[int]) -> InputForm | None:
     """The form of the observations that these first layers take."""
-    latest: dict[bool, int] = {}  # By whether it was raw: the time of a layer's last row.
-    first_rescaled = NEVER
+    given = []  # For each layer: its rows' observations, whether they were raw, and their times.
     for table in run.networks.inputs:
         ids, raw = run.placement.ids[table.index], run.placement.raw[table.index]
         for layer in set(layers) & set(table.layer.tolist()):
-            own = np.flatnonzero((table.layer == layer) & (ids >= 0))
-            # A running normaliser starts as the identity, so raw and then rescaled is sound.
-            rescaled = np.maximum.accumulate(~raw[own])
-            relapses = np.unique(ids[own[rescaled & raw[own]]])
-            if len(relapses) >= FEWEST_FITTED_STEPS and (~raw[own]).sum() >= len(relapses):
-                if run.steps.final[relapses].mean() >= NEARLY_ALL:
-                    return InputForm.FINAL_RAW
-                # Clipping leaves some observations as they are, but always the same ones.
-                in_both = np.isin(relapses, ids[own[~raw[own]]]).sum() >= FEWEST_FITTED_STEPS
-                is_first = (run.steps.age[relapses] == 0).mean() >= NEARLY_ALL
-                return InputForm.MIXED if in_both or is_first else InputForm.RESCALED
-            if len(own):
-                # The larger of two frames is now and then one of them, so one row does not tell.
-                is_raw = bool(raw[own[-FEWEST_FITTED_STEPS:]].all())
-                latest[is_raw] = max(latest.get(is_raw, 0), table.time[own[-1]])
-                first_rescaled = table.time[own[rescaled]].min(initial=first_rescaled)
-    # A network that rescales its own input shows it only while that is the identity.
-    if False in latest and latest.get(True, 0) < first_rescaled:
+            own = (table.layer == layer) & (ids >= 0)
+            if form := _of_one_layer(run, ids[own], raw[own]):
+                return form
+            given.append((ids[own], raw[own], table.time[own]))
+    if not any(len(own[0]) for own in given):
+        return None
+    ids, raw, times = map(np.concatenate, zip(*given, strict=True))
+    if raw.all():
+        return InputForm.RAW
+    # A running normaliser starts as the identity, so only what comes after that counts.
+    still_raw = ids[raw & (times > times[~raw].min())]
+    if len(np.intersect1d(still_raw, ids[~raw])) < FEWEST_SAMPLES:
         return InputForm.RESCALED
-    if len(latest) == 1:
-        return InputForm.RAW if True in latest else InputForm.RESCALED
     several_rounds = len(np.unique(run.round_of(run.networks.updates.time))) > 1
-    return InputForm.BY_NETWORK if latest and several_rounds else None
+    return InputForm.BY_NETWORK if several_rounds else None
+
+
+def _of_one_layer(run: Run, ids: Array, raw: Array) -> InputForm | None:
+    """Its form, if it gets raw observations again after rescaled ones."""
+    relapses = np.unique(ids[np.maximum.accumulate(~raw) & raw])
+    if len(relapses) < FEWEST_FITTED_STEPS or (~raw).sum() < len(relapses):
+        return None
+    if run.steps.final[relapses].mean() >= NEARLY_ALL:
+        return InputForm.FINAL_RAW
+    # Clipping leaves some observations as they are, but always the same ones.
+    in_both = np.isin(relapses, ids[~raw]).sum() >= FEWEST_FITTED_STEPS
+    is_first = (run.steps.age[relapses] == 0).mean() >= NEARLY_ALL
+    return InputForm.MIXED if in_both or is_first else InputForm.RESCALED
 
 
 def returned_policy(recording: Recording) -> ReturnedPolicy | None:
