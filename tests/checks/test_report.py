@@ -4,11 +4,14 @@ import dataclasses
 import json
 from html.parser import HTMLParser
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 
 from simple_rl_envs import SimpleRLError
 from simple_rl_envs.checks import FAULTS, Report, check_trainer
+from simple_rl_envs.checks.trainer.reports.svg import draw_timeline
+from simple_rl_envs.checks.trainer.trace.result import Cell
 
 VERSION_1 = Path(__file__).parents[1] / "stored" / "data" / "report_v1_early.json"
 
@@ -107,3 +110,12 @@ def test_text_from_the_user_is_escaped():
     page = Page(report.to_html())
     assert not {"b", "i"} & set(page.tags)
     assert f"ValueError: {markup}" in page.text
+
+
+def test_endings_side_by_side_are_labelled_on_two_lines_inside_the_drawing():
+    endings = [""] * 24 + ["rollout end", "truncated"]
+    drawing = ElementTree.fromstring(draw_timeline([[Cell(own, "", "") for own in endings]]))
+    labels = {label.text: label.attrib for label in drawing.iter("text")}
+    width, half_a_label = float(drawing.get("viewBox").split()[2]), 30
+    assert labels["update"]["y"] != labels["time limit"]["y"]
+    assert float(labels["time limit"]["x"]) + half_a_label <= width

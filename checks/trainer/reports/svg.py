@@ -13,7 +13,8 @@ from ..trace.result import Cell
 
 _WIDTH = 860
 _BOX_WIDTH, _BOX_HEIGHT, _GAP = 150, 30, 85
-_STRIDE = 30
+_FIRST_STEP, _STRIDE = 70, 30
+_LABEL_WIDTH, _LABEL_HEIGHT = 60, 13  # Of the longest ending.
 _ENDINGS = {"terminated": "end", "truncated": "time limit", "rollout end": "update"}
 _ROWS = (24, 76)  # The heights of the right and the wrong option.
 
@@ -67,7 +68,7 @@ def draw_timeline(rows: Sequence[Sequence[Cell]]) -> str:
         y = 44 + 62 * number
         shapes.append(_text(0, y + 4, f"copy {number}", "start"))
         for place, cell in enumerate(row):
-            x = 70 + _STRIDE * place
+            x = _FIRST_STEP + _STRIDE * place
             for source in dict.fromkeys(filter(None, (cell.source, cell.due_source))):
                 reach = 2 if source == "start" and cell.ending != "final" else 1
                 kind = "missing" if source != cell.source else "wrong"
@@ -79,7 +80,7 @@ def draw_timeline(rows: Sequence[Sequence[Cell]]) -> str:
             tip = "" if cell.target is None else f"target {cell.target:g}, due {cell.due_target:g}"
             title = f"<title>{escape(tip)}</title>"
             shapes.append(f'<circle class="{kind}" cx="{x:g}" cy="{y}" r="5">{title}</circle>')
-            shapes.append(_text(x + _STRIDE / 2, y + 22, _ENDINGS.get(cell.ending, "")))
+        shapes += _ending_labels(row, y + 22)
     y = 44 + 62 * len(rows)
     legend = (
         ("right", "credit flows back"),
@@ -92,6 +93,18 @@ def draw_timeline(rows: Sequence[Sequence[Cell]]) -> str:
         shapes.append(f'<circle class="{kind}" cx="{x}" cy="{y - 4}" r="5"/>')
         shapes.append(_text(x + 12, y, words, "start"))
     return _svg(y + 12, "Where credit flowed, for each copy over time", shapes)
+
+
+def _ending_labels(row: Sequence[Cell], y: float) -> list[str]:
+    """Each ending's name. One that would touch the name before it takes the other of two lines."""
+    labels, last_x, lowered = [], 0.0, False
+    for place, cell in enumerate(row):
+        if cell.ending in _ENDINGS:
+            x = min(_FIRST_STEP + _STRIDE * (place + 0.5), _WIDTH - _LABEL_WIDTH / 2)
+            lowered = x - last_x < _LABEL_WIDTH and not lowered
+            labels.append(_text(x, y + _LABEL_HEIGHT * lowered, _ENDINGS[cell.ending]))
+            last_x = x
+    return labels
 
 
 def _arc(x: float, y: float, reach: int, kind: str) -> str:
