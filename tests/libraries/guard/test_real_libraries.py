@@ -134,7 +134,9 @@ def test_uv_starts_the_program_in_the_projects_environment(run, disk, monkeypatc
 
 
 def test_a_pytorch_program_that_the_trace_cannot_read_is_not_probed_unasked(disk, capsys):
-    write("train.py", "import torch; sgd = torch.optim.SGD([torch.zeros(1)])" + PLAYS)
+    # It ends, since one that plays on may only be in a long warm-up.
+    plays = PLAYS.replace("while True:", "for _ in range(1000):")
+    write("train.py", "import torch; sgd = torch.optim.SGD([torch.zeros(1)])" + plays)
     main(["check", "--json", "--unguarded", "--", sys.executable, "train.py"])
     report = Report.from_json(capsys.readouterr().out)
     assert (report.status, report.results) == ("inconclusive", ())
