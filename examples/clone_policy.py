@@ -33,7 +33,7 @@ def clone(dataset):
     scores = [fit(np.eye(size)[chosen]) for size, chosen in zip(sizes, discrete.T, strict=True)]
 
     def policy(observation):
-        features = np.append(observation, 1.0)
+        features = np.concatenate([observation, [1.0]])
         return {
             "continuous": features @ moves,
             "discrete": [np.argmax(features @ branch) for branch in scores],
