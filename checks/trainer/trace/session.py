@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import dataclasses
-import re
 import sys
 import threading
 import time
 from collections import Counter
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, nullcontext
-from functools import cache
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -24,6 +22,7 @@ from .schedule import LONGEST_PERIOD_IN_STEPS, LONGEST_PERIOD_IN_UPDATES, Need, 
 from .stand_in.journal import Journal
 from .stand_in.observations import Observations
 from .stand_in.wrappers import Wrappers
+from .versions import version_of
 
 if TYPE_CHECKING:
     from .jax.marked_env import MarkedPureEnv
@@ -209,9 +208,9 @@ class Session:
         framework = sys.modules.get(module)
         if self.stop or threading.get_ident() != self._thread or not hasattr(framework, attribute):
             return False
-        if _version(module) < oldest:
+        if version_of(module) < oldest:
             self._too_old = "the trace needs {} {}.{} or later".format(name, *oldest)
-        return _version(module) >= oldest
+        return version_of(module) >= oldest
 
     def _equip(self, recorder: Recorder) -> None:
         recorder.reads = self.last_step is None
@@ -308,8 +307,3 @@ class Session:
         if self.journal.steps < _STEPS_WITHOUT_NETWORKS and "jax" not in sys.modules:
             return True
         return self._torch.weights.has_optimizer
-
-
-@cache
-def _version(module: str) -> tuple[int, ...]:
-    return tuple(map(int, re.findall(r"\d+", sys.modules[module].__version__)[:2]))

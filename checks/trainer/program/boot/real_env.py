@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import re
-import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -18,6 +16,7 @@ from ...trace.stand_in.shell import (
     has_info,
     limit_in_force,
 )
+from ...trace.versions import version_of
 from .step_source import read_step
 
 # These are known to be harmless to run. Any other environment might drive a robot.
@@ -113,4 +112,4 @@ def _shape(observation: Any) -> tuple[int, ...]:
 def _is_of_old_gym(env: Any) -> bool:
     if not any(base.__module__ == "gym.core" for base in type(env).__mro__):
         return False
-    return tuple(map(int, re.findall(r"\d+", sys.modules["gym"].__version__)[:2])) < (0, 26)
+    return version_of("gym") < (0, 26)
