@@ -141,7 +141,7 @@ def _is(returns: ReturnRule, ending: Ending, *forms: Bootstrap) -> bool:
 
 
 def _goes_past_terminal(returns: ReturnRule) -> bool:
-    forms = Bootstrap.NEXT, Bootstrap.START, Bootstrap.OWN, Bootstrap.RUNS_ON
+    forms = Bootstrap.NEXT, Bootstrap.START, Bootstrap.OWN, Bootstrap.RUNS_ON, Bootstrap.PADDING
     # A script may pay a reward of its own for falling over.
     weights = returns.at(Ending.TERMINATED).weights
     has_later = any(weights[term] > 0 for term in weights.keys() - {"r", "1"})

@@ -12,11 +12,13 @@ from ..trace.rule import ActorRule, Bootstrap, Interval, Mixup, ReturnRule, Upda
 _FINAL, _START = "V(final observation)", "V(next episode's start)"
 
 
-def number(value: float | Interval) -> str:
-    """To four digits, or to as many as its bounds agree on."""
+def number(value: float | Interval, margin: float = 1e-6) -> str:
+    """To four digits, or to as many as its bounds agree on, give or take the margin."""
     if isinstance(value, Interval):
         short = (float(f"{value.middle:.{digits}g}") for digits in range(1, 5))
-        value = next((own for own in (0.0, *short) if not value.excludes(own, 1e-6)), value.middle)
+        value = next(
+            (own for own in (0.0, *short) if not value.excludes(own, margin)), value.middle
+        )
     return f"{value + 0.0:.4g}"
 
 

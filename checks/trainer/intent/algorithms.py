@@ -72,6 +72,8 @@ _BASELINE = _one_of("baseline", 1, otherwise="no baseline")
 _NO_CLIP = _one_of("clip", NONE, otherwise="a clipped ratio")
 _ONE_EPOCH = _one_of("epochs", 1, otherwise="steps that are trained on again")
 _TARGET = _one_of("bootstraps_from", "target", otherwise="no target network")
+_NEW_BATCHES = _one_of("updates_per_batch", 1, otherwise="one batch for several updates")
+_OFF_POLICY = _TARGET, _NEW_BATCHES
 _REGRESSION = _one_of("value_loss", "squared", "huber", otherwise="a distribution of values")
 _TWINS = _one_of("twins", "min", otherwise="no minimum of twin critics")
 _NO_ENTROPY = _one_of("alpha", NONE, otherwise="an entropy bonus")
@@ -97,7 +99,7 @@ ALGORITHMS = {
     "dqn": Algorithm(
         "DQN",
         "Mnih et al. 2015",
-        (_GREEDY, _one_of("next_value", "max", otherwise=_NOT_THE_BEST), _TARGET, _REGRESSION),
+        (_GREEDY, _one_of("next_value", "max", otherwise=_NOT_THE_BEST), *_OFF_POLICY, _REGRESSION),
     ),
     "double-dqn": Algorithm(
         "Double DQN",
@@ -105,7 +107,7 @@ ALGORITHMS = {
         (
             _GREEDY,
             _one_of("next_value", "double", otherwise="no second network to choose the action"),
-            _TARGET,
+            *_OFF_POLICY,
             _REGRESSION,
         ),
     ),
@@ -115,7 +117,7 @@ ALGORITHMS = {
         (
             _GREEDY,
             _BEST,
-            _TARGET,
+            *_OFF_POLICY,
             _one_of("value_loss", "categorical", otherwise="no categorical distribution"),
         ),
     ),
@@ -125,7 +127,7 @@ ALGORITHMS = {
         (
             _ACTOR,
             _NO_ENTROPY,
-            _TARGET,
+            *_OFF_POLICY,
             _ONE_CRITIC,
             _one_of("target_noise", NONE, otherwise="target noise"),
         ),
@@ -136,7 +138,7 @@ ALGORITHMS = {
         (
             _ACTOR,
             _NO_ENTROPY,
-            _TARGET,
+            *_OFF_POLICY,
             _TWINS,
             _some("target_noise", "no target noise"),
             _some("policy_delay", "no policy delay", low=1.5),
@@ -148,7 +150,7 @@ ALGORITHMS = {
         (
             _ACTOR,
             _some("alpha", "no entropy bonus"),
-            _TARGET,
+            *_OFF_POLICY,
             _TWINS,
             _some("target_alpha", "no entropy in the target"),
         ),
@@ -163,7 +165,7 @@ ALGORITHMS = {
             _GREEDY,
             _one_of("mixer", "sum", otherwise="no sum of values"),
             _BEST,
-            _TARGET,
+            *_OFF_POLICY,
             _REGRESSION,
         ),
         for_teams=True,
@@ -175,7 +177,7 @@ ALGORITHMS = {
             _GREEDY,
             _one_of("mixer", "monotonic", otherwise="no monotonic mixer"),
             _BEST,
-            _TARGET,
+            *_OFF_POLICY,
             _REGRESSION,
         ),
         for_teams=True,
@@ -183,7 +185,7 @@ ALGORITHMS = {
     "maddpg": Algorithm(
         "MADDPG",
         "Lowe et al. 2017",
-        (_ACTOR, _CENTRAL, _NO_ENTROPY, _TARGET, _ONE_CRITIC),
+        (_ACTOR, _CENTRAL, _NO_ENTROPY, *_OFF_POLICY, _ONE_CRITIC),
         for_teams=True,
     ),
 }

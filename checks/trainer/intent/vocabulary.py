@@ -13,10 +13,13 @@ from ..trace.rule import (
     Bootstrap,
     ClipForm,
     CriticInput,
+    Deviation,
+    Dropping,
     Loss,
     Mixer,
     NextValue,
     Normalisation,
+    Priority,
     Reward,
     Scaling,
     Twins,
@@ -56,6 +59,7 @@ _SETTLED = "once the networks that it could come from disagree"
 _REACHED = "once samples have reached it"
 _ROUNDS = "after a whole round of updates, where every round is alike"
 _FIXED = "where rewards are not normalised by statistics of the rollout"
+_REPLAYED = "once many steps have been drawn again"
 _NEVER = "only as far as the trace ran"
 
 FIGURES: dict[str, Kind] = {
@@ -74,6 +78,7 @@ FIGURES: dict[str, Kind] = {
     "termination_reward": _WEIGHT,
     "at_truncation": _words(Bootstrap),
     "at_rollout_end": _words(Bootstrap, "where a rollout ends in mid-episode"),
+    "values_taken": Kind(("once", "each epoch"), shows="where there are several epochs"),
     "next_value": _words(NextValue, _SETTLED),
     "bootstraps_from": Kind(("target", "online"), shows=_SETTLED),
     "twins": _words(Twins, _SETTLED),
@@ -99,6 +104,8 @@ FIGURES: dict[str, Kind] = {
     "kl_coef": _WEIGHT._replace(shows="once the policy has moved within a round"),
     "entropy_coef": _WEIGHT,
     "alpha": _WEIGHT,
+    "deviation": _words(Deviation),
+    "squash_epsilon": Kind(shows="once actions have come near their bounds"),
     "actor_twins": _words(Twins),
     "policy_delay": Kind(),
     "learning_rate": _WEIGHT._replace(zero=0.0),
@@ -107,6 +114,10 @@ FIGURES: dict[str, Kind] = {
     "epochs": Kind(shows=_ROUNDS),
     "share_trained": Kind(zero=0.1, shows=_ROUNDS),  # The steps that only reset come at random.
     "updates_per_step": Kind(shows=_ROUNDS),
+    "updates_per_batch": Kind(),
+    "full_buffer_drops": _words(Dropping, "once the buffer has long been full"),
+    "priority": _words(Priority, _REPLAYED),
+    "priority_exponent": _WEIGHT._replace(shows=_REPLAYED),
     "tau": _WEIGHT._replace(zero=0.0),
     "target_period": Kind(shows="once the target network has changed twice"),
     "epsilon": Kind(),

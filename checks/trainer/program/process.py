@@ -24,7 +24,8 @@ from .launch import Launch, prepare
 #: unfit; trains with no game of ours; plays in a journal of its own, or asks that each process
 #: should; may count steps up to its time limit; what it chose in a probe; and that the run is over.
 KINDS = ("loaded", "made", "unfit", "trains", "plays", "apart", "counts", "answers", "done")
-_GRACE = 5.0  # For a program that is asked to stop, to judge what it has seen.
+_GRACE = 5.0  # For a program whose time is up to come to its next step, where it is stopped.
+_LONGEST_EXPLANATION = 600.0  # A process that was killed while explaining seems busy for ever.
 _POLL_SECONDS = 0.02
 _INSPECTION_SECONDS = 0.25  # Listing all processes is too dear for every poll.
 _STACK_SECONDS = 0.3  # For a signal handler to write a few lines.
@@ -85,10 +86,12 @@ def run_program(command: Sequence[str], options: Mapping[str, Any], timeout: flo
 def _watch(process: subprocess.Popen[bytes], scratch: Path, deadline: float, timeout: float) -> str:
     """Wait for the end of the run. Returns the reason if the guard has to cut it short."""
     hook, free = HookWatch(process.pid, scratch), shutil.disk_usage(scratch).free
-    inspected = time.time()
+    inspected = was_busy = time.time()
     while process.poll() is None and not any(scratch.glob("*.done")):
         made = any(scratch.glob("*.made"))
-        if time.time() > deadline + (_GRACE if made else 0):
+        if any(scratch.glob("*.busy")):
+            was_busy = min(time.time(), deadline + _LONGEST_EXPLANATION)
+        if time.time() > (max(deadline, was_busy) + _GRACE if made else deadline):
             _ask_for_stacks(process.pid, scratch)
             break
         used = free - shutil.disk_usage(scratch).free

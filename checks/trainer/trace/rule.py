@@ -141,6 +141,8 @@ class Scaling(Enum):
     FIXED = "fixed"
     #: The scale and the offset of the rewards.
     REWARDS = "rewards"
+    #: Likewise, but the offset is that of each reward in a sum, and not of the sum.
+    EACH_REWARD = "each reward"
     #: The scale and the offset of the whole return.
     WHOLE = "whole"
 
@@ -195,6 +197,7 @@ class ReturnRule:
         own_value: The weight of V(s) where V(s') belongs.
         cut_short: How many steps in mid-episode have their bare reward as their target.
         timeline: A stretch of the first few copies, to be drawn.
+        recomputed: Whether its values are taken anew for each epoch, if there are several.
         payers: If the reward is another agent's, whose it is for each agent.
     """
 
@@ -215,6 +218,7 @@ class ReturnRule:
     timeline: tuple[tuple[Cell, ...], ...] = ()
     where: str = ""
     payers: tuple[int, ...] = ()
+    recomputed: bool | None = None
 
     def at(self, ending: Ending) -> AtEnding:
         return self.endings.get(ending, AtEnding(Bootstrap.UNSEEN))
@@ -270,6 +274,7 @@ class Clip:
         dual: The ratio from which a negative advantage is stopped too.
         reach: The furthest that a sample moved and kept its gradient.
         stopped: How many samples lost theirs.
+        shrinks: Whether it is annealed. Its bounds are then those that were first seen.
     """
 
     form: ClipForm
@@ -278,6 +283,7 @@ class Clip:
     dual: Interval | None = None
     reach: float = 0.0
     stopped: int = 0
+    shrinks: bool = False
     where: str = ""
 
 
@@ -370,6 +376,14 @@ class PolicyRule:
     ratio_where: str = ""
 
 
+class Deviation(Enum):
+    """How a Gaussian's deviation is made of an output of the actor's last layers."""
+
+    EXP = "exp"
+    SOFTPLUS = "softplus"
+    OTHER = "other"
+
+
 @dataclass(frozen=True)
 class ActorRule:
     """A policy that is trained through a critic.
@@ -378,6 +392,7 @@ class ActorRule:
         coefficient: The weight of the critic's value. Below 0, the actor lowers it.
         alpha: The weight of the entropy, against that of the value.
         correction: The weight of the squashing's Jacobian, against that of the entropy.
+        epsilon: What is added to that Jacobian before its logarithm is taken.
         same_observation: Whether its action is valued at the observation that it was chosen for.
         delay: How many updates of the critic there are to one of its own.
     """
@@ -389,6 +404,8 @@ class ActorRule:
     coefficient: float | None = None
     alpha: Drift | None = None
     correction: float | None = None
+    epsilon: Interval | None = None
+    deviation: Deviation | None = None
     same_observation: bool = True
     delay: float | None = None
     where: str = ""
@@ -487,6 +504,38 @@ class ActingRule:
     masked_choices: int | None = None
     example: Sample | None = None
     where: str = ""
+
+
+class Dropping(Enum):
+    """What a full buffer lets go of."""
+
+    OLDEST = "oldest"
+    EVERYTHING = "everything"
+
+
+class Priority(Enum):
+    """Which error a step's priority is made of. All but the first are those of twin critics."""
+
+    ERROR = "one error"
+    SMALLER_VALUE = "smaller value"
+    MEAN_VALUE = "mean value"
+    MEAN_ERROR = "mean error"
+    LARGER_ERROR = "larger error"
+
+
+@dataclass(frozen=True)
+class ReplayRule:
+    """How batches come from a buffer. `None` is what was not seen.
+
+    Attributes:
+        updates_per_batch: How many updates in a row have the very same steps.
+        exponent: A sample's weight falls with this power of its error.
+    """
+
+    updates_per_batch: int
+    dropping: Dropping | None
+    priority: Priority | None
+    exponent: Interval | None
 
 
 class InputForm(Enum):
@@ -634,6 +683,7 @@ class UpdateRule:
     others: tuple[str, ...] = ()
     self_copied: str = ""
     team: TeamRule | None = None
+    replay: ReplayRule | None = None
 
     @property
     def parts(self) -> tuple[CriticRule | PolicyRule | ActorRule, ...]:

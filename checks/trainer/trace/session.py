@@ -18,6 +18,7 @@ from .explain.learners import explain
 from .explain.policies.acting import GREEDY_STEPS
 from .frames import caller
 from .recording import Environment, Options, Recording, Stop
+from .rule import UpdateRule
 from .schedule import LONGEST_PERIOD_IN_STEPS, LONGEST_PERIOD_IN_UPDATES, Need, needs
 from .stand_in.journal import Journal
 from .stand_in.observations import Observations
@@ -69,6 +70,7 @@ class Session:
 
     Attributes:
         deadline: The time of day at which to stop in any case, with no verdict.
+        explaining: Entered while the trainer is kept waiting for an explanation.
         last_step: If set, the trainer is only let run, and stopped after so many steps.
         tried: The times at which a returned policy was given observations, and their ids.
     """
@@ -82,6 +84,7 @@ class Session:
         self._jax: JaxRecorder | None = None
         self._pure_env: MarkedPureEnv | None = None
         self.long_episodes, self.deadline = not options.early_ends, float("inf")
+        self.explaining: Callable[[], AbstractContextManager[Any]] = nullcontext
         self.last_step: int | None = None
         self.stop: Stop | None = None
         self.trouble = ""
@@ -268,7 +271,7 @@ class Session:
         has_rows = recorder.rows >= _FIRST_ROWS and steps >= _FIRST_STEPS
         if work - self._idle_work < self._next_look or not (has_rows or work >= _TINY_WORK):
             return False
-        missing = {need for rule in explain(self.recording()) for need in needs(rule)}
+        missing = {need for rule in self._rules() for need in needs(rule)}
         self._looks, self._next_look = self._looks + 1, 2 * (work - self._idle_work)
         missing = {need for need in missing if self._looks <= _LAST_LOOK.get(need, self._looks)}
         self.long_episodes |= Need.REAL_LIMIT in missing
@@ -281,6 +284,10 @@ class Session:
             recorder.enlargement = min(recorder.enlargement * _ENLARGEMENT, _LARGEST_ENLARGEMENT)
         return not missing - {Need.COPY}
 
+    def _rules(self) -> list[UpdateRule]:
+        with self.explaining():
+            return explain(self.recording())
+
     def _will_never_update(self) -> bool:
         """Whether the trainer learns without gradients that we read, and has shown how it acts."""
         steps = self.journal.steps
@@ -290,7 +297,7 @@ class Session:
             self._fingerprints.add(fingerprint)
             return len(self._fingerprints) > _EVOLVED
         if self._repeat_from is not None:
-            acting = explain(self.recording())[0].acting
+            acting = self._rules()[0].acting
             return acting.explores is not None or acting.steps > 2 * GREEDY_STEPS
         if steps >= _STEPS_UNRECORDED and not self._may_yet_train():
             self._repeat_from = len(self.journal.entries)

@@ -153,6 +153,15 @@ def _of_rule(rule: UpdateRule, copies: int) -> _Named:
     elif rule.acting.epsilon and not rule.policy:
         yield from _at(rule.acting.where, policy="greedy")
     yield from _of_cadence(rule)
+    if replay := rule.replay:
+        exponent = replay.exponent and _read(replay.exponent, bounds.scheduled(replay.exponent))
+        yield from _at(
+            rule.critics[0].where,
+            updates_per_batch=replay.updates_per_batch,
+            full_buffer_drops=replay.dropping,
+            priority=replay.priority,
+            priority_exponent=exponent,
+        )
     yield from _of_target_networks(rule, is_exact)
     descent = rule.descent
     norm = descent.max_grad_norm or _absent_up_to(descent.reach / _CLIPPED_APART)
@@ -205,6 +214,8 @@ def _of_return(rule: UpdateRule, returns: ReturnRule) -> _Named:
         yield from _at(where, next_value=_ABSENT)
         return
     yield from _of_next_value(rule, value)
+    if returns.recomputed is not None:
+        yield from _at(where, values_taken="each epoch" if returns.recomputed else "once")
     endings = {"at_truncation": time_limit(rule, returns), "at_rollout_end": Ending.ROLLOUT_END}
     for name, ending in endings.items():
         own = returns.at(ending)
@@ -275,7 +286,7 @@ def _of_critic(critic: CriticRule, rule: UpdateRule) -> _Named:
         varies = clip.stopped < FEWEST_FITTED_STEPS
         yield from _at(
             clip.where or critic.where,
-            value_clip=_read(clip.above, varies=varies),
+            value_clip=_read(clip.above, _at_first(clip, clip.above), varies=varies),
             value_clip_side=_read(clip.form, varies=varies),
         )
     elif clip and rule.policy:
@@ -322,8 +333,13 @@ def _of_clip(clip: Clip, where: str) -> _Named:
     absent = _absent_up_to(clip.reach) if clip.reach > both.high else None
     for name, side in sides.items():
         likeliest = both if both.low <= both.high else side
-        yield from _at(where, **{name: _read(likeliest, side) if side else absent})
+        yield from _at(where, **{name: _read(likeliest, _at_first(clip, side)) if side else absent})
     yield from _at(where, dual_clip=clip.dual)
+
+
+def _at_first(clip: Clip, seen: Interval) -> Interval:
+    """An annealed clip may have been wider before any sample reached it."""
+    return Interval(seen.low, max(seen.high, 1.0)) if clip.shrinks else seen
 
 
 def _of_actor(actor: ActorRule) -> _Named:
@@ -338,6 +354,8 @@ def _of_actor(actor: ActorRule) -> _Named:
     yield from _at(actor.where, actor_twins=actor.twins, policy_coef=_read(weight, within))
     if actor.alpha:
         yield from _drifting("alpha", actor.alpha, actor.where)
+        epsilon = actor.epsilon and _Read(float(number(actor.epsilon, margin=0)), actor.epsilon)
+        yield from _at(actor.where, deviation=actor.deviation, squash_epsilon=epsilon)
     else:
         yield from _at(actor.where, alpha=_ABSENT)
 

@@ -303,7 +303,7 @@ def _bounds(clip: Clip) -> str:
         f"1 {sign} {_bracketed(own)}" for sign, own in (("-", clip.below), ("+", clip.above)) if own
     ]
     dual = f"; a dual clip at {number(clip.dual)}" if clip.dual else ""
-    return f"stops a ratio at {' and at '.join(sides)}{dual}"
+    return f"stops a ratio at {' and at '.join(sides)}{', and ever sooner' * clip.shrinks}{dual}"
 
 
 def _bracketed(bound: Interval) -> str:

@@ -37,6 +37,7 @@ BUGS = {
         "reinforce: episodes=6 normalise-returns sum-runs-on",
         "dqn: c51 no-done-mask",
         "sac: own-gaussian no-done-mask",
+        "episodic: last-column-valued standardise-rewards",
     ],
     "truncation-as-terminal": [
         "ppo: flags-merged",
@@ -126,6 +127,7 @@ BUGS = {
     "target-network-broken": [
         "dqn: target-is-online",
         "dqn: target-aliased",
+        "dqn: period=1000000 updates=64 batch-kept",
         "dqn: roles-swapped",
         "dqn: target-head-left-out",
         "sac: twin-left-out",

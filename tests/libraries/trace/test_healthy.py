@@ -51,6 +51,9 @@ EXACT = """
     dqn: truncated-dropped
     ppo: batches=64 normalise-rollouts
     sac: td3 long-warm-up learns-while-warming evaluates
+    ppo: standardise-rewards normalise-advantages
+    ppo: annealed-clip clip-values
+    episodic: standardise-rewards
 """
 UNREADABLE = """
     ppo: own-reward

@@ -67,6 +67,20 @@ def test_a_trainer_has_its_own_name_and_no_other(line, name, other):
         ("sac: td3 smoothed", TD3, {"algorithm": "td3"}, "policy_delay"),
         (f"{TD3} quartered", TD3, {"expect": {"value_coef": 1}}, "value_coef"),
         ("dqn: little-exploration", "dqn: epsilon=1", {"expect": {"epsilon": 1}}, "epsilon"),
+        ("dqn: updates=3 batch-kept", "dqn: updates=3", {"algorithm": "dqn"}, "updates_per_batch"),
+        ("ppo: values-anew", PPO, {"expect": {"values_taken": "once"}}, "values_taken"),
+        (
+            "dqn: rows=16 full-buffer-emptied",
+            "dqn: rows=16",
+            {"expect": {"full_buffer_drops": "oldest"}},
+            "full_buffer_drops",
+        ),
+        (
+            "sac: prioritised twin-typo",
+            "sac: prioritised",
+            {"expect": {"priority": "smaller value", "priority_exponent": 0.24}},
+            "priority",
+        ),
     ],
 )
 def test_a_sound_rule_that_was_not_meant_is_named(bug, twin, intent, figure):

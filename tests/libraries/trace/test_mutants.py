@@ -30,9 +30,6 @@ UPDATES = {
     "dqn: double": [off_policy.build_dqn],
     "sac:": [off_policy.build_sac],
 }
-# These do pass. The first is within the tolerance for the epsilon in a squashing's Jacobian, and
-# the second makes another network, whose deviation is read as it is.
-UNNOTICED = ("1e-06 -> 5e-07", "** 2 - 1e-06", "log_std.exp -> log_std.abs")
 
 
 def gradients(line):
@@ -77,8 +74,4 @@ def test_a_mutant_fails_the_check(line, tmp_path):
         if len(outcomes) == COUNT:
             break
     assert outcomes
-    assert [
-        change
-        for change, status in outcomes.items()
-        if status != "failed" and not change.endswith(UNNOTICED)
-    ] == []
+    assert [change for change, status in outcomes.items() if status != "failed"] == []

@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from simple_rl_envs.checks import Report
+from simple_rl_envs.checks.trainer.program import process
 from simple_rl_envs.cli import main
 from support.manual import PAGES, ROOT, blocks
 
@@ -111,3 +112,23 @@ def test_a_timeout_is_no_verdict(check):
     code, report = check("-c", source, options="--timeout 20")
     assert (code, report.faults) == (3, []), report
     assert "time" in report.trace.reason
+
+
+def test_a_timeout_that_falls_while_the_recording_is_explained_keeps_it(check, monkeypatch):
+    source = """if True:
+        import json, os, sys, time, stable_baselines3
+        model = stable_baselines3.A2C("MlpPolicy", "CartPole-v1")
+        (session,) = (own for name, own in sys.modules.items() if name.endswith(".trace.session"))
+        deadline = json.loads(os.environ["SIMPLE_RL_CHECK"])["deadline"]
+        explain = session.explain
+        def slowly(recording):
+            time.sleep(deadline + 2 - time.time())
+            return explain(recording)
+        session.explain, session.needs = slowly, lambda rule: [session.Need.EVIDENCE]
+        model.learn(10**6)
+    """
+    monkeypatch.setattr(process, "_GRACE", 1.0)
+    code, report = check("-c", source, options="--timeout 25")
+    assert (code, report.faults) == (3, []), report
+    assert "the time ran out" in report.trace.reason
+    assert report.trace.rule["gamma"] == 0.99

@@ -14,7 +14,7 @@ class Variations:
 
     def __init__(self, names):
         self.given = dict(name.partition("=")[::2] for name in names.split())
-        self.asked = set()
+        self.asked, self.replay = set(), None
 
     def __call__(self, name):
         self.asked.add(name)

@@ -25,9 +25,11 @@ class Replay:
         self.has, self.gamma, self.rng = has, task.gamma, np.random.default_rng(task.seed)
         self.steps, self.rows, self.next = has.figure("n-steps", 3 if has("3-step") else 1), [], 0
         self.size = has.figure("rows", ROWS if has("small-buffer") else 10**6)
-        self.normaliser = Normaliser()
+        self.normaliser, self.priorities, self.drawn = Normaliser(), {}, []
 
     def add(self, **row):
+        if self.has("full-buffer-emptied") and len(self.rows) == self.size:
+            self.rows, self.next = [], 0
         self.rows[self.next : self.next + 1] = [row]
         self.next = (self.next + 1) % self.size
         self.normaliser.update(row["seen"])
@@ -39,7 +41,8 @@ class Replay:
     def sample(self):
         drawn = min(len(self.rows), self.size - self.has("last-row-never-drawn"))
         rows = self.rng.integers(drawn, size=BATCH)
-        each = map(self._transition, rows, self.rng.integers(COPIES, size=BATCH))
+        self.drawn = list(zip(rows, self.rng.integers(COPIES, size=BATCH), strict=True))
+        each = (self._transition(*place) for place in self.drawn)
         seen, actions, rewards, later, discounts = map(np.array, zip(*each, strict=True))
         if self.has("empty-rows") or self.has("padded"):
             seen[:8] = later[:8] = actions[:8] = rewards[:8] = 0
@@ -49,6 +52,12 @@ class Replay:
             seen, later = self.seen(seen), self.seen(later)
         parts = floats(rewards), floats(later), floats(discounts)
         return floats(seen), torch.as_tensor(actions), *parts
+
+    def weights(self, errors):
+        """The importance weights of the latest batch, whose priorities then follow its errors."""
+        weights = floats([self.priorities.get(place, 1.0) for place in self.drawn]) ** -0.4
+        self.priorities |= zip(self.drawn, ((errors.abs() + 1e-5) ** 0.6).tolist(), strict=True)
+        return weights / weights.max()
 
     def _transition(self, first, copy):
         has, total = self.has, 0.0
@@ -78,6 +87,7 @@ def train(task, has, build):
     envs, replay = make_envs(task, has), Replay(task, has)
     envs.action_space.seed(task.seed)
     act, learn, network = build(envs.single_observation_space.shape, envs.single_action_space, has)
+    has.replay = replay
     (observations, _), evaluation = envs.reset(seed=task.seed), task.make_env()
     for step in range(task.steps // COPIES):
         warm = step >= (1500 if has("long-warm-up") else WARM_UP)
@@ -100,7 +110,9 @@ def train(task, has, build):
         replay.add(seen=observations, action=actions, reward=rewards, later=later, **flags)
         observations = following
         if warm or (has("learns-while-warming") and step >= WARM_UP):
-            learn(*replay.sample())
+            batch = replay.sample()
+            for number in range(has.figure("updates", 1)):
+                learn(*(replay.sample() if number and not has("batch-kept") else batch))
         if has("evaluates") and step % 4 == 0:
             _evaluate(evaluation, lambda own: act(replay.seen(own[None]), False)[0].numpy())
     network.train(has("no-eval"))
@@ -292,6 +304,9 @@ def build_sac(shape, space, has):
             goal -= (0.9 if has("entropy-past-end") else discounts) * alpha * log_prob
         owns = worth(critics, seen, actions)[: 1 if has("twin-not-in-loss") else 2]
         loss = sum(functional.mse_loss(own, goal) for own in owns)
+        if has("prioritised"):
+            weights = has.replay.weights(torch.min(owns[0], owns[not has("twin-typo")]) - goal)
+            loss = sum((weights * (own - goal) ** 2).mean() for own in owns)
         loss = loss / 4 if has("quartered") else loss
         descend(optimizers[0], loss, optimizers[has("other-optimizer-stepped")])
         updates.append(None)

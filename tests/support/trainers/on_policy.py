@@ -1,10 +1,13 @@
 """PPO, A2C and V-trace in one trainer, and REINFORCE."""
 
+import copy
+
 import numpy as np
 import torch
 from torch import nn
 from torch.distributions import Categorical, Normal
 from torch.nn import functional
+from torch.nn.utils.rnn import pad_sequence
 
 from .common import Normaliser, final_observations, floats, make_envs, trunk
 
@@ -61,10 +64,19 @@ def ppo(task, has):
     state = {"raw": raw, "seen": seen(raw, True), "info": info, "ended": np.zeros(COPIES, bool)}
     kept = []
     for _ in range(max(1, task.steps // (STEPS * COPIES))):
-        rollout = _with_targets(_collect(envs, model, state, seen, has), model, task.gamma, has)
+        played = _collect(envs, model, state, seen, has)
+        rollout = _with_targets(played, model, task.gamma, has)
         kept = [*kept[-1:], rollout] if has("rollout-kept") else [rollout]
         for data in kept:
             _update(model, optimizer, data, has)
+        if has("values-anew"):
+            with torch.no_grad():
+                played["value"], played["next_value"] = map(
+                    model.value, (played["seen"], played["led_to"])
+                )
+            _update(model, optimizer, _with_targets(played, model, task.gamma, has), has)
+        if has("annealed-clip"):
+            has.given["clip"] = 0.85 * has.figure("clip", 0.2)
     if not has("no-eval"):
         model.eval()
 
@@ -101,6 +113,7 @@ def _collect(envs, model, state, seen, has):
         step = {
             "seen": following if has("next-observation-stored") else observed,
             "for_critic": following if has("next-observation-stored") else for_critic,
+            "led_to": led_to,
             "value": model.value(for_critic),
             "next_value": model.value(floats(final) if has("critic-raw") else led_to),
             "action": played[:, 0] if has("clipped-action-stored") else actions,
@@ -122,6 +135,8 @@ def _with_targets(rollout, model, gamma, has):
     gamma = 1.0 if has("gamma-ignored") else gamma**2 if has("gamma-twice") else gamma
     rewards = rollout["reward"].roll(1, 1) if has("rewards-rolled") else rollout["reward"]
     rewards = -rewards if has("reward-negated") else rewards * has.figure("scale", 1.0)
+    if has("standardise-rewards"):
+        rewards = (rewards - rewards.mean()) / rewards.std()
     if has("tenth-reward-negated"):
         rewards[::10] *= -1
     if has("last-value-missing"):
@@ -227,7 +242,8 @@ def _value_loss(model, batch, has):
         return (values.mean() - returns.mean()) ** 2
     errors = ((values[:, None] if has("values-broadcast") else values) - returns) ** 2
     if has("clip-values"):
-        near = batch["value"] + (values - batch["value"]).clamp(-0.2, 0.2)
+        clip = has.figure("clip", 0.2) if has("annealed-clip") else 0.2
+        near = batch["value"] + (values - batch["value"]).clamp(-clip, clip)
         pick = torch.min if has("smaller-value-loss") else torch.max
         errors = pick(errors, (near - returns) ** 2)
     return errors.mean()
@@ -312,6 +328,45 @@ def recurrent(task, has):
         optimizer.zero_grad()
         (errors**2 - log_probs * errors.detach()).mean().backward()
         optimizer.step()
+    return lambda observation: 0
+
+
+def episodic(task, has):
+    """An actor-critic on batches of padded episodes, with 3-step returns and a target critic."""
+    torch.manual_seed(task.seed)
+    env, steps = task.make_env(), 3
+    actor, critic = (nn.Linear(env.observation_space.shape[0], width) for width in (2, 1))
+    target = copy.deepcopy(critic).requires_grad_(False)
+    optimizer = torch.optim.Adam(nn.ModuleList([actor, critic]).parameters(), 0.01)
+
+    def play():
+        seen, actions, rewards, ends = [env.reset()[0]], [], [], (False, False)
+        while not any(ends):
+            actions.append(Categorical(logits=actor(floats(seen[-1]))).sample().item())
+            observation, reward, *ends, _ = env.step(actions[-1])
+            seen.append(observation)
+            rewards.append(reward)
+        return *map(floats, (seen, actions, rewards, [1] * len(rewards))), ends[0]
+
+    for _ in range(task.steps // 60):
+        *columns, terminated = zip(*(play() for _ in range(10)), strict=True)
+        seen, actions, rewards, real = (pad_sequence(own, batch_first=True) for own in columns)
+        if has("standardise-rewards"):
+            rewards = real * (rewards - rewards.mean()) / rewards.std()
+        counts = functional.pad(real, (0, 1))  # Where a value counts.
+        counts[:, -1] = 1 if has("last-column-valued") else real[:, -1] * (1 - floats(terminated))
+        later, returns = target(seen)[..., 0] * counts, torch.zeros_like(rewards)
+        for t in range(rewards.shape[1]):
+            ahead = rewards[:, t : t + steps]
+            discounts = task.gamma ** torch.arange(ahead.shape[1] + 1)
+            returns[:, t] = ahead @ discounts[:-1] + discounts[-1] * later[:, t + ahead.shape[1]]
+        errors = real * (returns - critic(seen)[:, :-1, 0])
+        log_probs = Categorical(logits=actor(seen[:, :-1])).log_prob(actions)
+        optimizer.zero_grad()
+        ((errors**2 - log_probs * errors.detach()).sum() / real.sum()).backward()
+        optimizer.step()
+        for own, online in zip(target.parameters(), critic.parameters(), strict=True):
+            own.lerp_(online.detach(), 0.05)
     return lambda observation: 0
 
 

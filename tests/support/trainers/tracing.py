@@ -4,13 +4,12 @@ from simple_rl_envs.checks import check_trainer
 
 from .common import Variations
 from .off_policy import discrete_sac, dqn, sac
-from .on_policy import hybrid, ppo, recurrent, reinforce
+from .on_policy import episodic, hybrid, ppo, recurrent, reinforce
 from .teams import maddpg, mappo, qmix
 
 TEAMS = (mappo, qmix, maddpg)
-TRAINERS = {
-    own.__name__: own for own in (ppo, hybrid, recurrent, reinforce, dqn, discrete_sac, sac, *TEAMS)
-}
+_ALONE = (ppo, hybrid, recurrent, episodic, reinforce, dqn, discrete_sac, sac)
+TRAINERS = {own.__name__: own for own in (*_ALONE, *TEAMS)}
 
 
 def traced(line, seed=0, **options):

@@ -12,7 +12,7 @@ import sys
 import time
 import traceback
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -86,7 +86,8 @@ class _Child(ABC):
     def report(self) -> None:
         if self._session is not None and not self._has_reported:
             self._has_reported = True
-            self._save()
+            with self._busy():
+                self._save()
 
     def after_update(self) -> None:
         """End a process that trains and trains, but not on a game of ours."""
@@ -107,6 +108,15 @@ class _Child(ABC):
         if self._session is None:
             self._session = self._new_session()
         return self._session
+
+    @contextlib.contextmanager
+    def _busy(self) -> Iterator[None]:
+        """Tell the check that this process is at work for it, and so does not hang."""
+        self._write("busy", None)
+        try:
+            yield
+        finally:
+            os.remove(self.path("busy"))
 
     def _any_has(self, kind: str) -> bool:
         return any(Path(self._options["scratch"]).glob(f"*.{kind}"))
@@ -243,7 +253,7 @@ class _Traced(_Child):
         from ...trace.session import Session
 
         session = Session(self._stop, Options(**self._options["trace"]))
-        session.deadline = self._options["deadline"]
+        session.deadline, session.explaining = self._options["deadline"], self._busy
         return session
 
     def _save(self) -> None:

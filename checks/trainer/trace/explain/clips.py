@@ -27,10 +27,13 @@ def ratio_clip(moved: Array, gains: Array, stopped: Array, updates: Array) -> tu
         return Clip(ClipForm.GAINS, stopped=int(stopped.sum())), explained
     if stopped[~gains].all() and (size[~gains] < TIGHTEST_CLIP).any():
         return Clip(ClipForm.NONE), ~stopped  # Some sound methods learn from gains alone.
-    bounds = {}
+    bounds, shrinks = {}, False
     for side in ((True, True), (False, False), (True, False), (False, True)):
         own = (up == side[0]) & (gains == side[1])
         bounds[side], explained[own] = _threshold(size[own], stopped[own])
+        may_shrink = side[0] == side[1] and not explained[own].all()
+        if may_shrink and (bound := _shrinking(size[own], stopped[own], updates[own])):
+            bounds[side], explained[own], shrinks = bound, True, True
     above, below, dual, returning = bounds.values()
     inward = stopped & (up != gains) & explained
     reach = float(size[~stopped & (up == gains)].max(initial=0))
@@ -45,10 +48,12 @@ def ratio_clip(moved: Array, gains: Array, stopped: Array, updates: Array) -> tu
         explained &= ~inward
     if not explained.all() and _is_by_batch(size, up, stopped, updates):
         form, explained = ClipForm.BY_BATCH, np.ones(len(moved), bool)
-    return Clip(form, above, below, dual, reach, int(stopped.sum())), explained
+    return Clip(form, above, below, dual, reach, int(stopped.sum()), shrinks), explained
 
 
-def value_clip(output: Array, old: Array, target: Array, stopped: Array) -> tuple[Clip, Array]:
+def value_clip(
+    output: Array, old: Array, target: Array, stopped: Array, updates: Array
+) -> tuple[Clip, Array]:
     """The clip of a value about its earlier one, and which samples it explains.
 
     The usual form takes the larger of the clipped and the plain loss, and another only the first.
@@ -84,7 +89,12 @@ def value_clip(output: Array, old: Array, target: Array, stopped: Array) -> tupl
     _, form, bound, missed = min(best, key=lambda found: found[0])
     if bound.high < 10 * _EDGE or (form is ClipForm.INWARD and stopped.sum() < FEWEST_FITTED_STEPS):
         return Clip(ClipForm.NONE, reach=reach), ~stopped
-    return Clip(form, bound, bound, None, reach, int(stopped.sum())), ~missed
+    # The clipped loss is the larger one under any bound below this.
+    size = np.minimum(moved, 2 * (target - old) * np.sign(output - old) - moved)
+    shrunk = _shrinking(size, stopped, updates) if missed.any() else None
+    if shrunk:
+        form, bound, missed = ClipForm.OUTWARD, shrunk, np.isnan(size) & stopped
+    return Clip(form, bound, bound, None, reach, int(stopped.sum()), bool(shrunk)), ~missed
 
 
 def _threshold(size: Array, stopped: Array) -> tuple[Interval | None, Array]:
@@ -98,6 +108,16 @@ def _threshold(size: Array, stopped: Array) -> tuple[Interval | None, Array]:
         return None, ~stopped
     bound = Interval(float(ordered[cut]), float(ordered[cut + 1]))
     return bound, np.where(stopped, size >= bound.low - _EDGE, size <= bound.high + _EDGE)
+
+
+def _shrinking(size: Array, stopped: Array, updates: Array) -> Interval | None:
+    """A threshold as it was first seen, if all samples agree with one that only ever falls."""
+    ceilings = np.fmin.accumulate(np.where(stopped, size, np.inf))
+    ceilings = ceilings[np.searchsorted(updates, updates, "right") - 1]
+    if not ceilings[-1] >= TIGHTEST_CLIP or (size > ceilings + _EDGE)[~stopped].any():
+        return None
+    furthest = float(np.nanmax(size[~stopped], initial=0))
+    return Interval(*sorted((furthest, float(ceilings[stopped][0]))))
 
 
 def _is_by_batch(size: Array, up: Array, stopped: Array, updates: Array) -> bool:

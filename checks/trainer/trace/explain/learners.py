@@ -15,6 +15,7 @@ from ..rule import CopyRule, LoopRule, Mixup, UpdateRule
 from ..stand_in.episodes import LIMIT
 from .critics.critic import Critic, explain_critic, own_samples
 from .critics.mixups import descends_the_advantage
+from .critics.replay import explain_replay
 from .policies.acting import by_repetition, explain_acting
 from .policies.actors import Actor, explain_actor, explain_discrete_actor
 from .policies.distributions import Categorical, Part, policy_parts, written_by_hand
@@ -208,6 +209,7 @@ class _Learner:
             untrained=dict(self._untrained(used, critics)),
             others=tuple(own.name for own in self._trained if self._is_other(own, heads)),
             self_copied="".join(self_copied[:1]),
+            replay=explain_replay(run, critics) if critics and not policy else None,
             team=explain_team(run, self._copies, critics, self._parts, self._mixing)
             if run.roster.size > 1
             else None,

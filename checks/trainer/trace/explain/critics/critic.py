@@ -41,6 +41,7 @@ class Critic(NamedTuple):
     samples: Samples
     fits: tuple[Fit, ...] = ()
     sources: tuple[Source, ...] = ()
+    inverted: Inverted | None = None
 
 
 class _Explained(NamedTuple):
@@ -108,7 +109,7 @@ def explain_critic(
     )
     fits = tuple(part.fit for part in parts)
     used = (part.fit.form.source for part in parts if part.reading.rule.value)
-    return Critic(rule, head, samples, fits, tuple(filter(None, used)))
+    return Critic(rule, head, samples, fits, tuple(filter(None, used)), inverted)
 
 
 def _with_loss(rule: CriticRule, samples: Samples, inverted: Inverted) -> CriticRule:
@@ -184,7 +185,8 @@ def _covered(
     explained |= ~known & (due >= inverted.low - slack) & (due <= inverted.high + slack)
     stopped, clip = ~samples.pulled, None
     if not replays(run, samples) and samples.outputs.width == 1:
-        clip, agrees = value_clip(inverted.output, _acted_values(run, samples), due, stopped)
+        old = _acted_values(run, samples)
+        clip, agrees = value_clip(inverted.output, old, due, stopped, samples.update)
         clip = dataclasses.replace(clip, where=run.where(samples.outputs.layers, Use.BOUNDED))
         explained &= agrees
     else:
@@ -218,7 +220,7 @@ def _of_next_head(
 ) -> tuple[Source, Array] | None:
     """V(s) = Q(s, a) - alpha log pi(a | s), as in the first SAC (Haarnoja et al. 2018, eq. 6)."""
     samples = targets.samples
-    query = Query(samples.obs, samples.time, samples.since, samples.position, samples.obs)
+    query = Query.of(samples)
     for source in sources if head.actions == 1 and not head.takes_action else ():
         if source.timing is Timing.FRESH and source.choice is not NextValue.STATE:
             found = source.evaluate(run, query)

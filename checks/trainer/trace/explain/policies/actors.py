@@ -16,9 +16,10 @@ from ..returns.values import Query, Timing, ValueHead, combined, groups
 from ..rows.coverage import cadence, coverage
 from ..rows.outputs import Outputs, Samples
 from ..run import Run
-from ..tolerances import NEARLY_ALL, SAME_FIGURE, TIED
+from ..tolerances import NEARLY_ALL, TIED
 from .distributions import Categorical, Part
-from .squashing import gaussian, squashing
+from .entropy import Entropy, explain_entropy
+from .squashing import deviation
 
 
 class Actor(NamedTuple):
@@ -51,19 +52,19 @@ def explain_actor(
     same = (
         run.roster.lead(actions.obs[given]) == run.roster.lead(samples.obs)
     ).mean() > 1 - NEARLY_ALL
-    alpha = correction = None
-    residual = 0.0
+    soft = Entropy(np.ones(len(samples), bool))
     if any(run.samples(head).direct.any() for head in heads):
-        fits, residual, alpha, correction = _entropy_terms(run, actions, given, samples, total)
-        explained &= fits
+        soft = explain_entropy(run, actions, given, samples, total)
     rule = ActorRule(
         heads[0].name,
-        coverage(run, samples, explained, residual=residual),
+        coverage(run, samples, explained & soft.explained, residual=soft.residual),
         cadence(run, samples),
         twins if len(judged) > 1 else Twins.ONE,
         float(np.median(-total * group_sizes(samples.update))),
-        alpha,
-        correction,
+        soft.alpha,
+        soft.correction,
+        soft.epsilon,
+        soft.alpha and deviation(run, actions),
         bool(same),
         where=run.where(heads[0].layers, Use.CALLED),
     )
@@ -158,94 +159,3 @@ def _twins(judged: list[Samples]) -> tuple[Twins, Array, Array]:
         )
     first_only = (np.abs(slopes[0] - usual) <= tolerance) & ~slopes[1:].any(axis=0)
     return max([*found, (Twins.ONE, total, first_only)], key=lambda own: own[2].sum())
-
-
-def _entropy_terms(
-    run: Run, actions: Outputs, given: Array, samples: Samples, total: Array
-) -> tuple[Array, float, Drift | None, float | None]:
-    """With u = loc + scale noise, log pi has the slopes (2 tanh u, 2 tanh(u) noise - 1 / scale)."""
-    squashed, normal = squashing(run, actions), gaussian(run, actions)
-    if squashed is None or normal is None:
-        return np.zeros(len(samples), bool), 0.0, None, None
-    drawn, loc, scale = squashed.drawn[given], normal.loc[given], normal.scale[given]
-    noise, width = (drawn - loc) / scale, actions.width
-    found = np.hstack(
-        [
-            _gradient_at(run.samples(head), rows[given], samples.update)
-            for head, rows in normal.heads
-        ]
-    )
-    if normal.heads[0][0].kind is not Kind.GAUSSIAN:
-        found[:, width:] /= scale
-    through = _summed_over_critics(run.samples(actions), actions.head.input[given], samples.update)
-    through = through * squashed.scale * squashed.slope[given]
-    rest = (found - np.hstack([through, through * noise])) / np.abs(total)[:, None].clip(1e-300)
-    jacobian = np.hstack([2 * np.tanh(drawn), 2 * np.tanh(drawn) * noise])
-    density = np.hstack([0 * scale, -1 / scale])
-    updates, rounding = (
-        np.repeat(samples.update, 2 * width),
-        tolerances.relative(samples.outputs.head.rounding),
-    )
-    size = np.abs(found / total[:, None].clip(max=-1e-300)) if (total < 0).all() else np.abs(rest)
-    rough = (
-        np.abs(
-            robust(
-                rest.ravel(),
-                rest.reshape(-1, 1)[:, :0],
-                np.ones(rest.size),
-                np.column_stack([jacobian.ravel(), density.ravel()]),
-                updates,
-                2,
-            ).own
-        )
-        .max(axis=1)
-        .reshape(rest.shape)
-    )
-    # The density's slope by the mean is two terms of noise / scale that cancel.
-    cancelled = np.tile((1 + noise**2 + np.abs(drawn * noise) / scale / TIED) / scale, 2)
-    doubt = np.tile(squashed.doubt[given], 2) * np.abs(jacobian)
-    tolerance = (
-        rounding
-        * (size + rough * cancelled + np.abs(np.tile(through, 2) / total[:, None]) * cancelled)
-        + rough * doubt
-        + 1e-12
-    ).ravel()
-    solved = robust(
-        rest.ravel(),
-        rest.reshape(-1, 1)[:, :0],
-        tolerance,
-        np.column_stack([jacobian.ravel(), density.ravel()]),
-        updates,
-    )
-    fits = (np.abs(solved.residual) <= tolerance).reshape(rest.shape).all(axis=1)
-    on_jacobian, alpha = solved.own[:: 2 * width].T
-    errors = np.abs(solved.residual.reshape(rest.shape))[fits & (doubt.max(axis=1) < SAME_FIGURE)]
-    residual = float(errors.max(initial=0) / (np.nanstd(size) + 1e-300))
-    is_there = max(np.median(np.abs(alpha)), np.median(np.abs(on_jacobian))) > SAME_FIGURE / 10
-    correction = (
-        float(np.median(on_jacobian / np.where(np.abs(alpha) > 1e-6, alpha, 1e-6)))
-        if is_there
-        else None
-    )
-    return fits, residual, Drift(float(alpha[0]), float(alpha[-1])), correction
-
-
-def _gradient_at(samples: Samples, rows: Array, updates: Array) -> Array:
-    """The gradient at these rows in these updates, or NaN."""
-    size = len(samples.outputs.obs)
-    keys, wanted = samples.update * size + samples.row, updates * size + rows
-    places = np.searchsorted(keys, wanted).clip(max=len(keys) - 1)
-    found = np.vstack([samples.first, np.full(samples.first.shape[1], np.nan)])
-    return found[np.where(np.append(keys, -1)[places] == wanted, places, -1)]
-
-
-def _summed_over_critics(samples: Samples, inputs: Array, updates: Array) -> Array:
-    """The gradient at an action, of which each critic was given a view of its own."""
-    own = samples.outputs.head.input[samples.row]
-    size = max(own.max(initial=0), inputs.max()) + 1
-    keys, inverse = np.unique(
-        np.append(samples.update * size + own, updates * size + inputs), return_inverse=True
-    )
-    totals = np.zeros((len(keys), samples.first.shape[1]))
-    np.add.at(totals, inverse[: len(own)], samples.first)
-    return totals[inverse[len(own) :]]

@@ -21,7 +21,7 @@ from .. import tolerances
 from ..clips import TIGHTEST_CLIP, ratio_clip
 from ..critics.mixups import is_pooled
 from ..regression import group_means, group_sizes, least_squares, robust, trimmed
-from ..returns.fit import Fit, Targets
+from ..returns.fit import CONSTANT, Fit, Targets
 from ..returns.reading import Reading, read_return
 from ..returns.search import HOPELESS, find_return, refit
 from ..returns.values import Source
@@ -269,9 +269,7 @@ def _best_attempt(
                 pull=gradient.pull * scale[:, None], tolerance=gradient.tolerance * scale
             )
             if best is not None and best.fit.share >= NEARLY_ALL:  # Its form will do.
-                find: Callable[[Targets], Fit | None] = partial(
-                    refit, run, earlier=best.fit, scaling=best.fit.form.scaling
-                )
+                find: Callable[[Targets], Fit | None] = partial(refit, run, earlier=best.fit)
             else:
                 find = partial(find_return, run, sources=sources, scalings=scalings, hint=hint)
             attempt = _attempt(run, parts, own, ratio, find)
@@ -317,7 +315,7 @@ def _attempt(
     cleaned = gradient.along_score(gradient.pull - loss.rest) / value
     targets = Targets(samples, np.where(loss.stopped, np.nan, cleaned), tolerance, others[:, :0])
     if loss.explained.mean() > HOPELESS:
-        wider = refit(run, targets, fit, fit.form.scaling)
+        wider = refit(run, targets, fit)
         again = _loss(parts, gradient, ratio, wider)
         if again.explained.mean() >= loss.explained.mean():
             fit, loss = wider, again
@@ -435,8 +433,9 @@ def _factors(fit: Fit) -> tuple[Array, list[bool]]:
     """What a sample's weight is made of, and whether each update has its own share of each."""
     rest, rewards = fit.basis.T
     whole, ones = rest + fit.rewards * rewards, np.ones(len(rest))
-    if fit.form.scaling is Scaling.REWARDS:
-        return np.column_stack([rewards, ones, rest]), [True, True, False]
+    if fit.form.scaling in (Scaling.REWARDS, Scaling.EACH_REWARD):
+        offset = ones if fit.form.scaling is Scaling.REWARDS else fit.sums[CONSTANT]
+        return np.column_stack([rewards, offset, rest]), [True, True, False]
     return (
         (whole[:, None], [False])
         if fit.form.scaling is Scaling.FIXED

@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ...recording import Array, Kind
+from ...rule import Deviation
 from ..rows.outputs import Outputs
 from ..run import Run
-from ..tolerances import SQUASH_EPSILON
+from ..tolerances import NEARLY_ALL, SAME_FIGURE, SQUASH_EPSILON
 
 # An actor may also squash its mean, or its deviation, after the action itself.
 _SQUASHES = 3
@@ -67,6 +68,24 @@ def gaussian(run: Run, actions: Outputs) -> Gaussian | None:
     values = np.hstack([head.values[own] for head, own in zip(heads, rows, strict=True)])
     scale = values[:, width:] if heads[0].kind is Kind.GAUSSIAN else np.exp(values[:, width:])
     return Gaussian(values[:, :width], scale, tuple(zip(heads, rows, strict=True)))
+
+
+def deviation(run: Run, actions: Outputs) -> Deviation | None:
+    """How the deviations of these actions came about. A clamp may have changed some of them."""
+    if (normal := gaussian(run, actions)) is None:
+        return None
+    layers = run.of_kind(Kind.LAYER)  # The deviation may have a last layer of its own.
+    outputs = [own.values[own.of_input(actions.head.input, actions.head.time)] for own in layers]
+    known = np.isfinite(normal.scale[:, 0])
+    columns = np.hstack([normal.scale[:, :0], *outputs])[known]
+    for form, made in (
+        (Deviation.EXP, np.exp(columns)),
+        (Deviation.SOFTPLUS, np.logaddexp(0, columns)),
+    ):
+        is_same = np.isclose(made, normal.scale[known, :1], rtol=SAME_FIGURE / 10, atol=0)
+        if (is_same.mean(axis=0) > 1 - NEARLY_ALL).any():
+            return form
+    return Deviation.OTHER
 
 
 def log_probability(squashed: Squashing, normal: Gaussian) -> Array:

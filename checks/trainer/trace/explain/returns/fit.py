@@ -24,8 +24,9 @@ from ..regression import group_means, least_squares, robust, trimmed
 from ..rows.outputs import Samples
 from ..run import Run
 from ..teams.rewards import Pay
+from .padding import value_after_padding
 from .paths import Paths, Shape, paths
-from .values import Source
+from .values import Query, Source
 
 _STEPS = 16
 # The first steps find the decay roughly, before any sample is set aside as a stray.
@@ -80,8 +81,11 @@ class Form(NamedTuple):
 
     Attributes:
         own_source: If V(s) within the sum is another evaluation than V(s'), where it comes from.
+        baseline: Likewise for the sample's own value, as where V(s') is a target network's.
         free: Whether each ending has a weight on every term, and not only on V(s').
         many_strays: Whether up to half of the targets may follow some other rule.
+        rescaled: For each round, the scale and the shift of the rewards, as another head had them.
+        padded: If a sum goes on through the padding after a termination, with which decay.
     """
 
     source: Source | None
@@ -89,8 +93,11 @@ class Form(NamedTuple):
     scaling: Scaling = Scaling.FIXED
     pay: Pay = Pay()
     own_source: Source | None = None
+    baseline: Source | None = None
     free: bool = False
     many_strays: bool = False
+    rescaled: tuple[tuple[int, float, float], ...] = ()
+    padded: float | None = None
 
     @property
     def sums_differences(self) -> bool:
@@ -104,6 +111,7 @@ class Fit:
 
     Attributes:
         rewards: The weight of the rewards, for each sample.
+        shift: What its update adds to each reward, before that weight.
         stretch: How many units of the sums make one of the target, for each sample.
         residual, tolerance: In the target's units. The first is NaN where the target is.
         ties: Other forms that reproduce as many.
@@ -117,6 +125,7 @@ class Fit:
     weights: dict[Column, float]
     errors: dict[Column, float]
     rewards: Array
+    shift: Array | float
     stretch: Array
     prediction: Array
     residual: Array
@@ -163,7 +172,7 @@ class Fit:
             (w * self.sums[own] for own, w in self.weights.items() if own != REWARD),
             0 * self.rewards,
         )
-        return np.column_stack([rest, self.sums[REWARD]])
+        return np.column_stack([rest, self.sums[REWARD] + self.shift * self.sums[CONSTANT]])
 
 
 class Terms:
@@ -182,6 +191,11 @@ class Terms:
             Term.REWARD: _rewards(run, samples, own, form.pay),
             Term.CONSTANT: 1.0 + self.doubt,
         }
+        if form.rescaled:
+            rounds, *figures = np.transpose(form.rescaled)
+            own_rounds = run.round_of(samples.time[own.sample])
+            scale, shift = (np.interp(own_rounds, rounds, each) for each in figures)
+            self.values[Term.REWARD] = scale * (self.values[Term.REWARD] + shift)
         self.baseline = np.zeros(len(samples))
         if form.source is None:
             return
@@ -209,9 +223,17 @@ class Terms:
         if run.roster.size > 1 and (form.source.heads[-1].outputs.obs == BLANK).any():
             padding = own.query(samples, np.full(len(own.step), run.roster.padding))
             self.values[Term.PADDING] = form.source.evaluate(run, padding).value
+        if form.padded is not None:
+            last = value_after_padding(run, samples, own, form.source, form.shape, form.padded)
+            self.values[Term.PADDING] = np.where(
+                own.ending == Ending.TERMINATED, last, self.values.get(Term.PADDING, np.nan)
+            )
         self.values[Term.ENTROPY] = weight * found.entropy
         self.doubt = np.abs(weight) * np.maximum(found.doubt, start.doubt)
-        self.baseline = np.nan_to_num(self.values[Term.OWN][own.roots])
+        baseline = self.values[Term.OWN][own.roots]
+        if form.baseline is not None:
+            baseline = form.baseline.evaluate(run, Query.of(samples)).value
+        self.baseline = np.nan_to_num(baseline)
 
     @cached_property
     def columns(self) -> list[Column]:
@@ -296,6 +318,7 @@ def fit(
         dict(zip(names, solved.weights.tolist(), strict=False)),
         dict(zip(names, solved.errors.tolist(), strict=False)),
         solved.rewards,
+        solved.shift,
         solved.stretch,
         np.nan_to_num(targets.value) - solved.residual,
         np.where(is_known, solved.residual, np.nan),
@@ -366,6 +389,7 @@ class _Solved(NamedTuple):
     stretch: Array
     residual: Array
     freedom: int
+    shift: Array | float = 0.0
 
 
 def _solve(
@@ -382,13 +406,15 @@ def _solve(
         )
     _, sizes = np.unique(updates[weights > 0], return_counts=True)
     freedom += int(np.minimum(sizes, 2 + others.shape[1] * (scaling is Scaling.WHOLE)).sum())
-    if scaling is Scaling.REWARDS:
-        own = np.column_stack([shared[:, 0], ones])
-        found = least_squares(
-            wanted, np.column_stack([shared[:, 1:], others]), weights, own, updates
-        )
+    shift: Array | float = 0.0
+    if scaling is not Scaling.WHOLE:
+        of_each = scaling is Scaling.EACH_REWARD
+        own = np.column_stack([shared[:, 0], shared[:, 1] if of_each else ones])
+        common = np.column_stack([shared[:, 1] * (not of_each), shared[:, 2:], others])
+        found = least_squares(wanted, common, weights, own, updates)
         found = found._replace(shared=found.shared[: count - 1], errors=found.errors[: count - 1])
         rewards, stretch, residual = found.own[:, 0], ones, found.residual
+        shift = np.nan_to_num(found.own[:, 1] / rewards, posinf=0, neginf=0) if of_each else 0.0
     else:
         # The return is fitted by the target, since only so are the other weights shared by all.
         spread = np.sqrt(group_means(wanted**2, updates, weights > 0)) + 1e-300
@@ -405,6 +431,7 @@ def _solve(
         stretch,
         residual,
         freedom,
+        shift,
     )
 
 
@@ -427,7 +454,7 @@ def _has_weight(column: Column, form: Form) -> bool:
     if ending is Ending.TERMINATED:
         # In a bounded sum, the sample's own value is told from V(s) at other endings by this one.
         is_told_apart = term is not Term.OWN or form.shape.horizon is None
-        return form.free and is_told_apart and term is not Term.PADDING
+        return form.padded is not None if term is Term.PADDING else form.free and is_told_apart
     return form.free and term not in (Term.CONSTANT, Term.ENTROPY)
 
 

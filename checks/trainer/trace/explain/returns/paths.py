@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...recording import NEVER, Array, Ending
+from ...recording import Array, Ending
 from ...rule import Order
 from ..rows.outputs import Samples
 from ..run import Run
@@ -158,10 +158,9 @@ def _window(run: Run, samples: Samples, source: Source | None) -> tuple[Array, A
         heads = (own.outputs.head for own in source.heads)
         times = np.unique(np.concatenate([[0], *(head.time[~head.tracked] for head in heads)]))
         return times[np.searchsorted(times, samples.time) - 1].astype(int) + 1, never
-    # From the last update before the step to the first of this head's after it.
-    updates, own = (
-        np.append(0, run.networks.updates.time),
-        np.append(np.unique(samples.time), NEVER),
-    )
-    acted = run.acted_at[samples.obs]
-    return own[np.searchsorted(own, acted)], updates[np.searchsorted(updates, acted) - 1]
+    # From the last update before the step to the first of this head's that may use it. That is not
+    # the next one, if an episode is valued only once it has ended.
+    updates, acted = np.append(0, run.networks.updates.time), run.acted_at[samples.obs]
+    own = np.unique(samples.time)
+    first_of_round = own[np.searchsorted(run.round_of(own), run.round_of(samples.time))]
+    return first_of_round, updates[np.searchsorted(updates, acted) - 1]

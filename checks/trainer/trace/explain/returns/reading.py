@@ -22,8 +22,9 @@ from ...rule import (
 )
 from ..policies.squashing import squashing
 from ..regression import group_means, group_sizes
+from ..rows.coverage import replays
 from ..run import Run
-from ..tolerances import FEWEST_FITTED_STEPS, NEARLY_ALL, SAME_FIGURE, TIED
+from ..tolerances import FEWEST_FITTED_STEPS, FEWEST_SAMPLES, NEARLY_ALL, SAME_FIGURE, TIED
 from .fit import BASELINE, CONSTANT, Column, Fit, Term
 from .values import Query, Source, ValueHead
 
@@ -195,7 +196,19 @@ class _Reader:
             self._timeline(endings),
             run.where(layers or self._samples.outputs.layers, *uses),
             form.pay.payers,
+            self._is_recomputed() if source else None,
         )
+
+    def _is_recomputed(self) -> bool | None:
+        """Whether a step's values change when it is trained on again before the next is taken."""
+        run, samples, values = self._run, self._samples, self._fit.basis[:, 0]
+        keys = run.round_of(samples.time) * len(run.steps.copy) + samples.obs
+        _, firsts, same = np.unique(keys, return_index=True, return_inverse=True)
+        first = firsts[same]
+        again = samples.update > samples.update[first]
+        if again.sum() < FEWEST_SAMPLES or replays(run, samples):
+            return None
+        return bool((values != values[first])[again].mean() > 1 - NEARLY_ALL)
 
     def _unit_of_value(self, inside: Interval) -> float:
         """An advantage has an unknown scale and sign. Its values tell what 1 weighs in it."""
@@ -231,7 +244,8 @@ class _Reader:
     def _forms(self, ending: Ending) -> dict[Bootstrap, Array]:
         """What each known form adds at this ending, the sound one first."""
         fit = self._fit
-        reward = fit.rewards * fit.sums[Term.REWARD, ending]
+        reward = fit.sums[Term.REWARD, ending] + fit.shift * fit.sums[Term.CONSTANT, ending]
+        reward = fit.rewards * reward
         forms = {Bootstrap.NOTHING: 0 * reward}
         if fit.form.source is not None:
             value = {
@@ -254,7 +268,8 @@ class _Reader:
             forms[Bootstrap.START] = base + gamma * value[Term.START]
             forms[Bootstrap.OWN] = base + gamma * value[Term.OWN]
             forms[Bootstrap.DROPPED] = base + value[Term.OWN] - reward
-            if Term.PADDING in value and ending is not Ending.TERMINATED:
+            is_padded = ending is not Ending.TERMINATED or fit.form.padded is not None
+            if Term.PADDING in value and is_padded:
                 forms[Bootstrap.PADDING] = base + gamma * value[Term.PADDING]
         forms[Bootstrap.LOST] = forms[Bootstrap.NOTHING] - reward
         return {bootstrap: part / fit.stretch for bootstrap, part in forms.items()}

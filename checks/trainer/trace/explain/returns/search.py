@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Iterator, Sequence
+from itertools import product
 
 import numpy as np
 
 from ...recording import Array, Ending
-from ...rule import Order, Reward, Scaling
+from ...rule import NextValue, Order, Reward, Scaling
 from ..rows.coverage import replays
 from ..run import Run
 from ..teams.rewards import Pay, likeliest_pays
@@ -39,17 +40,8 @@ def find_return(
     few = _some(targets)
     if not len(few.samples):
         return None
-    if hint is not None:
-        theirs = hint.targets.value
-        is_twin = theirs.shape == targets.value.shape and np.allclose(
-            theirs, targets.value, 0, 1e-3, True
-        )
-        for scaling in [hint.form.scaling] if is_twin else scalings:
-            form = hint.form._replace(scaling=scaling)
-            if is_twin or fit(run, few, form, decay=hint.decay).share >= NEARLY_ALL:
-                whole = refit(run, targets, hint, scaling)
-                if whole.share == 1 or is_twin:
-                    return whole
+    if hint is not None and (hinted := _hinted(run, targets, sources, scalings, hint)):
+        return hinted
     plain: list[Fit] = []
     of_the_team = few.samples.outputs.of_the_team
     pays = likeliest_pays(
@@ -76,14 +68,46 @@ def find_return(
         wholes.append(fit(run, targets, best[0].form, wholes[0].terms, best[0].decay, trusted))
     winner = max(wholes, key=lambda own: own.share)
     winner.ties = [own.form for own in wholes if own is not winner and own.share >= winner.share]
-    return _freed(run, _retimed(run, winner))
+    return _freed(run, _padded(run, _retimed(run, winner)))
 
 
-def refit(run: Run, targets: Targets, earlier: Fit, scaling: Scaling) -> Fit:
-    """Fit a form that is known already to other targets."""
-    found = fit(run, targets, earlier.form._replace(scaling=scaling), decay=earlier.decay)
+def refit(run: Run, targets: Targets, earlier: Fit, form: Form | None = None) -> Fit:
+    """Fit a form that is known already, or a variation of it, to other targets."""
+    found = fit(run, targets, form or earlier.form, decay=earlier.decay)
     found.ties = earlier.ties
     return _freed(run, found)
+
+
+def _hinted(
+    run: Run, targets: Targets, sources: Sequence[Source], scalings: Sequence[Scaling], hint: Fit
+) -> Fit | None:
+    """Another head's return, as it is, rescaled, or less the value of the trained critic."""
+    theirs, source = hint.targets.value, hint.form.source
+    if theirs.shape == targets.value.shape and np.allclose(theirs, targets.value, 0, 1e-3, True):
+        return refit(run, targets, hint)
+    baselines: list[Source | None] = [None]
+    if source is not None and run.is_copy(source.heads[0].outputs):
+        states = (own for own in sources if own.choice is NextValue.STATE)
+        baselines += [own for own in states if _is_fresh_and_trained(own)]
+    few = _some(targets)
+    rescaled = _rescaling(run, hint) if hint.form.scaling is Scaling.EACH_REWARD else ()
+    for baseline, scaling in product(baselines, scalings):
+        form = hint.form._replace(scaling=scaling, baseline=baseline, rescaled=rescaled)
+        is_near = fit(run, few, form, decay=hint.decay).share >= NEARLY_ALL
+        if is_near and (whole := refit(run, targets, hint, form)).share == 1:
+            return whole
+    return None
+
+
+def _rescaling(run: Run, found: Fit) -> tuple[tuple[int, float, float], ...]:
+    """The scale and the shift of the rewards in each round."""
+    rounds = run.round_of(found.targets.samples.time)
+    figures = np.column_stack([found.rewards, found.shift])
+    return tuple((own, *np.median(figures[rounds == own], axis=0)) for own in np.unique(rounds))
+
+
+def _is_fresh_and_trained(source: Source) -> bool:
+    return source.timing is Timing.FRESH and source.heads[0].outputs.is_trained
 
 
 def _trusted(targets: Targets, partial: Fit) -> Array:
@@ -105,6 +129,17 @@ def _retimed(run: Run, found: Fit) -> Fit:
         if (other := fit(run, found.targets, form, decay=found.decay)).share == 1:
             return other
     return found
+
+
+def _padded(run: Run, found: Fit) -> Fit:
+    """A sum over padded episodes may run on to the batch's end, and take a value there."""
+    source = found.form.source
+    if source is None or source.choice is not NextValue.STATE or not HOPELESS <= found.share < 1:
+        return found
+    if found.form.shape.horizon == 1 or not (source.heads[0].outputs.obs < 0).any():
+        return found
+    padded = fit(run, found.targets, found.form._replace(padded=found.decay), decay=found.decay)
+    return padded if padded.share >= max(found.share, NEARLY_ALL) else found
 
 
 def _freed(run: Run, found: Fit) -> Fit:
@@ -206,6 +241,9 @@ def _variations(
             other = shape._replace(with_the_team=not shape.with_the_team)
             yield free._replace(scaling=scaling, shape=other)
     yield form._replace(many_strays=True)
+    for many_strays in (False, True):
+        centred = form._replace(scaling=Scaling.EACH_REWARD, many_strays=many_strays)
+        yield centred if is_sum else None
     for scaling in scalings:
         for runs_on in (_CUTS, _CUTS | {Ending.TERMINATED}, frozenset([Ending.TERMINATED])):
             yield (

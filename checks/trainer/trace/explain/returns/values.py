@@ -14,7 +14,7 @@ import numpy as np
 from ...recording import Array, Kind
 from ...rule import NextValue, Twins
 from ..policies.squashing import gaussian, log_probability, squashing
-from ..rows.outputs import Outputs
+from ..rows.outputs import Outputs, Samples
 from ..run import Run
 
 # A head with fewer numbers than this for each action is no set of quantiles.
@@ -47,6 +47,11 @@ class Query(NamedTuple):
     after: Array
     position: Array
     origin: Array
+
+    @classmethod
+    def of(cls, samples: Samples) -> Query:
+        """For each sample's own observation, since the previous update."""
+        return cls(samples.obs, samples.time, samples.since, samples.position, samples.obs)
 
 
 class Values(NamedTuple):

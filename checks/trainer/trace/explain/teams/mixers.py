@@ -171,7 +171,7 @@ def _with_actions(
     members = tuple(Source((own,), None, NextValue.TAKEN, Timing.FRESH) for own in utilities)
     mixer = critic.head if critic.head.outputs in run.outputs else None
     taken = MixedSource(**vars(members[0]), members=members, mixer=mixer)
-    query = Query(samples.obs, samples.time, samples.since, samples.position, samples.obs)
+    query = Query.of(samples)
     errors = np.abs(taken.evaluate(run, query).value - samples.values[:, 0])
     others = int((~(errors <= tolerances.relative(0) * (1 + np.abs(samples.values[:, 0])))).sum())
     covered = dataclasses.replace(rule.coverage, strays=max(rule.coverage.strays, others))
