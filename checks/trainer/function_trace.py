@@ -17,9 +17,15 @@ import numpy as np
 from ...envs.errors import StateError
 from ...wrappers.common.actor import Actor
 from ...wrappers.common.rollout import Solo
-from ...wrappers.spaces.space_to_spec import SpaceMap
 from .driver import Traced, trace_runs
-from .marked_tasks import Copies, MarkedParallelEnv, action_space, has_masks, observation_space
+from .marked_tasks import (
+    Copies,
+    MarkedParallelEnv,
+    ProtocolSpaces,
+    action_space,
+    has_masks,
+    observation_space,
+)
 from .probes.playing.run_trial import is_for_the_caller, summary
 from .settings import Settings
 from .trace.recording import NEVER, Options, Recording, Stop
@@ -80,9 +86,8 @@ class TraceTask(TrainingTask):
 
     def make_base_env(self, **options: Any) -> Any:
         envs = [self.make_env() for _ in range(options.get("num_envs", 1))]
-        spaces = observation_space(self.features), action_space(self.actions, self.features, {})
         parallel = envs if self.multi_agent else list(map(Solo, envs))
-        return Copies(parallel, self.name, SpaceMap(*spaces, None))
+        return Copies(parallel, self.name, ProtocolSpaces(self.actions, self.features))
 
     def make_jax_env(self, **options: Any) -> Any:
         if self.multi_agent:

@@ -10,6 +10,7 @@ import numpy as np
 from pettingzoo.utils.env import ParallelEnv
 
 from ...envs.protocol.actions import ActionSpec
+from ...envs.protocol.arrays import Array
 from ...wrappers.common.from_base import ByAgent, FromBase
 from ...wrappers.common.options import SHARED_OPTIONS, AdapterOptions
 from ...wrappers.spaces.action_codec import ActionCodec
@@ -84,6 +85,19 @@ class MarkedParallelEnv(ParallelEnv):  # type: ignore[type-arg]
 
     def state(self) -> Any:
         return self._shell.look_up("state", dict)
+
+
+class ProtocolSpaces(SpaceMap):
+    """The step protocol has its pixels between 0 and 1, where Gymnasium has bytes."""
+
+    def __init__(self, actions: str, features: Sequence[str]) -> None:
+        observed = observation_space(features)
+        self._brightest = observed.high
+        unit = gym.spaces.Box(0.0, 1.0, observed.shape, np.float32)
+        super().__init__(unit, action_space(actions, features, {}), None)
+
+    def observation(self, observation: Any) -> list[Array]:
+        return super().observation(observation / self._brightest)
 
 
 class Copies(FromBase):

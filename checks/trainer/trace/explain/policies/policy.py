@@ -534,15 +534,19 @@ def _bare_rest(part: Part, attempt: _Attempt, sizes: Array) -> tuple[Array, Arra
 
 
 def _bare_agrees(part: Part, attempt: _Attempt, sizes: Array) -> Array:
-    """That rest must be one entropy coefficient, for every dimension and update."""
+    """That rest must be one entropy coefficient for every dimension, which may be annealed."""
     if part.bare is None:
         return np.ones(len(sizes), bool)
     rest, tolerance = _bare_rest(part, attempt, sizes)
-    return np.abs(rest - np.median(rest)).max(axis=1) <= tolerance
+    fixed = np.abs(rest - np.median(rest)).max(axis=1) <= tolerance
+    ceiling = np.minimum.accumulate(rest.min(axis=1) + tolerance)
+    is_annealed = (rest.max(axis=1) - tolerance <= ceiling).all() and ceiling[-1] >= 0
+    return fixed | is_annealed
 
 
 def _bare_entropy(part: Part, attempt: _Attempt, sizes: Array) -> Interval | None:
     if part.bare is None:
         return None
     rest, tolerance = _bare_rest(part, attempt, sizes)
-    return Interval.around(np.median(rest), np.median(tolerance))
+    (low, high), error = np.quantile(rest, [0.25, 0.75]), np.median(tolerance)
+    return Interval(float(low - error), float(high + error))
