@@ -28,17 +28,16 @@ _ALGORITHMS = {
 _CONTINUOUS = ("SAC", "TD3", "DDPG", "TQC", "CrossQ")
 _SAMPLING_SECONDS = 0.05
 
-# As `sitecustomize`, this ends a program at a step of its real environments.
+# As `sitecustomize`, this ends a program and its forked workers at a step of their environments.
 _STOPPER = """
-import importlib.util, os
-left = int(os.environ["STEPS"])
+import importlib.util, multiprocessing, os, signal
+left = multiprocessing.RawValue("d", int(os.environ["STEPS"]))
 
 def counted(step):
     def method(self, action):
-        global left
-        left -= 1
-        if left < 0:
-            os._exit(0)
+        left.value -= 1
+        if left.value < 0:
+            os.killpg(0, signal.SIGKILL)
         return step(self, action)
     return method
 
@@ -46,6 +45,9 @@ for name in ("gymnasium", "gym"):
     if importlib.util.find_spec(name):
         wrapper = importlib.import_module(name + ".wrappers").OrderEnforcing
         wrapper.step = counted(wrapper.step)
+if os.environ["AGENTS"] == "several" and importlib.util.find_spec("pettingzoo"):
+    from pettingzoo.utils.conversions import aec_to_parallel_wrapper as wrapper
+    wrapper.step = counted(wrapper.step)
 """
 
 
@@ -60,7 +62,12 @@ class Cost(NamedTuple):
 def cost(command: Sequence[str], **variables: str) -> Cost:
     environment = {**os.environ, "OMP_NUM_THREADS": "1", **variables}
     process = psutil.Popen(
-        command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
+        command,
+        env=environment,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        text=True,
+        start_new_session=True,
     )
     seconds, peak, ended = {}, 0, threading.Event()
 
@@ -91,7 +98,8 @@ def measure(name: str, command: Sequence[str]) -> float:
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "sitecustomize.py").write_text(_STOPPER)
         path = os.pathsep.join(filter(None, [folder, os.environ.get("PYTHONPATH")]))
-        bare = cost(command, PYTHONPATH=path, STEPS=str(trace.steps))
+        agents = "several" if "networks" in trace.rule else "one"
+        bare = cost(command, PYTHONPATH=path, STEPS=str(trace.steps), AGENTS=agents)
     verdict = ", ".join(f"`{fault}`" for fault in trace.faults) or trace.status
     figures = f"{trace.seconds:.1f} | {checked.seconds:.1f} | {bare.seconds:.1f}"
     print(f"| {name} | {verdict} | {figures} | {checked.memory - bare.memory:.0f} |", flush=True)

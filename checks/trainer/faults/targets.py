@@ -209,7 +209,7 @@ def critic_target_wrong(rule: UpdateRule) -> Iterator[Wrong]:
 
 @fault(
     "target-not-detached",
-    "The gradient flows through the critic's target.",
+    "The gradient flows through the critic's target, or from the policy's loss into the critic.",
     "The next value, or an advantage that is built of values, is used without `detach()` or "
     "`no_grad()`.",
 )
@@ -217,6 +217,9 @@ def target_not_detached(rule: UpdateRule) -> Iterator[Wrong]:
     for _, where in mixups(rule, Mixup.NOT_DETACHED):
         found = "the gradient flows through its target as well"
         yield Wrong(Topic.CRITIC_LOSS, found, "through its own value only", None, where)
+    for _, where in mixups(rule, Mixup.IN_THE_POLICYS_LOSS):
+        found = "the policy's loss reaches it too, through the advantage"
+        yield Wrong(Topic.CRITIC_LOSS, found, "its own loss only", None, where)
 
 
 def has_no_future(returns: ReturnRule) -> bool:

@@ -244,6 +244,7 @@ class Mixup(Enum):
     OTHER_ACTION = "other action"
     OTHER_ADVANTAGE = "other advantage"
     NOT_DETACHED = "not detached"
+    IN_THE_POLICYS_LOSS = "in the policy's loss"
     MASS_LOST = "mass lost"
     #: The loss is at its largest, not its smallest, where the output meets the target.
     NEGATED = "negated"

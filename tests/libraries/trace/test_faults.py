@@ -92,6 +92,8 @@ BUGS = {
     "target-not-detached": [
         "dqn: target-unused target-not-detached",
         "recurrent: target-not-detached",
+        "recurrent: baseline-not-detached",
+        "reinforce: baseline baseline-not-detached",
     ],
     "entropy-wrong": [
         "ppo: entropy=-0.01",
@@ -107,6 +109,7 @@ BUGS = {
         "ppo: advantages-transposed",
         "ppo continuous: a2c actions-transposed",
         "dqn: trains-greedy-action",
+        "sac: td3 actions-as-integers",
     ],
     "log-prob-mismatch": [
         "ppo continuous: clipped-action-stored",
@@ -196,6 +199,10 @@ def test_all_faults_of_a_run_are_named_at_once():
 
 def test_an_inverted_mask_is_wrong_within_an_episode_and_at_its_end():
     assert traced("mappo: mask-inverted").faults == ["no-delayed-credit", "bootstrap-past-terminal"]
+
+
+def test_an_entropy_bonus_at_every_end_is_named_although_truncations_are_ends_too():
+    assert "bootstrap-past-terminal" in traced("sac: entropy-past-end flags-merged").faults
 
 
 def test_a_finding_has_a_sample_and_a_line_of_the_trainer():

@@ -1,7 +1,11 @@
 """No sound variation is accused, and all but a few are explained."""
 
+import numpy as np
 import pytest
+import torch
 
+from simple_rl_envs.checks import check_trainer
+from support.trainers.common import floats
 from support.trainers.tracing import traced
 
 EXACT = """
@@ -108,3 +112,31 @@ def test_next_values_from_the_critic_itself_get_a_note(line):
     trace = traced(line).trace
     assert trace.status == "passed"
     assert ("target network, it is not used" in "".join(trace.notes)) == ("unused" in line)
+
+
+def in_lockstep(task):
+    """REINFORCE on two copies at once. The row of one that has ended holds zeros."""
+    torch.manual_seed(task.seed)
+    envs = [task.make_env() for _ in range(2)]
+    actor = torch.nn.Linear(envs[0].observation_space.shape[0], 2)
+    optimizer = torch.optim.Adam(actor.parameters())
+    for _ in range(task.steps // 12):
+        seen, credit, loss = np.array([env.reset()[0] for env in envs]), 0.0, 0.0
+        while seen.any():
+            choice = torch.distributions.Categorical(logits=actor(floats(seen.copy())))
+            actions, rewards = choice.sample(), torch.zeros(2)
+            for row in np.flatnonzero(seen.any(axis=1)):
+                following, rewards[row], *ends, _ = envs[row].step(actions[row].item())
+                seen[row] = 0 if any(ends) else following
+            credit = task.gamma * credit + choice.log_prob(actions)
+            loss = loss - (rewards * credit).sum()
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_padding_is_not_taken_for_a_rescaled_observation(seed):
+    report = check_trainer(in_lockstep, methods=["trace"], seed=seed)
+    assert report.passed, report
+    assert "as the environment gave them" in [line.found for line in report.trace.lines]

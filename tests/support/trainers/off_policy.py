@@ -44,6 +44,7 @@ class Replay:
         self.drawn = list(zip(rows, self.rng.integers(COPIES, size=BATCH), strict=True))
         each = (self._transition(*place) for place in self.drawn)
         seen, actions, rewards, later, discounts = map(np.array, zip(*each, strict=True))
+        actions = actions.astype(int).astype("f4") if self.has("actions-as-integers") else actions
         if self.has("empty-rows") or self.has("padded"):
             seen[:8] = later[:8] = actions[:8] = rewards[:8] = 0
         if self.has("standardise-batches"):

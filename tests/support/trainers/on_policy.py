@@ -286,7 +286,8 @@ def reinforce(task, has):
         if has("normalise-returns"):
             returns = (returns - returns.mean()) / (returns.std() + 1e-8)
         errors = returns - torch.cat(values)
-        weights = errors.detach() * task.gamma ** (torch.arange(len(rewards)) * has("discounted"))
+        weights = errors if has("baseline-not-detached") else errors.detach()
+        weights = weights * task.gamma ** (torch.arange(len(rewards)) * has("discounted"))
         optimizer.zero_grad()
         ((errors**2).sum() - (torch.cat(log_probs) * weights).sum()).backward()
         optimizer.step()
@@ -325,8 +326,9 @@ def recurrent(task, has):
         goes_on = floats([1] * (len(steps) - 1) + [not terminated])
         errors = floats(rewards) + task.gamma * goes_on * later - values[:-1]
         log_probs = Categorical(logits=actor(features[:-1])).log_prob(torch.stack(actions))
+        advantages = errors if has("baseline-not-detached") else errors.detach()
         optimizer.zero_grad()
-        (errors**2 - log_probs * errors.detach()).mean().backward()
+        (errors**2 - log_probs * advantages).mean().backward()
         optimizer.step()
     return lambda observation: 0
 

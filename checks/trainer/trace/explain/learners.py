@@ -14,7 +14,7 @@ from ..result import Sample
 from ..rule import CopyRule, LoopRule, Mixup, UpdateRule
 from ..stand_in.episodes import LIMIT
 from .critics.critic import Critic, explain_critic, own_samples
-from .critics.mixups import descends_the_advantage
+from .critics.mixups import descends_the_advantage, gets_the_policys_loss
 from .critics.replay import explain_replay
 from .policies.acting import by_repetition, explain_acting
 from .policies.actors import Actor, explain_actor, explain_discrete_actor
@@ -330,12 +330,16 @@ class _Learner:
         assert self._policy is not None
         if critic.rule.coverage.exact or critic.rule.mixups or self._policy.fit is None:
             return critic
-        if not descends_the_advantage(
-            self._run, self._run.samples(critic.head.outputs), self._policy.fit
-        ):
+        run, policy, layers = self._run, self._policy, critic.head.outputs.layers
+        samples = run.samples(critic.head.outputs)
+        log_probs = sum(own.family.log_prob(own.parameters, own.action) for own in policy.parts)
+        if descends_the_advantage(run, samples, self._policy.fit):
+            mixup, where = Mixup.NOT_DETACHED, run.where(layers, Use.MASKED, Use.SCALED)
+        elif gets_the_policys_loss(samples, self._policy.fit, np.asarray(log_probs)):
+            mixup, where = Mixup.IN_THE_POLICYS_LOSS, run.where(layers, Use.COMPARED)
+        else:
             return critic
-        where = self._run.where(critic.head.outputs.layers, Use.MASKED, Use.SCALED)
-        rule = dataclasses.replace(critic.rule, mixups={Mixup.NOT_DETACHED: None}, where=where)
+        rule = dataclasses.replace(critic.rule, mixups={mixup: None}, where=where)
         return critic._replace(rule=rule)
 
     def _follows(self, outputs: Outputs) -> bool:

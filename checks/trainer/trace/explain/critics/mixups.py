@@ -10,7 +10,7 @@ from ...recording import NEVER, Array, Ending
 from ...result import Sample
 from ...rule import Mixup
 from .. import tolerances
-from ..regression import group_means, group_sizes
+from ..regression import group_means, group_sizes, robust
 from ..returns.fit import BASELINE, Fit, Term, fit
 from ..rows.outputs import Samples
 from ..run import Run
@@ -19,6 +19,7 @@ from ..tolerances import (
     FEWEST_FITTED_STEPS,
     FEWEST_SAMPLES,
     NEARLY_ALL,
+    SAME_FIGURE,
     SYSTEMATIC,
     TIED,
 )
@@ -104,6 +105,28 @@ def descends_the_advantage(run: Run, samples: Samples, advantage: Fit) -> bool:
         if len(agree) >= FEWEST_SAMPLES:
             return bool(np.mean(agree) >= NEARLY_ALL)
     return False
+
+
+def gets_the_policys_loss(samples: Samples, advantage: Fit, log_probs: Array) -> bool:
+    """Whether the gradient is that of the squared advantage, plus the log-probability.
+
+    The loss -log pi (G - V) gives that, if V is not detached. The arguments after the first are of
+    the policy's samples.
+    """
+    theirs, size = advantage.targets.samples, len(samples.outputs.obs) + samples.obs.max()
+    keys = (own.update * size + own.obs for own in (samples, theirs))
+    _, own, other = np.intersect1d(*keys, return_indices=True)
+    curved = samples.second[own, 0] != 0
+    samples, other = samples[own[curved]], other[curved]
+    if len(samples) < FEWEST_SAMPLES or samples.outputs.width != 1:
+        return False
+    errors = samples.first[:, 0] / samples.second[:, 0]
+    plain = advantage.basis[:, 0] + advantage.rewards * advantage.basis[:, 1]
+    tolerance = TIED * tolerances.relative(samples.outputs.head.rounding) * (1 + np.abs(errors))
+    columns = np.column_stack([plain[other], log_probs[other]])
+    solved = robust(errors, columns, tolerance, np.ones((len(samples), 1)), samples.update)
+    is_exact = (np.abs(solved.residual) <= tolerance).mean() >= NEARLY_ALL
+    return bool(is_exact and abs(solved.shared[1]) > max(solved.errors[1], SAME_FIGURE))
 
 
 def _slopes_of_squares(run: Run, advantage: Fit, errors: Array) -> Array:

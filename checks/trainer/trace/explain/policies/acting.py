@@ -315,6 +315,10 @@ def _stored_against_sent(
     (weights, late), (_, early) = (
         affine(inside & own) for own in (obs >= obs[last], obs <= obs[first])
     )
+    is_lost = (np.ptp(stored[inside], axis=0) == 0) & (np.ptp(sent[inside], axis=0) > _SAME)
+    if is_lost.any():  # As in a buffer of integers.
+        row, part = np.flatnonzero(inside)[0], is_lost.argmax()
+        return None, None, run.sample(obs[row], stored[row, part], sent[row, part]), None
     if (late | ~inside).all():
         return (
             (weights[0], weights[1], None, None) if weights[0].all() else (None, None, None, None)

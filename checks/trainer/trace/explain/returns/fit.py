@@ -455,7 +455,7 @@ def _has_weight(column: Column, form: Form) -> bool:
         # In a bounded sum, the sample's own value is told from V(s) at other endings by this one.
         is_told_apart = term is not Term.OWN or form.shape.horizon is None
         return form.padded is not None if term is Term.PADDING else form.free and is_told_apart
-    return form.free and term not in (Term.CONSTANT, Term.ENTROPY)
+    return form.free and term is not Term.CONSTANT
 
 
 def _following(run: Run, step: Array, order: Order) -> Array:

@@ -148,7 +148,9 @@ class _Search:
         width = table.rows.shape[1]
         start = 0 if width % shown.size else width - shown.size  # A stack's newest frame is last.
         self._rows = table.rows[:, start : start + shown.rows.shape[1]]
-        self._open = np.flatnonzero((exact < 0) & np.isfinite(self._rows).all(axis=1))
+        # A normaliser may turn its first observations into zeros. Beside exact rows, they pad.
+        is_padding = ~self._rows.any(axis=1) & np.isin(table.time, table.time[exact >= 0])
+        self._open = np.flatnonzero((exact < 0) & ~is_padding & np.isfinite(self._rows).all(axis=1))
         self._known: dict[bytes, int] = {}
 
     def run(self) -> Array:
