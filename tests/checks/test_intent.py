@@ -25,6 +25,7 @@ TD3 = {
     "target_noise": 0.2,
     "policy_delay": 2,
     "alpha": None,
+    "updates_per_batch": 1,
 }
 UNEXPLAINED = {
     "status": "inconclusive",

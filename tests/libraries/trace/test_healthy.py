@@ -58,6 +58,7 @@ EXACT = """
     ppo: standardise-rewards normalise-advantages
     ppo: annealed-clip clip-values
     episodic: standardise-rewards
+    sac: scaled-entropy
 """
 UNREADABLE = """
     ppo: own-reward

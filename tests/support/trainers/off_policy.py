@@ -268,7 +268,7 @@ def build_sac(shape, space, has):
     optimizers = [torch.optim.Adam(module.parameters()) for module in (critics, actor)]
     alpha = has.figure("alpha", 0.2)
 
-    previous, updates = [], []
+    previous, updates, stretch = [], [], 2 if has("scaled-entropy") else 1
     memory = nn.Linear(shape[0] + 1, 1) if has("previous-action") else None
 
     def choose(observations):
@@ -283,10 +283,11 @@ def build_sac(shape, space, has):
         else:
             normal = Normal(mean, log_std.exp())
             log_prob = normal.log_prob(drawn := normal.rsample())
-        return drawn.tanh(), (log_prob - torch.log(1 - drawn.tanh() ** 2 + 1e-6))[:, 0]
+        log_prob = log_prob - torch.log(stretch * (1 - drawn.tanh() ** 2) + 1e-6)
+        return drawn.tanh(), log_prob[:, 0]
 
     def worth(networks, observations, actions):
-        return [q(torch.cat([observations, actions], 1))[:, 0] for q in networks]
+        return [q(torch.cat([observations, stretch * actions], 1))[:, 0] for q in networks]
 
     def act(observations, explore):
         actions = choose(observations)[0]

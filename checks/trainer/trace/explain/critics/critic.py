@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...recording import Array, Use
+from ...recording import Array, Kind, Use
 from ...result import Sample
 from ...rule import Clip, Coverage, CriticRule, Loss, Mixup, NextValue, Scaling
 from ..clips import value_clip
@@ -219,19 +219,15 @@ def _of_next_head(
     run: Run, targets: Targets, sources: Sequence[Source], head: ValueHead
 ) -> tuple[Source, Array] | None:
     """V(s) = Q(s, a) - alpha log pi(a | s), as in the first SAC (Haarnoja et al. 2018, eq. 6)."""
+    if head.actions > 1 or head.takes_action or head.outputs.kind is Kind.MIXER:
+        return None
     samples = targets.samples
-    query = Query.of(samples)
-    for source in sources if head.actions == 1 and not head.takes_action else ():
+    for source in sources:
         if source.timing is Timing.FRESH and source.choice is not NextValue.STATE:
-            found = source.evaluate(run, query)
-            tolerance = targets.tolerance + found.doubt
-            solved = robust(
-                targets.value - found.value,
-                np.zeros((len(samples), 0)),
-                tolerance,
-                found.entropy[:, None],
-                samples.update,
-            )
+            found = source.evaluate(run, Query.of(samples))
+            tolerance, entropy = targets.tolerance + found.doubt, found.entropy[:, None]
+            rest = targets.value - found.value
+            solved = robust(rest, entropy[:, :0], tolerance, entropy, samples.update)
             explained = np.abs(solved.residual) <= tolerance
             if coverage(run, samples, explained, freedom=len(np.unique(samples.update))).exact:
                 return source, explained

@@ -24,6 +24,7 @@ from ..regression import group_means, least_squares, robust, trimmed
 from ..rows.outputs import Samples
 from ..run import Run
 from ..teams.rewards import Pay
+from ..tolerances import NEARLY_ALL
 from .padding import value_after_padding
 from .paths import Paths, Shape, paths
 from .values import Query, Source
@@ -250,11 +251,6 @@ class Terms:
             ]
         )
 
-    def known_share(self, term: Term) -> float:
-        """How often the trainer computed this value where an episode goes on."""
-        inside = np.isin(self.paths.ending, [Ending.NONE, Ending.HORIZON])
-        return float(np.isfinite(self.values[term][inside]).mean()) if inside.any() else 0.0
-
     def _alpha(
         self, targets: Targets, form: Form, value: Array, entropy: Array, doubt: Array
     ) -> Array:
@@ -275,6 +271,24 @@ class Terms:
         )
         discount = solution.shared[0]
         return solution.own[:, 0] / discount if abs(discount) > 1e-3 else np.zeros(count)
+
+
+def next_values(run: Run, samples: Samples, own: Paths, shape: Shape, source: Source) -> Array:
+    """The soft values that a return would take where episodes go on, or NaN if none was computed.
+
+    A return of one step may take its own value in their place.
+    """
+    inside = own.ending == (Ending.HORIZON if shape.horizon else Ending.NONE)
+    if not inside.any():
+        return np.zeros(0)
+    places = [_following(run, own.step, shape.order), *[own.step] * (shape.horizon == 1)]
+    for obs in places:
+        query = Query(*(column[inside] for column in own.query(samples, obs)))
+        found = source.evaluate(run, query)
+        values = found.value + found.entropy
+        if np.isfinite(values).mean() >= NEARLY_ALL:
+            break
+    return values
 
 
 def fit(

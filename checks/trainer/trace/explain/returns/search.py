@@ -14,8 +14,8 @@ from ..rows.coverage import replays
 from ..run import Run
 from ..teams.rewards import Pay, likeliest_pays
 from ..tolerances import NEARLY_ALL, SAME_FIGURE
-from .fit import BASELINE, Fit, Form, Targets, Term, Terms, fit
-from .paths import Shape
+from .fit import BASELINE, Fit, Form, Targets, Term, Terms, fit, next_values
+from .paths import Paths, Shape, paths
 from .values import Source, Timing
 
 # The forms are compared on about so many targets, from about so many updates.
@@ -159,6 +159,7 @@ def _plain_forms(
     shapes = list(map(Shape, horizons))
     if run.roster.size > 1:
         shapes += [Shape(1, order=order) for order in (Order.NEXT_AGENT, Order.NEXT_TURN)]
+    followed: dict[tuple[Shape, Timing], Paths] = {}
     for shape in shapes:
         horizon, seen = shape.horizon, set()
         for source in [*sources, None] if horizon in (1, None) else sources:
@@ -169,18 +170,16 @@ def _plain_forms(
                 continue
             is_the_teams = source is not None and source.heads[0].outputs.of_the_team
             own = shape._replace(with_the_team=is_the_teams and usual.pay.is_common)
-            terms = Terms(run, targets, form := usual._replace(source=source, shape=own))
             if source is not None:
-                known = terms.known_share(Term.NEXT)
-                known = max(known, terms.known_share(Term.OWN)) if horizon == 1 else known
-                if horizon not in (1, None):
-                    reached = terms.values[Term.NEXT][terms.paths.ending == Ending.HORIZON]
-                    known = float(np.isfinite(reached).mean()) if len(reached) else 0.0
-                key = source.heads, source.twins, source.choice, terms.values[Term.NEXT].tobytes()
-                if known < NEARLY_ALL or key in seen:
+                if (own, timing) not in followed:
+                    followed[own, timing] = paths(run, targets.samples, own, source)
+                later = next_values(run, targets.samples, followed[own, timing], own, source)
+                key = source.heads, source.twins, source.choice, later.tobytes()
+                if key in seen or not len(later) or np.isfinite(later).mean() < NEARLY_ALL:
                     continue
                 seen.add(key)
-            yield form, terms
+            form = usual._replace(source=source, shape=own)
+            yield form, Terms(run, targets, form)
 
 
 def _varied(

@@ -29,6 +29,8 @@ _SETTLING = 16
 _PATIENCE = 4096
 # Rows are compared with observations in blocks of at most so many pairs.
 _BLOCK = 2**22
+# A table of so many hashes rules out most numbers far sooner than a search would.
+_HASHES = 2**22
 
 
 class Placement(NamedTuple):
@@ -126,9 +128,12 @@ def _exact(rows: Array, shown: Shown) -> Array:
 def _look_up(rows: Array, shown: Shown, first: int, second: int) -> Array:
     order = np.argsort(shown.rows[:, first])
     keys, found = shown.rows[order, first], np.full(len(rows), UNKNOWN)
-    places = np.searchsorted(keys, rows)
-    row, column = np.nonzero((keys[np.minimum(places, len(keys) - 1)] == rows) & (rows != 0))
-    places = places[row, column]
+    is_a_key = np.zeros(_HASHES, bool)
+    is_a_key[_hashed(keys)] = True
+    row, column = np.nonzero(is_a_key[_hashed(rows)] & (rows != 0))
+    places = np.searchsorted(keys, rows[row, column]).clip(max=len(keys) - 1)
+    is_equal = keys[places] == rows[row, column]
+    row, places = row[is_equal], places[is_equal]
     while len(row):  # In a long run, two observations may share one number.
         confirmed = (rows[row] == shown.rows[order[places], second, None]).any(axis=1)
         np.maximum.at(found, row[confirmed], shown.ids[order[places[confirmed]]])
@@ -137,6 +142,10 @@ def _look_up(rows: Array, shown: Shown, first: int, second: int) -> Array:
         )
         row, places = row[tied & ~confirmed], places[tied & ~confirmed] + 1
     return found
+
+
+def _hashed(numbers: Array) -> Array:
+    return numbers.astype(np.float32).view(np.uint32) % _HASHES
 
 
 class _Search:
