@@ -109,14 +109,15 @@ def _with_algorithm(algorithm: Algorithm, found: Rule) -> Iterator[Comparison]:
 
 
 def _as_people_mean(expected: Rule, found: Rule) -> Rule:
-    """A clip has two sides, and lambda is the advantage's where the critic has another."""
+    """A clip has two sides, and some figures are the advantage's where the critic has others."""
     figures = dict(expected.figures)
     clip, below = figures.get("clip"), found.figures.get("clip_below")
     if clip and clip.value not in (NONE, ANY) and below:
         is_alike = agreement_in("clip", found, found, below) == "holds"
         figures = figures if is_alike else {"clip_below": clip} | figures
-    if (name := found.of_the_policy("gae_lambda")) not in figures and "gae_lambda" in figures:
-        figures[name] = figures.pop("gae_lambda")
+    for bare in ("gae_lambda", "values_taken"):
+        if (name := found.of_the_policy(bare)) not in figures and bare in figures:
+            figures[name] = figures.pop(bare)
     return Rule(figures)
 
 

@@ -59,10 +59,7 @@ def needs(rule: UpdateRule) -> Iterator[Need]:
     for returns in rule.returns():
         yield from _of_return(rule, returns)
     for copy in filter(None, (rule.targets, rule.acting_copy)):
-        if not is_overdue(copy) and (
-            not copy.moves or (copy.moves == 1 and copy.updates < _SHORT_PERIOD)
-        ):
-            yield Need.COPY
+        yield from _of_copy(rule, copy)
     if (
         rule.policy
         and (clip := rule.policy.clip)
@@ -96,6 +93,17 @@ def time_limit(rule: UpdateRule, returns: ReturnRule) -> Ending:
         return Ending.TRUNCATED
     is_unseen = returns.at(Ending.REAL_LIMIT).bootstrap is Bootstrap.UNSEEN
     return Ending.RESET if is_unseen and rule.loop.own_limit else Ending.REAL_LIMIT
+
+
+def _of_copy(rule: UpdateRule, copy: CopyRule) -> Iterator[Need]:
+    """A pause would hide the values of a policy's next rollout, and so is a last resort there."""
+    if is_overdue(copy):
+        return
+    if not copy.moves:
+        is_early = rule.policy is not None and rule.policy.cadence.rounds <= LASTING_ROUNDS
+        yield Need.EVIDENCE if is_early else Need.COPY
+    elif copy.moves == 1 and copy.updates < _SHORT_PERIOD and rule.policy is None:
+        yield Need.COPY
 
 
 def _of_return(rule: UpdateRule, returns: ReturnRule) -> Iterator[Need]:

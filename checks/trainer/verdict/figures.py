@@ -210,12 +210,12 @@ def _of_return(rule: UpdateRule, returns: ReturnRule) -> _Named:
         n_steps=returns.horizon or _ABSENT,
     )
     yield from _of_rewards(rule, returns)
+    if returns.recomputed is not None:
+        yield from _at(where, values_taken="each epoch" if returns.recomputed else "once")
     if value is None:
         yield from _at(where, next_value=_ABSENT)
         return
     yield from _of_next_value(rule, value)
-    if returns.recomputed is not None:
-        yield from _at(where, values_taken="each epoch" if returns.recomputed else "once")
     endings = {"at_truncation": time_limit(rule, returns), "at_rollout_end": Ending.ROLLOUT_END}
     for name, ending in endings.items():
         own = returns.at(ending)

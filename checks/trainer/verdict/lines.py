@@ -374,9 +374,15 @@ def _target_network(rule: UpdateRule) -> Iterator[Said]:
             else copy.period and copy.period.middle
         )
         when = (
-            f"within {period:,.0f} steps" if copy.moves == 1 else f"every {period or 0:,.4g} steps"
+            f"within {period:,.0f} steps"
+            if copy.moves == 1
+            else f"every {_steps(period or 0)} steps"
         )
         yield right(f"{how}, {when}".replace("every 1 steps", "every step"), copy.where)
+
+
+def _steps(count: float) -> str:
+    return f"{count:,.0f}" if count >= 1000 else f"{count:.4g}"
 
 
 def _gradients(rule: UpdateRule) -> Iterator[Said]:

@@ -1,8 +1,15 @@
 """Each kind of bug gets its own name, and no other."""
 
+import numpy as np
 import pytest
 
 from simple_rl_envs.checks import FAULTS
+from simple_rl_envs.checks.trainer.function_trace import trace_function
+from simple_rl_envs.checks.trainer.settings import Settings
+from simple_rl_envs.checks.trainer.trace.explain.rows.coverage import coverage
+from simple_rl_envs.checks.trainer.trace.explain.run import Run
+from support.trainers.common import Variations
+from support.trainers.on_policy import ppo
 from support.trainers.tracing import traced
 
 BUGS = {
@@ -180,6 +187,20 @@ def test_a_bug_without_a_name_gets_no_pass():
     report = traced("ppo: tenth-reward-negated")
     assert (report.status, report.faults) == ("inconclusive", []), report
     assert any(row.status == "unexplained" for row in report.trace.lines)
+
+
+def test_a_bug_in_too_few_samples_for_a_name_gets_no_pass():
+    report = traced("recurrent: one-state-late", seed=1)
+    assert (report.status, report.faults) == ("inconclusive", []), report
+
+
+def test_samples_that_any_rule_would_fit_do_not_make_one_exact():
+    recording = trace_function(lambda task: ppo(task, Variations("")), Settings()).recording
+    run = Run(recording, recording.networks)
+    samples = run.samples(next(own for own in run.outputs if own.is_trained))
+    explained, telling = (np.arange(len(samples)) % 10 < share for share in (7, 2))
+    assert coverage(run, samples, explained).exact
+    assert not coverage(run, samples, explained, telling=telling).exact
 
 
 def test_every_fault_of_the_trace_has_a_bug_here():

@@ -59,6 +59,7 @@ EXACT = """
     ppo: annealed-clip clip-values
     episodic: standardise-rewards
     sac: scaled-entropy
+    ppo: acting-copy epochs=40
 """
 UNREADABLE = """
     ppo: own-reward

@@ -118,6 +118,7 @@ def test_a_timeout_that_falls_while_the_recording_is_explained_keeps_it(check, m
     source = """if True:
         import json, os, sys, time, stable_baselines3
         model = stable_baselines3.A2C("MlpPolicy", "CartPole-v1")
+        model.env.reset()
         (session,) = (own for name, own in sys.modules.items() if name.endswith(".trace.session"))
         deadline = json.loads(os.environ["SIMPLE_RL_CHECK"])["deadline"]
         explain = session.explain

@@ -20,6 +20,9 @@ class Variations:
         self.asked.add(name)
         return name in self.given
 
+    def __deepcopy__(self, memo):
+        return self
+
     def figure(self, name, default):
         return type(default)(self.given[name]) if self(name) else default
 

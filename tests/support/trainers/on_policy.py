@@ -62,9 +62,9 @@ def ppo(task, has):
 
     raw, info = envs.reset(seed=task.seed)
     state = {"raw": raw, "seen": seen(raw, True), "info": info, "ended": np.zeros(COPIES, bool)}
-    kept = []
+    kept, acting = [], copy.deepcopy(model) if has("acting-copy") else model
     for _ in range(max(1, task.steps // (STEPS * COPIES))):
-        played = _collect(envs, model, state, seen, has)
+        played = _collect(envs, acting, state, seen, has)
         rollout = _with_targets(played, model, task.gamma, has)
         kept = [*kept[-1:], rollout] if has("rollout-kept") else [rollout]
         for data in kept:
@@ -75,6 +75,8 @@ def ppo(task, has):
                     model.value, (played["seen"], played["led_to"])
                 )
             _update(model, optimizer, _with_targets(played, model, task.gamma, has), has)
+        if has("acting-copy"):
+            acting.load_state_dict(model.state_dict())
         if has("annealed-clip"):
             has.given["clip"] = 0.85 * has.figure("clip", 0.2)
     if not has("no-eval"):
@@ -176,7 +178,7 @@ def _with_targets(rollout, model, gamma, has):
 
 def _update(model, optimizer, data, has):
     clipped = not has("a2c") and not has("v-trace")
-    for _ in range(2 if clipped else 1):
+    for _ in range(has.figure("epochs", 2) if clipped else 1):
         for number, rows in enumerate(
             torch.randperm(len(data["seen"])).chunk(has.figure("batches", 4))
         ):
@@ -306,16 +308,15 @@ def recurrent(task, has):
         nn.Linear(16, 1),
     )
     optimizer = torch.optim.Adam(nn.ModuleList([body, actor, critic]).parameters())
-    for _ in range(task.steps // 6):
+    for episode in range(task.steps // 6):
+        is_late = has("state-stored-late") or (has("one-state-late") and episode == 20)
         (observation, _), memory, steps, ended = env.reset(), torch.zeros(1, 16), [], False
         while not ended:
             with torch.no_grad():
                 features, after = body(floats(observation)[None], memory)
                 action = Categorical(logits=actor(features[0])).sample()
             following, reward, terminated, truncated, _ = env.step(action.item())
-            steps.append(
-                (observation, action, reward, after if has("state-stored-late") else memory)
-            )
+            steps.append((observation, action, reward, after if is_late else memory))
             observation, memory, ended = following, after, terminated or truncated
         seen, actions, rewards, states = zip(*steps, strict=True)
         features, _ = body(floats([*seen, observation]), states[0])

@@ -203,6 +203,7 @@ def _covered(
         found=inverted.target[steady],
         due=due[steady],
         start_up=len(np.unique(samples.update[~steady])),
+        telling=known[steady],
     ), clip
 
 

@@ -30,7 +30,7 @@ from ..rows.outputs import Samples
 from ..run import Run
 from ..tolerances import FEWEST_SAMPLES, NEARLY_ALL, SAME_FIGURE, TIED
 from .distributions import Gaussian, Part
-from .ratios import Ratio, mismatches, ratios
+from .ratios import Ratio, in_another_state, mismatches, ratios
 from .shuffles import is_shuffled
 
 # A weight this far below its batch's usual size may be that of a stopped sample.
@@ -90,6 +90,7 @@ class _Attempt(NamedTuple):
     loss: _Loss
     clip: Clip | None
     explained: Array
+    telling: Array
 
 
 def explain_policy(
@@ -138,15 +139,17 @@ def explain_policy(
     best = _best_attempt(
         run, parts, _by_rollout(run, gradient, sizes), candidates, sources, critic, sizes
     )
-    explained = np.zeros(len(samples), bool)
+    explained, telling = np.zeros((2, len(samples)), bool)
     if best is not None:
+        telling[known] = best.telling
         explained[known] = best.explained & _bare_agrees(parts[0], best, sizes)
-        rule = dataclasses.replace(
-            rule,
-            coverage=coverage(
-                run, samples, explained, residual=best.loss.residual, freedom=best.fit.freedom
-            ),
+        if not differences:  # They are too few to name a fault, and must not pass either.
+            explained[known] &= ~in_another_state(run, parts)
+        residual, freedom = best.loss.residual, best.fit.freedom
+        covered = coverage(
+            run, samples, explained, residual=residual, freedom=freedom, telling=telling
         )
+        rule = dataclasses.replace(rule, coverage=covered)
     if best is None or not rule.coverage.exact:
         weights = np.where(
             _near_one(gradient, candidates[0]),
@@ -305,15 +308,16 @@ def _attempt(
     weights = gradient.along_score(gradient.pull) / value
     tolerance = gradient.tolerance / (np.abs(gradient.score).max(axis=1) * value + 1e-300)
     others = np.column_stack([gradient.along_score(own) / value for own in gradient.entropies])
-    targets = Targets(
-        samples, np.where(_near_one(gradient, ratio), weights, np.nan), tolerance, others
-    )
-    fit = find(targets)
+    # Under a ratio or a score near 0, any advantage would give the same gradient.
+    near = _near_one(gradient, ratio)
+    telling = tolerance < np.median(np.abs(weights[near]))
+    fit = find(Targets(samples, np.where(near & telling, weights, np.nan), tolerance, others))
     if fit is None:
         return None
     loss = _loss(parts, gradient, ratio, fit)
     cleaned = gradient.along_score(gradient.pull - loss.rest) / value
-    targets = Targets(samples, np.where(loss.stopped, np.nan, cleaned), tolerance, others[:, :0])
+    cleaned = np.where(telling & ~loss.stopped, cleaned, np.nan)
+    targets = Targets(samples, cleaned, tolerance, others[:, :0])
     if loss.explained.mean() > HOPELESS:
         wider = refit(run, targets, fit)
         again = _loss(parts, gradient, ratio, wider)
@@ -337,7 +341,8 @@ def _attempt(
             value[own] - 1, loss.weight[own] > 0, loss.stopped[own], samples.update[own]
         )
         explained[own] = agrees
-    return _Attempt(fit, reading, ratio, loss, clip, explained & np.isfinite(ratio.value))
+    explained &= np.isfinite(ratio.value)
+    return _Attempt(fit, reading, ratio, loss, clip, explained, telling & ~loss.stopped)
 
 
 def _loss(parts: Sequence[Part], gradient: _Gradient, ratio: Ratio, fit: Fit) -> _Loss:

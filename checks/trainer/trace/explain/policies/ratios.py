@@ -11,6 +11,7 @@ from ...recording import Array, Kind
 from ...result import Sample
 from ...rule import Mismatch, Mixup
 from .. import tolerances
+from ..rows.outputs import Samples
 from ..run import Run
 from ..tolerances import (
     FEWEST_FITTED_STEPS,
@@ -122,18 +123,11 @@ def mismatches(run: Run, parts: Sequence[Part]) -> Iterator[tuple[Mismatch | Mix
     """Where acting and training differ, although nothing was learned in between."""
     samples, agree = parts[0].samples, np.ones(len(parts[0].samples), bool)
     obs, layers = samples.obs, samples.outputs.layers
-    called = samples.outputs.head.time[samples.row]
     tolerance = TIED * tolerances.relative(samples.outputs.head.rounding)
-    real = samples.first.any(axis=1) & ~run.is_dummy[obs]
-    # A recurrent state holds what older weights made of the episode so far.
-    since = run.first_of_episode[obs] if _carries_state(run, layers) else obs
-    fresh = real & ~run.weights.changed_between(layers, run.steps.shown_at[since], called)
+    real, fresh = samples.first.any(axis=1) & ~run.is_dummy[obs], _is_fresh(run, samples)
     for part in parts:
         acted = when_acting(run, part)
-        logs = [
-            part.family.log_prob(own, part.action) for own in (part.parameters, acted.parameters)
-        ]
-        same = np.abs(logs[0] - logs[1]) <= tolerance * (1 + np.abs(logs[0]))
+        logs, same = _log_probs(part, acted)
         sent = part.sent[obs]
         drawn = np.where(
             np.isnan(acted.scored) & (not isinstance(part.family, Gaussian)), sent, acted.scored
@@ -166,6 +160,33 @@ def mismatches(run: Run, parts: Sequence[Part]) -> Iterator[tuple[Mismatch | Mix
     off = fresh & agree & (np.abs(np.log(recorded)) > 100 * tolerance)
     if _often(obs, off):
         yield Mismatch.RECORD, run.sample(obs[off][0], recorded[off][0], 1)
+
+
+def in_another_state(run: Run, parts: Sequence[Part]) -> Array:
+    """Which samples a recurrent policy scores otherwise than when it acted, at the same weights."""
+    samples = parts[0].samples
+    differs = np.zeros(len(samples), bool)
+    for part in parts if _carries_state(run, samples.outputs.layers) else ():
+        logs, same = _log_probs(part, when_acting(run, part))
+        differs |= ~same & np.isfinite(logs[1])
+    return differs & _is_fresh(run, samples)
+
+
+def _is_fresh(run: Run, samples: Samples) -> Array:
+    """Whether each sample has a gradient, and the weights are still those that chose its action."""
+    obs, layers = samples.obs, samples.outputs.layers
+    # A recurrent state holds what older weights made of the episode so far.
+    since = run.first_of_episode[obs] if _carries_state(run, layers) else obs
+    called = samples.outputs.head.time[samples.row]
+    has_learned = run.weights.changed_between(layers, run.steps.shown_at[since], called)
+    return samples.first.any(axis=1) & ~run.is_dummy[obs] & ~has_learned
+
+
+def _log_probs(part: Part, acted: Earlier) -> tuple[list[Array], Array]:
+    """Of each sample's action, in the loss and when acting; and whether the two are the same."""
+    logs = [part.family.log_prob(own, part.action) for own in (part.parameters, acted.parameters)]
+    tolerance = TIED * tolerances.relative(part.samples.outputs.head.rounding)
+    return logs, np.abs(logs[0] - logs[1]) <= tolerance * (1 + np.abs(logs[0]))
 
 
 def _often(obs: Array, rows: Array) -> bool:

@@ -196,7 +196,7 @@ class _Reader:
             self._timeline(endings),
             run.where(layers or self._samples.outputs.layers, *uses),
             form.pay.payers,
-            self._is_recomputed() if source else None,
+            self._is_recomputed() if source or baseline.excludes(0, margin) else None,
         )
 
     def _is_recomputed(self) -> bool | None:

@@ -42,10 +42,14 @@ def coverage(
     found: Array | None = None,
     due: Array | None = None,
     start_up: int = 0,
+    telling: Array | bool = True,
 ) -> Coverage:
-    """Sum up which samples are explained, by a rule with so many free figures."""
-    strays = np.flatnonzero(~explained)
-    exact = explained.sum() >= max(EXACT_SHARE * len(samples), FEWEST_SAMPLES + freedom)
+    """Sum up which samples are explained, by a rule with so many free figures.
+
+    Those that are not `telling` would agree with many rules, and so do not make this one exact.
+    """
+    strays, proofs = np.flatnonzero(~explained), (explained & telling).sum()
+    exact = proofs >= max(EXACT_SHARE * (proofs + len(strays)), FEWEST_SAMPLES + freedom)
     is_step = run.is_step(samples.obs, samples.time)
     placed, ending, example = strays[is_step[strays]], None, None
     if len(placed):

@@ -189,7 +189,11 @@ class _Search:
         is_new = np.isin(waiting, list(self._known.values())[-len(window) :], invert=True)
         if len(waiting) == len(rows) and issued <= _SETTLING * len(rows):
             ended = steps.final[window] & np.isin(steps.following[window], waiting)
-            if is_new.all() and not ended.any():
+            # After an end, a call may be about the final observation. The one that acts is later.
+            times = self._table.time[self._open]
+            later = self._open[(times > time) & (times < steps.stepped_at[waiting].min())]
+            is_last = np.isin(self._rows[later], rows).all()
+            if is_new.all() and (is_last or not ended.any()):
                 return waiting
         if not rows.any():
             return ids
