@@ -189,6 +189,12 @@ def test_a_bug_without_a_name_gets_no_pass():
     assert any(row.status == "unexplained" for row in report.trace.lines)
 
 
+def test_samples_that_are_left_out_are_not_put_down_to_a_clip():
+    trace = traced("ppo: a2c tenth-advantage-lost").trace
+    assert (trace.status, trace.faults) == ("inconclusive", [])
+    assert "clip" in trace.absent
+
+
 def test_a_bug_in_too_few_samples_for_a_name_gets_no_pass():
     report = traced("recurrent: one-state-late", seed=1)
     assert (report.status, report.faults) == ("inconclusive", []), report

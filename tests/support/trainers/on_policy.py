@@ -166,6 +166,8 @@ def _with_targets(rollout, model, gamma, has):
         advantages = rewards + gamma * (1 - stops) * following - values
     returns = values if has("target-is-output") else returns
     returns = advantages if has("advantage-as-target") else returns
+    if has("tenth-advantage-lost"):
+        advantages = advantages * (torch.arange(STEPS)[:, None] % 10 > 0)
     if has("normalise-rollouts"):
         advantages = (advantages - advantages.mean()) / advantages.std()
     flat = {key: column.flatten(0, 1) for key, column in rollout.items()}

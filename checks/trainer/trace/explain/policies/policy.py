@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...recording import Array, Kind, Use
-from ...rule import Clip, Interval, Mismatch, Mixup, Normalisation, PolicyRule, Scaling
+from ...rule import Clip, ClipForm, Interval, Mismatch, Mixup, Normalisation, PolicyRule, Scaling
 from .. import tolerances
 from ..clips import TIGHTEST_CLIP, ratio_clip
 from ..critics.mixups import is_pooled
@@ -335,11 +335,14 @@ def _attempt(
         explained &= (along * np.median(along) >= 0) | (group_sizes(samples.update) < _LARGE_UPDATE)
     # Whether a sample is stopped shows only if its weight is more than rounding.
     shows, clip = np.abs(loss.weight) > TIED * tolerance, None
-    if (np.abs(value - 1) > SAME_FIGURE / 10).any() or (loss.stopped & shows).any():
+    has_moved = (np.abs(value - 1) > SAME_FIGURE / 10).any()
+    if has_moved or (loss.stopped & shows).any():
         own = shows & explained
         clip, agrees = ratio_clip(
             value[own] - 1, loss.weight[own] > 0, loss.stopped[own], samples.update[own]
         )
+        if not has_moved and clip.form is not ClipForm.GAINS:  # No clip stops a ratio of 1.
+            clip, agrees = None, ~loss.stopped[own]
         explained[own] = agrees
     explained &= np.isfinite(ratio.value)
     return _Attempt(fit, reading, ratio, loss, clip, explained, telling & ~loss.stopped)

@@ -55,7 +55,7 @@ def find_return(
         plain.append(fit(run, few, form, terms))
     best = [own for own in plain if own.share == 1]
     if not best:
-        plain.sort(key=lambda own: float(np.median(own.misfit)))
+        plain.sort(key=_median_misfit)
         best = _varied(run, few, plain, scalings, pays)
     if replayed and best[0].form.shape.horizon is None and best[0].decay < SAME_FIGURE:
         shorter = [fit(run, few, own.form._replace(shape=Shape(1))) for own in best]
@@ -194,13 +194,19 @@ def _varied(
     stored = [own for own in sums if own.form.source and own.form.source.timing is Timing.STORED]
     nearest = [*plain[:_NEAREST], *filter(None, usual), *stored[:1]]
     tried = zip(*(_variations(run, own.form, scalings, pays) for own in nearest), strict=True)
-    terms = {own.form: own.terms for own in plain}
+    terms, closest = {own.form: own.terms for own in plain}, best
     for form in dict.fromkeys(form for forms in tried for form in forms if form):
         found = fit(run, targets, form, terms.get(form._replace(free=False)))
         terms[form._replace(free=False)] = found.terms
+        closest = min(closest, found, key=_median_misfit)
         best = found if found.share > best.share and not _is_an_accident(found) else best
         if best.share == 1 or (best.share >= NEARLY_ALL and best.form.free and form.shape.runs_on):
             break
+    # A few gross strays may have stalled the search near the right form.
+    for scaling in scalings if best.share < HOPELESS else ():
+        form = closest.form._replace(scaling=scaling, many_strays=True)
+        found = fit(run, targets, form, decay=closest.decay)
+        best = found if found.share > best.share and not _is_an_accident(found) else best
     if best.share < HOPELESS or best.form.source is None:
         return [best]
     others = (own.form.source for own in plain if own.form.shape.horizon == best.form.shape.horizon)
@@ -209,6 +215,10 @@ def _varied(
     ]
     top = max(own.share for own in (*rivals, best))
     return [own for own in (*rivals, best) if own.share == top]
+
+
+def _median_misfit(found: Fit) -> float:
+    return float(np.median(found.misfit))
 
 
 def _is_an_accident(found: Fit) -> bool:
