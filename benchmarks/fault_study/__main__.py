@@ -17,7 +17,7 @@ from .study import GROUPS, perform, plan, record
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, nargs="+", default=[101, 102])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[101])
     parser.add_argument("--only", nargs="+", default=[], help="groups, faults or trainers")
     parser.add_argument(
         "--results",

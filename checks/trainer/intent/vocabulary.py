@@ -60,6 +60,7 @@ _REACHED = "once samples have reached it"
 _ROUNDS = "after a whole round of updates, where every round is alike"
 _FIXED = "where rewards are not normalised by statistics of the rollout"
 _REPLAYED = "once many steps have been drawn again"
+_INSIDE = "where enough actions lie within their bounds"
 _NEVER = "only as far as the trace ran"
 
 FIGURES: dict[str, Kind] = {
@@ -106,6 +107,8 @@ FIGURES: dict[str, Kind] = {
     "alpha": _WEIGHT,
     "deviation": _words(Deviation),
     "squash_epsilon": Kind(shows="once actions have come near their bounds"),
+    "action_scale": Kind(shows=_INSIDE),
+    "action_offset": Kind(zero=1e-3, shows=_INSIDE),
     "actor_twins": _words(Twins),
     "policy_delay": Kind(),
     "learning_rate": _WEIGHT._replace(zero=0.0),

@@ -486,7 +486,8 @@ class ActingRule:
         explores: `None` if too few were seen to tell.
         prefers_best, prefers_worst: Whether it certainly takes the action of the highest value more
             often than chance would, or less often.
-        stored_as_sent: Whether a critic is given the actions that were sent, on some scale.
+        stored_scale, stored_offset: If a critic is given the actions that were sent, what takes
+            their first number to its.
         reach: The share of the action space's range that an actor can reach.
         stored_apart: Whether the stored actions stand to the sent ones in two different ways.
         masked_choices: How often a forbidden action was taken, if any were forbidden.
@@ -498,7 +499,8 @@ class ActingRule:
     noise: Drift | None = None
     prefers_best: bool = False
     prefers_worst: bool = False
-    stored_as_sent: bool = False
+    stored_scale: float | None = None
+    stored_offset: float | None = None
     from_copy: bool = False
     reach: float | None = None
     stored_apart: Sample | None = None

@@ -393,6 +393,8 @@ def _of_target_networks(rule: UpdateRule, is_exact: bool) -> _Named:
 
 def _of_acting(rule: UpdateRule, copies: int) -> _Named:
     acting = rule.acting
+    offset = acting.stored_offset and round(acting.stored_offset, 4)  # Less is rounding.
+    yield from _at(acting.where, action_scale=acting.stored_scale, action_offset=offset)
     if epsilon := acting.epsilon:
         first = _read(epsilon.first, bounds.epsilon(acting, epsilon.first, epsilon.last, copies))
         yield from _drifting("epsilon", epsilon, acting.where, first)

@@ -252,7 +252,7 @@ def _action(rule: UpdateRule) -> Iterator[Said]:
         yield not_seen("no gradient was seen to reach the policy", vital=True)
     elif rule.actor is None and all(part.coverage.exact for part in rule.parts):
         yield right("the one that was taken")
-    elif rule.actor is None or not rule.acting.stored_as_sent:
+    elif rule.actor is None or rule.acting.stored_scale is None:
         yield not_seen("the action in the loss could not be held against the one sent")
     else:
         yield right("the one that was taken")

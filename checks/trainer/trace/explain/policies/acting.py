@@ -194,7 +194,9 @@ def _of_an_actor(run: Run, taken: Array, actor: Actor, critics: Sequence[Critic]
         return _of_a_discrete_actor(run, taken, _busiest(run, same, taken))
     if (stored := _stored_actions(run, critics)) is not None:
         scale, offset, other, apart = _stored_against_sent(run, *stored)
-        rule = dataclasses.replace(rule, stored_apart=apart, stored_as_sent=scale is not None)
+        rule = ActingRule(stored_apart=apart)
+        if scale is not None and offset is not None:
+            rule = ActingRule(stored_scale=float(scale[0]), stored_offset=float(offset[0]))
     squashed = actor.actions and squashing(run, actor.actions)
     if (
         squashed
