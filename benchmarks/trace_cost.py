@@ -84,8 +84,12 @@ def cost(command: Sequence[str], **variables: str) -> Cost:
 
     watcher = threading.Thread(target=watch)
     watcher.start()
-    output, _ = process.communicate()
-    ended.set()
+    try:
+        output, _ = process.communicate()
+    finally:
+        if process.poll() is None:  # Ctrl-C does not reach its session.
+            process.terminate()
+        ended.set()
     watcher.join()
     return Cost(sum(seconds.values()), peak / 2**20, output)
 
