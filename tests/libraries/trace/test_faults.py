@@ -6,8 +6,12 @@ import pytest
 from simple_rl_envs.checks import FAULTS
 from simple_rl_envs.checks.trainer.function_trace import trace_function
 from simple_rl_envs.checks.trainer.settings import Settings
+from simple_rl_envs.checks.trainer.trace.explain.returns.fit import Form, Targets, fit
+from simple_rl_envs.checks.trainer.trace.explain.returns.paths import Shape
 from simple_rl_envs.checks.trainer.trace.explain.rows.coverage import coverage
 from simple_rl_envs.checks.trainer.trace.explain.run import Run
+from simple_rl_envs.checks.trainer.trace.explain.teams.rewards import Pay
+from simple_rl_envs.checks.trainer.trace.rule import Reward, Scaling
 from support.trainers.common import Variations
 from support.trainers.on_policy import ppo
 from support.trainers.tracing import traced
@@ -200,10 +204,23 @@ def test_a_bug_in_too_few_samples_for_a_name_gets_no_pass():
     assert (report.status, report.faults) == ("inconclusive", []), report
 
 
-def test_samples_that_any_rule_would_fit_do_not_make_one_exact():
+@pytest.fixture(scope="module")
+def recorded():
     recording = trace_function(lambda task: ppo(task, Variations("")), Settings()).recording
     run = Run(recording, recording.networks)
-    samples = run.samples(next(own for own in run.outputs if own.is_trained))
+    return run, run.samples(next(own for own in run.outputs if own.is_trained))
+
+
+@pytest.mark.parametrize("scaling", Scaling)
+def test_a_batchs_mean_reward_does_not_reproduce_random_targets(recorded, scaling):
+    run, samples = recorded
+    noise = np.random.default_rng(0).normal(size=len(samples))
+    targets = Targets(samples, noise, np.full(len(noise), 1e-4), noise[:, None][:, :0])
+    assert fit(run, targets, Form(None, Shape(1), scaling, Pay(Reward.BATCH_MEAN))).share < 0.01
+
+
+def test_samples_that_any_rule_would_fit_do_not_make_one_exact(recorded):
+    run, samples = recorded
     explained, telling = (np.arange(len(samples)) % 10 < share for share in (7, 2))
     assert coverage(run, samples, explained).exact
     assert not coverage(run, samples, explained, telling=telling).exact

@@ -303,6 +303,8 @@ def fit(
 
     The search starts from that `decay`, and from the `trusted` targets.
     """
+    if form.pay.reward is Reward.BATCH_MEAN:  # An update's own offset would absorb it, and fit all.
+        form = form._replace(scaling=Scaling.FIXED)
     terms = terms or Terms(run, targets, form)
     own, is_known = terms.paths, np.isfinite(targets.value)
     fitted = [column for column in terms.columns if _has_weight(column, form)]
