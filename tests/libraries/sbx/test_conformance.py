@@ -33,4 +33,6 @@ def rule_of(library, name):
 def test_pytorch_and_jax_give_the_same_rule(name):
     in_pytorch = rule_of(stable_baselines3, name)
     assert {"gamma", "learning_rate", "policy_coef", "value_coef"} <= in_pytorch.keys()
-    assert rule_of(sbx, name) == about(in_pytorch)
+    # SBX takes the logarithm of tanh's slope in a closed form, which needs no epsilon.
+    differences = {"squash_epsilon": 0.0} if name == "SAC" else {}
+    assert rule_of(sbx, name) == about(in_pytorch | differences)
