@@ -121,9 +121,8 @@ def gets_the_policys_loss(samples: Samples, advantage: Fit, log_probs: Array) ->
     if len(samples) < FEWEST_SAMPLES or samples.outputs.width != 1:
         return False
     errors = samples.first[:, 0] / samples.second[:, 0]
-    plain = advantage.basis[:, 0] + advantage.rewards * advantage.basis[:, 1]
     tolerance = TIED * tolerances.relative(samples.outputs.head.rounding) * (1 + np.abs(errors))
-    columns = np.column_stack([plain[other], log_probs[other]])
+    columns = np.column_stack([advantage.whole[other], log_probs[other]])
     solved = robust(errors, columns, tolerance, np.ones((len(samples), 1)), samples.update)
     is_exact = (np.abs(solved.residual) <= tolerance).mean() >= NEARLY_ALL
     return bool(is_exact and abs(solved.shared[1]) > max(solved.errors[1], SAME_FIGURE))

@@ -328,10 +328,8 @@ def _attempt(
         reading.explained | ~np.isfinite(fit.targets.value) | (np.abs(fit.residual) > fit.tolerance)
     )
     if fit.form.scaling is Scaling.WHOLE:  # An update's scale may be its own, but not its sign.
-        whole = fit.basis[:, 0] + fit.rewards * fit.basis[:, 1]
-        along = group_means(
-            loss.weight * (whole - group_means(whole, samples.update)), samples.update
-        )
+        centred = fit.whole - group_means(fit.whole, samples.update)
+        along = group_means(loss.weight * centred, samples.update)
         explained &= (along * np.median(along) >= 0) | (group_sizes(samples.update) < _LARGE_UPDATE)
     # Whether a sample is stopped shows only if its weight is more than rounding.
     shows, clip = np.abs(loss.weight) > TIED * tolerance, None
@@ -440,7 +438,7 @@ def _fitted_loss(
 def _factors(fit: Fit) -> tuple[Array, list[bool]]:
     """What a sample's weight is made of, and whether each update has its own share of each."""
     rest, rewards = fit.basis.T
-    whole, ones = rest + fit.rewards * rewards, np.ones(len(rest))
+    whole, ones = fit.whole, np.ones(len(rest))
     if fit.form.scaling in (Scaling.REWARDS, Scaling.EACH_REWARD):
         offset = ones if fit.form.scaling is Scaling.REWARDS else fit.sums[CONSTANT]
         return np.column_stack([rewards, offset, rest]), [True, True, False]
@@ -468,10 +466,8 @@ def _normalisation(run: Run, attempt: _Attempt, updates: Array) -> tuple[Normali
     """How the advantages are normalised, and what a unit of one weighs."""
     fit, weight, samples = attempt.fit, attempt.loss.weight, attempt.fit.targets.samples
     returns = attempt.reading.rule
-    rest, rewards = fit.basis.T
-    plain = rest + fit.rewards * rewards
     unit = float(np.median(fit.rewards)) / (returns.reward_scale or 1.0)
-    advantage, tolerance = plain / unit, TIED * fit.tolerance + 1e-30
+    advantage, tolerance = fit.whole / unit, TIED * fit.tolerance + 1e-30
 
     def is_affine(groups: Array, offset: bool) -> bool:
         own = np.column_stack([advantage, np.ones(len(weight))][: 1 + offset])

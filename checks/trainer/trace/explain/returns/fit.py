@@ -175,6 +175,12 @@ class Fit:
         )
         return np.column_stack([rest, self.sums[REWARD] + self.shift * self.sums[CONSTANT]])
 
+    @cached_property
+    def whole(self) -> Array:
+        """The return itself, before any scale and offset that an update gives to all of it."""
+        rest, rewards = self.basis.T
+        return rest + self.rewards * rewards
+
 
 class Terms:
     """The terms of each node of some paths.

@@ -40,7 +40,7 @@ def find_return(
     few = _some(targets)
     if not len(few.samples):
         return None
-    if hint is not None and (hinted := _hinted(run, targets, sources, scalings, hint)):
+    if hint is not None and (hinted := _hinted(run, targets, few, sources, scalings, hint)):
         return hinted
     plain: list[Fit] = []
     of_the_team = few.samples.outputs.of_the_team
@@ -79,7 +79,12 @@ def refit(run: Run, targets: Targets, earlier: Fit, form: Form | None = None) ->
 
 
 def _hinted(
-    run: Run, targets: Targets, sources: Sequence[Source], scalings: Sequence[Scaling], hint: Fit
+    run: Run,
+    targets: Targets,
+    few: Targets,
+    sources: Sequence[Source],
+    scalings: Sequence[Scaling],
+    hint: Fit,
 ) -> Fit | None:
     """Another head's return, as it is, rescaled, or less the value of the trained critic."""
     theirs, source = hint.targets.value, hint.form.source
@@ -89,7 +94,6 @@ def _hinted(
     if source is not None and run.is_copy(source.heads[0].outputs):
         states = (own for own in sources if own.choice is NextValue.STATE)
         baselines += [own for own in states if _is_fresh_and_trained(own)]
-    few = _some(targets)
     rescaled = _rescaling(run, hint) if hint.form.scaling is Scaling.EACH_REWARD else ()
     for baseline, scaling in product(baselines, scalings):
         form = hint.form._replace(scaling=scaling, baseline=baseline, rescaled=rescaled)
