@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ....envs.errors import InvalidValueError
-from .guard.processes import Process, can_list, descendants
+from .guard.processes import Process, can_list
 
 #: Python loads the `sitecustomize` in it, if it is on `PYTHONPATH`.
 HOOK_FOLDER = str(Path(__file__).parent / "boot")
@@ -39,17 +39,17 @@ def require_hook_can_load(command: Sequence[str]) -> None:
 class HookWatch:
     """Looks among a running program's processes for a Python without the hook."""
 
-    def __init__(self, pid: int, scratch: Path) -> None:
-        self._pid, self._scratch, self._began = pid, scratch, time.monotonic()
+    def __init__(self, scratch: Path) -> None:
+        self._scratch, self._began = scratch, time.monotonic()
         self._first_seen: dict[int, float] = {}
 
-    def obstacle(self) -> str:
+    def obstacle(self, living: Sequence[Process]) -> str:
         """Why the program must be stopped, if it must."""
         now = time.monotonic()
         if not can_list():
             is_late = now - self._began > _LAUNCHER_SECONDS
             return NOT_LOADED if is_late and not any(self._scratch.glob("*.loaded")) else ""
-        for process in descendants(self._pid):
+        for process in living:
             if reason := self._reason(process):
                 first_seen = self._first_seen.setdefault(process.pid, now)
                 if now - first_seen > _HELPER_SECONDS:

@@ -26,7 +26,7 @@ from .launch import Launch, prepare
 KINDS = ("loaded", "made", "unfit", "trains", "plays", "apart", "counts", "answers", "done")
 _GRACE = 5.0  # For a program whose time is up to come to its next step, where it is stopped.
 _LONGEST_EXPLANATION = 600.0  # A process that was killed while explaining seems busy for ever.
-_POLL_SECONDS = 0.02
+_POLL_SECONDS = 0.05
 _INSPECTION_SECONDS = 0.25  # Listing all processes is too dear for every poll.
 _STACK_SECONDS = 0.3  # For a signal handler to write a few lines.
 _OUTPUT_BYTES = 6000  # Enough for the end of a traceback.
@@ -73,7 +73,7 @@ def run_program(command: Sequence[str], options: Mapping[str, Any], timeout: flo
             launch = prepare(command, given, mode, workspace)
             with _started(launch, tail) as process:
                 stopped_for = _watch(process, scratch, deadline, timeout)
-                code = None if any(scratch.glob("*.done")) else _exit_code(process)
+                code = None if "done" in _reported(scratch) else _exit_code(process)
                 timed_out = time.time() > deadline
             reports = {kind: _read(scratch, kind) for kind in KINDS}
             stack = "".join(path.read_text(errors="replace") for path in scratch.glob("*.stack"))
@@ -85,11 +85,11 @@ def run_program(command: Sequence[str], options: Mapping[str, Any], timeout: flo
 
 def _watch(process: subprocess.Popen[bytes], scratch: Path, deadline: float, timeout: float) -> str:
     """Wait for the end of the run. Returns the reason if the guard has to cut it short."""
-    hook, free = HookWatch(process.pid, scratch), shutil.disk_usage(scratch).free
+    hook, free = HookWatch(scratch), shutil.disk_usage(scratch).free
     inspected = was_busy = time.time()
-    while process.poll() is None and not any(scratch.glob("*.done")):
-        made = any(scratch.glob("*.made"))
-        if any(scratch.glob("*.busy")):
+    while process.poll() is None and "done" not in (kinds := _reported(scratch)):
+        made = "made" in kinds
+        if "busy" in kinds:
             was_busy = min(time.time(), deadline + _LONGEST_EXPLANATION)
         if time.time() > (max(deadline, was_busy) + _GRACE if made else deadline):
             _ask_for_stacks(process.pid, scratch)
@@ -101,10 +101,10 @@ def _watch(process: subprocess.Popen[bytes], scratch: Path, deadline: float, tim
                 "Set TMPDIR to a folder on a larger disk"
             )
         if not made and time.time() > inspected + _INSPECTION_SECONDS:
-            inspected = time.time()
-            if obstacle := hook.obstacle():
+            inspected, living = time.time(), descendants(process.pid)
+            if obstacle := hook.obstacle(living):
                 return obstacle
-            busiest = max((own.seconds for own in descendants(process.pid)), default=0)
+            busiest = max((own.seconds for own in living), default=0)
             patience = max(_START_UP_SECONDS, _START_UP_SHARE * timeout)
             if min(busiest, time.time() - deadline + timeout) > patience:
                 break
@@ -118,6 +118,11 @@ def _exit_code(process: subprocess.Popen[bytes]) -> int | None:
     if os.name == "posix" and code is not None and code - SIGNALLED in signal.valid_signals():
         return SIGNALLED - code
     return code
+
+
+def _reported(scratch: Path) -> set[str]:
+    """The kinds of all files that the program's processes have written."""
+    return {name.rpartition(".")[2] for name in os.listdir(scratch)}
 
 
 def _read(scratch: Path, kind: str) -> list[Any]:

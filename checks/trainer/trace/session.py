@@ -84,6 +84,7 @@ class Session:
         self._jax: JaxRecorder | None = None
         self._pure_env: MarkedPureEnv | None = None
         self.long_episodes, self.deadline = not options.early_ends, float("inf")
+        self.holds_terminations, self._earliest_look = False, 0
         self.explaining: Callable[[], AbstractContextManager[Any]] = nullcontext
         self.last_step: int | None = None
         self.stop: Stop | None = None
@@ -124,6 +125,8 @@ class Session:
     def add_copy(self, environment: Environment) -> int:
         """Take note of a new stand-in, and return its number."""
         self._start_jax()
+        if not self._environments:
+            self.holds_terminations = self.options.hold_terminations(environment)
         self._environments.append(environment)
         for recorder in self._recorders:
             recorder.add_environment(environment)
@@ -269,7 +272,8 @@ class Session:
                 self._next_look = work - self._idle_work + _FIRST_WORK / 2
             return False
         has_rows = recorder.rows >= _FIRST_ROWS and steps >= _FIRST_STEPS
-        if work - self._idle_work < self._next_look or not (has_rows or work >= _TINY_WORK):
+        is_due = work - self._idle_work >= self._next_look and steps >= self._earliest_look
+        if not is_due or not (has_rows or work >= _TINY_WORK):
             return False
         missing = {need for rule in self._rules() for need in needs(rule)}
         self._looks, self._next_look = self._looks + 1, 2 * (work - self._idle_work)
@@ -282,7 +286,13 @@ class Session:
             return False
         if Need.LARGER_STEPS in missing:
             recorder.enlargement = min(recorder.enlargement * _ENLARGEMENT, _LARGEST_ENLARGEMENT)
-        return not missing - {Need.COPY}
+        if missing - {Need.COPY}:
+            return False
+        if self.holds_terminations:
+            self.holds_terminations, self._earliest_look = False, steps + _FIRST_STEPS
+            self._next_look = work - self._idle_work + _FIRST_WORK / 2
+            return False
+        return True
 
     def _rules(self) -> list[UpdateRule]:
         with self.explaining():

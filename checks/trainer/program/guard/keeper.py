@@ -27,7 +27,8 @@ SIGNALLED = 128
 
 _COULD_NOT_START = 126
 _ADOPT_ORPHANS = 36
-_POLL_SECONDS = 0.01
+# The program is looked after at the first interval while it runs, and the second while it dies.
+_WAITING_SECONDS, _POLL_SECONDS = 0.05, 0.01
 # These helpers free their program's shared memory once it is gone, and then end by themselves.
 _CLEANERS = ("resource_tracker", "torch_shm_manager")
 _CLEANING_SECONDS = 10.0
@@ -108,7 +109,7 @@ def _reap_until(program: int) -> int:
 
 def _wait(child: int) -> int:
     """Its exit code, unless the pipe from the check closes first."""
-    while not select.select([sys.stdin], [], [], _POLL_SECONDS)[0]:
+    while not select.select([sys.stdin], [], [], _WAITING_SECONDS)[0]:
         pid, status = os.waitpid(-1, os.WNOHANG)
         if pid == child:
             return _exit_code(status)

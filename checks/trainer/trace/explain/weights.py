@@ -165,15 +165,15 @@ class WeightHistory:
         moved_by_hand = self._moved_by_hand[:, own].any(axis=1)
         holds: set[GradientUse] = set()  # What is in the gradient that the parameters have.
         waiting, latest = False, gradients[:1].sum(axis=0)
+        is_cleared = (weights.moment == Moment.BEFORE_BACKWARD) & ~gradients.any(axis=1)
+        differs = (gradients != np.roll(gradients, 1, axis=0)).any(axis=1)
+        is_reached = (weights.moment == Moment.AFTER_BACKWARD) & differs
         for row in range(len(gradients) if optimizer >= 0 else 0):
             gradient = gradients[row]
             waiting = waiting and not moved_by_hand[row]
-            if weights.moment[row] == Moment.BEFORE_BACKWARD and not gradient.any():
+            if is_cleared[row]:
                 holds = set()
-            elif (
-                weights.moment[row] == Moment.AFTER_BACKWARD
-                and (gradient != gradients[row - 1]).any()
-            ):
+            elif is_reached[row]:
                 holds.add(GradientUse.POLLUTED if is_foreign[row] else GradientUse.FRESH)
                 waiting, latest = waiting or not is_foreign[row], gradient
             elif weights.optimizer[row] == optimizer and waiting:

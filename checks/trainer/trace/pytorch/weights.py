@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import gc
+import math
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -135,12 +137,18 @@ class Weights:
         return self._slots[key]
 
     def _taken(self, tensors: Sequence[Tensor | None]) -> Array:
+        """The followed numbers of each. They leave a device together, since each move is dear."""
         rows = np.full((len(tensors), SAMPLED), np.nan, np.float32)
-        for row, tensor in enumerate(tensors):
-            if tensor is not None and not tensor.is_sparse:
-                if self._places[row].device != tensor.device:
-                    self._places[row] = self._places[row].to(tensor.device)
-                rows[row] = tensor.detach().take(self._places[row]).float().cpu().numpy()
+        by_device: dict[torch.device, dict[int, Tensor]] = defaultdict(dict)
+        with torch.no_grad():
+            for row, tensor in enumerate(tensors):
+                if tensor is not None and not tensor.is_sparse:
+                    device = tensor.device
+                    if self._places[row].device != device:
+                        self._places[row] = self._places[row].to(device)
+                    by_device[device][row] = tensor.take(self._places[row])
+            for taken in by_device.values():
+                rows[list(taken)] = numbers(torch.stack(list(taken.values())))
         return rows
 
 
@@ -150,5 +158,5 @@ def _held(all_optimizers: Iterable[Optimizer]) -> dict[int, Tensor]:
 
 
 def _norm(parameters: Iterable[Tensor]) -> float:
-    norms = [p.grad.norm() for p in parameters if p.grad is not None]
-    return float(np.linalg.norm([numbers(norm) for norm in norms]))
+    gradients = (p.grad for p in parameters if p.grad is not None)
+    return math.hypot(*(own.norm().item() for own in gradients))

@@ -23,6 +23,8 @@ class Trace(Protocol):
     journal: Journal
     #: If set, episodes are truncated only at the real environment's time limit.
     long_episodes: bool
+    #: If set, all episodes run into their time limit for now.
+    holds_terminations: bool
 
 
 class Episodes:
@@ -73,7 +75,8 @@ class Episodes:
     def _ending(self, age: int, limit: float | None) -> Ending:
         is_known = limit not in (None, UNKNOWN_LIMIT)
         length = self._length if is_known else min(self._length, _WITHOUT_A_LIMIT)
-        if age >= length and Ending.TERMINATED not in self._passed_over:
+        is_left_out = self._trace.holds_terminations or Ending.TERMINATED in self._passed_over
+        if age >= length and not is_left_out:
             return Ending.TERMINATED
         if limit is None or Ending.TRUNCATED in self._passed_over:
             return Ending.NONE

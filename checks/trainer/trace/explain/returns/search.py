@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Iterator, Sequence
-from itertools import product
+from itertools import groupby, product
 
 import numpy as np
 
@@ -49,12 +49,17 @@ def find_return(
     )
     replayed = replays(run, targets.samples)
     usual = Form(None, Shape(None), scalings[0], pays[0])
-    for form, terms in _plain_forms(run, few, sources, usual, replayed):
-        if any(own.share == 1 and own.form.shape[:3] != form.shape[:3] for own in plain):
+    best: list[Fit] = []
+    forms = _plain_forms(run, few, sources, usual, replayed)
+    for _, of_one_shape in groupby(forms, key=lambda pair: pair[0].shape[:3]):
+        alike = [fit(run, few, form, terms) for form, terms in of_one_shape]
+        best = [own for own in alike if own.share == 1]
+        if not best and not plain and replayed and Scaling.REWARDS in scalings:
+            best = _with_rescaled_rewards(run, alike)
+        plain += alike
+        if best:
             break
-        plain.append(fit(run, few, form, terms))
-    best = [own for own in plain if own.share == 1]
-    if not best:
+    else:
         plain.sort(key=_median_misfit)
         best = _varied(run, few, plain, scalings, pays)
     if replayed and best[0].form.shape.horizon is None and best[0].decay < SAME_FIGURE:
@@ -184,6 +189,12 @@ def _plain_forms(
                 seen.add(key)
             form = usual._replace(source=source, shape=own)
             yield form, Terms(run, targets, form)
+
+
+def _with_rescaled_rewards(run: Run, plain: list[Fit]) -> list[Fit]:
+    """Those that are then exact. It is the commonest variation, and so comes before rare shapes."""
+    fits = (fit(run, own.targets, own.form._replace(scaling=Scaling.REWARDS)) for own in plain)
+    return [own for own in fits if own.share == 1]
 
 
 def _varied(

@@ -62,46 +62,44 @@ class Outputs:
 
         `among` narrows the rows, by a name and a mask.
         """
-        name, mask = among or ("all", np.ones(len(self.obs), bool))
-        labels = np.where(self.obs == BLANK, self._roster.padding, self.obs)
-        rows = self._search(name, labels, mask, obs, before, after, earliest)
+        name, mask = among or ("all", True)
+        if name not in self._indices:
+            labels = np.where(self.obs == BLANK, self._roster.padding, self.obs)
+            self._indices[name] = self._index(np.where(mask, labels, -1))
+        rows = self._search(name, obs, before, after, earliest)
         if not self._sees_all:
             return rows
-        teams = self._search(name, labels, mask, self._roster.lead(obs), before, after, earliest)
+        teams = self._search(name, self._roster.lead(obs), before, after, earliest)
         return np.where(rows >= 0, rows, teams)
 
     def of_input(self, inputs: Array, before: Array) -> Array:
         """The latest row that came from each row of input, or -1."""
-        own = self.head.input
-        return self._search("input", own, own >= 0, inputs, before, 0, False)
+        if "input" not in self._indices:
+            self._indices["input"] = self._index(self.head.input)
+        return self._search("input", inputs, before, 0, False)
 
     def at_position(self, rows: Array, position: Array) -> Array:
         """Prefer the row at this place of the same call, or of its second half.
 
         A batch can hold one observation twice, with two different noises.
         """
-        found = rows
-        for offset in (self.size[rows] // 2 + position, position):
-            other = self.start[rows] + np.minimum(offset, self.size[rows] - 1)
-            same = (rows >= 0) & (offset < self.size[rows]) & (self.obs[other] == self.obs[rows])
+        found, start, size, obs = rows, self.start[rows], self.size[rows], self.obs[rows]
+        for offset in (size // 2 + position, position):
+            other = start + np.minimum(offset, size - 1)
+            same = (rows >= 0) & (offset < size) & (self.obs[other] == obs)
             found = np.where(same, other, found)
         return found
 
+    def _index(self, labels: Array) -> tuple[Array, Array]:
+        """The rows that have a label, in the order of label and time; and those keys, first."""
+        rows = np.flatnonzero(labels >= 0)
+        keys = labels[rows] * NEVER + self.head.time[rows]
+        order = np.argsort(keys, kind="stable")
+        return np.append(keys[order], -1), np.append(rows[order], -1)
+
     def _search(
-        self,
-        name: str,
-        labels: Array,
-        mask: Array,
-        wanted: Array,
-        before: Array,
-        after: Array | int,
-        earliest: bool,
+        self, name: str, wanted: Array, before: Array, after: Array | int, earliest: bool
     ) -> Array:
-        if name not in self._indices:
-            rows = np.flatnonzero(mask & (labels >= 0))
-            keys = labels[rows] * NEVER + self.head.time[rows]
-            order = np.argsort(keys, kind="stable")
-            self._indices[name] = np.append(keys[order], -1), np.append(rows[order], -1)
         keys, rows = self._indices[name]
         low, high = wanted * NEVER + after, wanted * NEVER + np.minimum(before, NEVER - 1)
         places = np.searchsorted(keys[:-1], low if earliest else high) - (not earliest)
