@@ -35,7 +35,9 @@ _SWITCHES = {
     "PYTORCH_JIT": "0",
     "PYTHONDONTWRITEBYTECODE": "1",
     "PYTHONUNBUFFERED": "1",
+    # Handing small tasks to other threads costs more than it saves.
     "OMP_NUM_THREADS": "1",
+    "JAX_CPU_ENABLE_ASYNC_DISPATCH": "0",
 }
 # Beside a copy of the project, these folders of the workspace stand in for the user's.
 _OWN_FOLDERS = {

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..driver import Traced, trace_runs
-from ..trace.recording import Ending, Options, Recording, Stop
+from ..trace.recording import Ending, Options, Recording
 from ..trace.session import Session
 from ..trace.storage import load
 from .hook import NOT_LOADED
@@ -50,8 +50,6 @@ def trace_program(
         recording = max(recordings, key=_substance, default=Session(print, options).recording())
         if outcome.code and _was_shown_the_impossible(recording):
             return run(dataclasses.replace(options, early_ends=False), again)
-        if not outcome.code and _was_too_short_to_wait(recording):
-            return run(dataclasses.replace(options, terminations_last=False), again)
         errors.append(failure(outcome, timeout, env))
         trouble = errors[-1].partition("\n")[0] if outcome.code or not recordings else ""
         is_apart = outcome.reports["trains"] and outcome.reports["plays"]
@@ -59,25 +57,14 @@ def trace_program(
             trouble = _APART
         return dataclasses.replace(recording, trouble=recording.trouble or trouble)
 
-    traced = trace_runs(run, Options(seed, gamma, departures=departures, terminations_last=True))
+    traced = trace_runs(run, Options(seed, gamma, departures=departures))
     return traced, errors[0] if traced.trace.status == "not seen" else ""
 
 
 def _was_shown_the_impossible(recording: Recording) -> bool:
-    """Whether an episode ended early, as no real one does, before the evidence was in."""
-    steps, options, environment = recording.steps, recording.options, recording.environment
-    finals = steps.following[steps.ending == Ending.TERMINATED]
-    ends_there = len(finals) > 0 and (steps.following[finals] < 0).all()
-    if options.hold_terminations(environment) and ends_there:
-        return False
-    ended = np.isin(steps.ending, [Ending.TERMINATED, Ending.TRUNCATED]).any()
-    return options.early_ends and bool(ended) and not environment.may_terminate
-
-
-def _was_too_short_to_wait(recording: Recording) -> bool:
-    """Whether it trained, and came to its own end before terminations had had their turn."""
-    was_held = recording.options.hold_terminations(recording.environment)
-    return was_held and recording.stop is Stop.RETURNED and _substance(recording)[0] > 0
+    """Whether an episode ended early, which none of the real environment does."""
+    ended = np.isin(recording.steps.ending, [Ending.TERMINATED, Ending.TRUNCATED]).any()
+    return recording.options.early_ends and bool(ended) and not recording.environment.may_terminate
 
 
 def _substance(recording: Recording) -> tuple[int, int]:

@@ -89,6 +89,8 @@ class Moment(IntEnum):
     BEFORE_BACKWARD = 0
     AFTER_BACKWARD = 1
     AFTER_STEP = 2
+    #: In a pause, with no gradients.
+    GLANCE = 3
 
 
 class Stop(Enum):
@@ -111,8 +113,6 @@ class Options:
         low_returns: Whether each episode opens with a large penalty, so that it never looks solved.
         early_ends: Whether episodes end early, although the real ones only run into their limit.
         departures: Whether agents leave early even where the real environment's were not seen to.
-        terminations_last: Whether a team's episodes terminate only once all else has been seen, if
-            no real one did. Common adapters crash there, and are then read all the same.
     """
 
     seed: int = 0
@@ -121,13 +121,6 @@ class Options:
     low_returns: bool = False
     early_ends: bool = True
     departures: bool = False
-    terminations_last: bool = False
-
-    def hold_terminations(self, environment: Environment) -> bool:
-        """Whether they come last in this environment."""
-        only_truncates = environment.real_limit and not environment.may_terminate
-        is_asked = self.terminations_last and self.early_ends
-        return is_asked and only_truncates and environment.agents > 1
 
 
 @dataclass(frozen=True)

@@ -40,7 +40,9 @@ _OLDEST_TORCH, _OLDEST_JAX = (2, 2), (0, 5)
 _STEPS_AN_UPDATE = 64
 # The first look comes after so much work, rows and steps. Tiny batches get there by work alone.
 _FIRST_WORK, _FIRST_ROWS, _FIRST_STEPS, _TINY_WORK = 32, 768, 160, 384
-# Each later look waits for twice the work. A need is waited for until the look of this number.
+# After a pause, the next look comes after so much more.
+_FURTHER_WORK = 16
+# Each other look waits for twice the work. A need is waited for until the look of this number.
 _LAST_LOOK = {
     Need.SECOND_LOOK: 1,
     Need.DETAIL: 2,
@@ -71,6 +73,7 @@ class Session:
     Attributes:
         deadline: The time of day at which to stop in any case, with no verdict.
         explaining: Entered while the trainer is kept waiting for an explanation.
+        raises_at_termination: Asked once, just before one that the real environment lacks.
         last_step: If set, the trainer is only let run, and stopped after so many steps.
         tried: The times at which a returned policy was given observations, and their ids.
     """
@@ -84,7 +87,8 @@ class Session:
         self._jax: JaxRecorder | None = None
         self._pure_env: MarkedPureEnv | None = None
         self.long_episodes, self.deadline = not options.early_ends, float("inf")
-        self.holds_terminations, self._earliest_look = False, 0
+        self.raises_at_termination: Callable[[], bool] = lambda: False
+        self._bears_terminations: bool | None = None
         self.explaining: Callable[[], AbstractContextManager[Any]] = nullcontext
         self.last_step: int | None = None
         self.stop: Stop | None = None
@@ -125,8 +129,6 @@ class Session:
     def add_copy(self, environment: Environment) -> int:
         """Take note of a new stand-in, and return its number."""
         self._start_jax()
-        if not self._environments:
-            self.holds_terminations = self.options.hold_terminations(environment)
         self._environments.append(environment)
         for recorder in self._recorders:
             recorder.add_environment(environment)
@@ -137,6 +139,12 @@ class Session:
         if self._repeat_from is None or self.stop:
             return index
         return self._repeat_from - 1 - index % _REPEATED
+
+    def bears_terminations(self) -> bool:
+        """Whether the trainer can be shown one now, though its real environment has none."""
+        if self._bears_terminations is None:
+            self._bears_terminations = not self.raises_at_termination()
+        return self._bears_terminations
 
     def before_step(self) -> None:
         """Called whenever the trainer steps or resets a stand-in."""
@@ -260,7 +268,7 @@ class Session:
         steps = self.journal.steps
         self._first_update = steps if self._first_update is None else self._first_update
         since = steps - self._first_update
-        work = recorder.updates + since / _STEPS_AN_UPDATE
+        work = recorder.updates + since / _STEPS_AN_UPDATE - self._idle_work
         if recorder.paused:
             overdue = (
                 recorder.updates >= LONGEST_PERIOD_IN_UPDATES
@@ -269,30 +277,26 @@ class Session:
             if overdue or recorder.weights.fingerprint(idle=True) != self._copies_then:
                 recorder.pause(False)
                 self._idle_work += work - self._paused_at
-                self._next_look = work - self._idle_work + _FIRST_WORK / 2
             return False
         has_rows = recorder.rows >= _FIRST_ROWS and steps >= _FIRST_STEPS
-        is_due = work - self._idle_work >= self._next_look and steps >= self._earliest_look
-        if not is_due or not (has_rows or work >= _TINY_WORK):
-            return False
+        has_waited = has_rows or work + self._idle_work >= _TINY_WORK
+        return work >= self._next_look and has_waited and self._look(recorder, work)
+
+    def _look(self, recorder: Recorder, work: float) -> bool:
+        """Explain what there is, and arrange for what is missing. It says whether nothing is."""
         missing = {need for rule in self._rules() for need in needs(rule)}
-        self._looks, self._next_look = self._looks + 1, 2 * (work - self._idle_work)
+        self._looks, self._next_look = self._looks + 1, 2 * work
         missing = {need for need in missing if self._looks <= _LAST_LOOK.get(need, self._looks)}
         self.long_episodes |= Need.REAL_LIMIT in missing
         if Need.COPY in missing and self._pauses < _MOST_PAUSES:
             recorder.pause(True)
             self._looks, self._pauses = self._looks - 1, self._pauses + 1
             self._paused_at, self._copies_then = work, recorder.weights.fingerprint(idle=True)
+            self._next_look = work + _FURTHER_WORK
             return False
         if Need.LARGER_STEPS in missing:
             recorder.enlargement = min(recorder.enlargement * _ENLARGEMENT, _LARGEST_ENLARGEMENT)
-        if missing - {Need.COPY}:
-            return False
-        if self.holds_terminations:
-            self.holds_terminations, self._earliest_look = False, steps + _FIRST_STEPS
-            self._next_look = work - self._idle_work + _FIRST_WORK / 2
-            return False
-        return True
+        return not missing - {Need.COPY}
 
     def _rules(self) -> list[UpdateRule]:
         with self.explaining():

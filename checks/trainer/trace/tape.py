@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +16,12 @@ from .recording import Array, Kind
 #: So many numbers of each parameter are followed. Some have a gradient, though many units be dead.
 SAMPLED = 16
 _SINGLE = float(np.finfo(np.float32).eps)
+
+
+@cache
+def sampled_places(size: int) -> Array:
+    """Which of a parameter's numbers are followed."""
+    return np.linspace(0, size - 1, SAMPLED).round().astype(int)
 
 
 @dataclass(eq=False)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import atexit
 import contextlib
 import faulthandler
+import gc
 import json
 import os
 import signal
@@ -30,6 +31,9 @@ VARIABLE = "SIMPLE_RL_CHECK"
 #: A process may train for this share of the timeout before it steps an environment.
 PRETRAINING_SHARE = 1 / 30
 
+# A full collection of garbage walks all that a framework has imported. At Python's own interval,
+# of 10 partial ones, that takes a tenth of a trace's time.
+_FULL_COLLECTION_EVERY = 200
 _MODULES, _OPTIMIZERS = "torch.nn.modules.module", "torch.optim.optimizer"
 
 
@@ -174,6 +178,7 @@ class _Traced(_Child):
 
     def __init__(self, options: dict[str, Any]) -> None:
         super().__init__(options)
+        gc.set_threshold(*gc.get_threshold()[:2], _FULL_COLLECTION_EVERY)
         after_import("gymnax", self._take_over_gymnax)
         if options.get("one_journal"):
             after_import("multiprocessing.connection", workers.Lines(self._answer).install)
@@ -184,6 +189,10 @@ class _Traced(_Child):
         return self._marked(facts)
 
     def new_team(self, facts: TeamFacts) -> Team:
+        from .scout import adapters_raise
+
+        if workers.line_to_trainer() is None:  # A worker's fork might answer in its place.
+            self._own_session().raises_at_termination = adapters_raise
         return self._marked(facts)
 
     def prepare(self) -> None:

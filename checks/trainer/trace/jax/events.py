@@ -12,15 +12,14 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from ..recording import Array, Kind
-from ..tape import SAMPLED, Input
+from ..tape import Input, sampled_places
 
 #: A kernel as it was at one time: its shape, and the bytes of a few of its numbers.
 Version: TypeAlias = tuple[tuple[int, ...], bytes]
 
 
 def sampled(kernel: Array) -> Array:
-    places = np.linspace(0, kernel.size - 1, SAMPLED).round().astype(int)
-    return kernel.flat[places].astype(np.float32)
+    return kernel.flat[sampled_places(kernel.size)].astype(np.float32)
 
 
 def version_of(kernel: Array) -> Version:

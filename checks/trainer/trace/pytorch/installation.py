@@ -1,7 +1,7 @@
 """Puts a recorder into PyTorch, and takes every hook out again.
 
-Three kinds of hook exist only for the whole process: on modules, on optimizers, and on
-distributions. They are shared by all traces, and do nothing in a thread that has no recorder.
+Some hooks exist only for the whole process: on modules, optimizers, distributions and `backward`.
+They are shared by all traces, and do nothing in a thread that has no recorder.
 """
 
 from __future__ import annotations
@@ -37,7 +37,8 @@ def installed(recorder: Recorder, after_step: Callable[[], None]) -> Iterator[No
             _install()
         _recorders[thread] = recorder, after_step
     try:
-        with recorder:
+        with recorder, ExitStack() as before_leaving:
+            before_leaving.callback(recorder.come_back)
             yield
     finally:
         with _lock:
@@ -56,6 +57,7 @@ def _install() -> None:
     _shared.callback(register_module_forward_hook(_after_module).remove)
     _shared.callback(register_optimizer_step_pre_hook(_before_step).remove)
     _shared.callback(register_optimizer_step_post_hook(_after_step).remove)
+    _replace(torch.Tensor, "backward", _counted_backward)
     for kind in (Categorical, Normal, MultivariateNormal):
         _replace(kind, "__init__", _recorded_init)
         _replace(kind, "log_prob", _recorded_log_prob)
@@ -100,6 +102,17 @@ def _after_step(optimizer: Any, args: Any, kwargs: Any) -> None:
         with unrecorded():
             found[0].after_step(optimizer)
             found[1]()
+
+
+def _counted_backward(original: Callable[..., None]) -> Callable[..., None]:
+    def backward(self: Any, *args: Any, **kwargs: Any) -> None:
+        found = _recorders.get(threading.get_ident())
+        if found and found[0].is_away:
+            with unrecorded():
+                found[0].count_unread(self)
+        original(self, *args, **kwargs)
+
+    return backward
 
 
 def _recorded_init(original: Callable[..., None]) -> Callable[..., None]:

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.optim import Optimizer
-from torch.overrides import TorchFunctionMode
+from torch.overrides import TorchFunctionMode, _get_current_function_mode_stack
 
 from ..frames import caller
 from ..recording import NEVER, UNKNOWN, Environment, Kind, Moment, Networks, Updates, Use
@@ -43,6 +43,8 @@ class Recorder(TorchFunctionMode):  # type: ignore[misc]
         enlargement: The factor on every optimizer's learning rate.
         reads: Whether losses and weights are recorded, or only the networks' calls.
         trouble: Why a loss could not be read.
+        is_away: Whether it has left PyTorch's stack of modes for a pause. Even an idle mode slows
+            a trainer by a third. It is then told of each `Tensor.backward` by a hook.
     """
 
     def __init__(self, journal: Journal, observations: Observations) -> None:
@@ -53,7 +55,7 @@ class Recorder(TorchFunctionMode):  # type: ignore[misc]
         self.teams = Teams(self.tape, self.calls, observations)
         self.weights = Weights(self.tape, journal.now)
         self.rows, self.enlargement, self.trouble = 0, 1.0, ""
-        self.reads = True
+        self.reads, self.is_away, self._may_go_away = True, False, True
         self._journal = journal
         self._updates: list[tuple[int, bool, bool]] = []
         self._pauses: list[list[int]] = []
@@ -88,10 +90,27 @@ class Recorder(TorchFunctionMode):  # type: ignore[misc]
         return bool(self._pauses) and self._pauses[-1][1] == NEVER
 
     def pause(self, paused: bool) -> None:
+        """Begin or end a pause. It lasts on while the trainer is within a mode of its own."""
+        modes = _get_current_function_mode_stack()
         if paused and not self.paused:
             self._pauses.append([self._journal.now(), NEVER])
-        elif self.paused and not paused:
+            if self._may_go_away and modes == [self]:
+                self.__exit__(None, None, None)
+                self.is_away = True
+        elif self.paused and not paused and not (self.is_away and modes):
             self._pauses[-1][1] = self._journal.now()
+            self.come_back()
+
+    def come_back(self) -> None:
+        if self.is_away:
+            self.is_away = False
+            self.__enter__()
+
+    def count_unread(self, loss: Tensor) -> None:
+        """Take note of a loss in a pause."""
+        if _is_new(loss):
+            self.weights.glance()
+            self._updates.append((self._journal.now(), False, self.enlargement != 1))
 
     def add_environment(self, environment: Environment) -> None:
         """Learn the sizes of the actions."""
@@ -128,7 +147,7 @@ class Recorder(TorchFunctionMode):  # type: ignore[misc]
         for group, rate in zip(optimizer.param_groups, self._rates, strict=False):
             if rate is not None and self.enlargement != 1:
                 group["lr"] = rate
-        if self.reads:
+        if self.reads and not self.paused:
             self.weights.sample(Moment.AFTER_STEP, optimizer)
 
     def recorded(self) -> Networks:
@@ -228,12 +247,15 @@ class Recorder(TorchFunctionMode):  # type: ignore[misc]
         is_no_loss = name == "grad" and (kwargs.get("create_graph") or not tag_of(roots[0]))
         if is_no_loss or not self.reads:
             return func(*args, **kwargs)
+        self._may_go_away &= func is Tensor.backward
+        if self.paused:
+            self.count_unread(roots[0])
+            return func(*args, **kwargs)
         self.weights.sample(Moment.BEFORE_BACKWARD)
-        if not vars(roots[0]).get("_simple_rl_read"):
-            vars(roots[0])["_simple_rl_read"] = True
+        if _is_new(roots[0]):
             plain = all(seed is None for seed in seeds) and all(r.numel() == 1 for r in roots)
             time = self._journal.now()
-            read = plain and not self.paused and self._read(roots, time)
+            read = plain and self._read(roots, time)
             self._updates.append((time, read, self.enlargement != 1))
         result = func(*args, **kwargs)
         given = dict(zip(map(id, args[1]), result, strict=False)) if name == "grad" else None
@@ -273,6 +295,13 @@ class Recorder(TorchFunctionMode):  # type: ignore[misc]
                 call = head.add(time, values, np.array([UNKNOWN]), True, None)
                 first = numbers(gradient).reshape(1, -1)
                 head.pulls.append(Pull(call, self.updates, first, 0 * first, True))
+
+
+def _is_new(loss: Tensor) -> bool:
+    """Whether it is differentiated for the first time. From now on it is not."""
+    was_seen = vars(loss).get("_simple_rl_read", False)
+    vars(loss)["_simple_rl_read"] = True
+    return not was_seen
 
 
 @cache

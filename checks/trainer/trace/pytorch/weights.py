@@ -17,7 +17,7 @@ from torch.optim import Optimizer
 from .. import recording
 from ..frames import caller
 from ..recording import Array, Moment
-from ..tape import SAMPLED, Tape
+from ..tape import SAMPLED, Tape, sampled_places
 from .arrays import numbers
 
 
@@ -80,6 +80,15 @@ class Weights:
         self._samples.append(_Sample(moment, self._now(), *taken, index, rate, norm, line))
         self._tape.size += 2 * taken[0].nbytes
 
+    def glance(self) -> None:
+        """Append a row without gradients. Of several, only those around a copy's move are kept."""
+        latest, copies = self._samples[-1], self.fingerprint(idle=True)
+        values = self._taken(self._parameters)
+        nothing = np.full_like(values, np.nan), -1, np.nan, np.nan, latest.line
+        self._samples.append(_Sample(Moment.GLANCE, self._now(), values, *nothing))
+        if latest.moment is Moment.GLANCE and self.fingerprint(idle=True) == copies:
+            del self._samples[-2]
+
     def fingerprint(self, *, idle: bool = False) -> bytes:
         """It changes when the weights do, or with `idle` those that no optimizer steps."""
         if not idle:
@@ -132,8 +141,7 @@ class Weights:
         if key not in self._slots:
             self._slots[key] = len(self._parameters)
             self._parameters.append(parameter)
-            places = np.linspace(0, parameter.numel() - 1, SAMPLED).round().astype(int)
-            self._places.append(torch.from_numpy(places))
+            self._places.append(torch.from_numpy(sampled_places(parameter.numel())))
         return self._slots[key]
 
     def _taken(self, tensors: Sequence[Tensor | None]) -> Array:

@@ -23,8 +23,9 @@ class Trace(Protocol):
     journal: Journal
     #: If set, episodes are truncated only at the real environment's time limit.
     long_episodes: bool
-    #: If set, all episodes run into their time limit for now.
-    holds_terminations: bool
+
+    def bears_terminations(self) -> bool:
+        """Whether the trainer can be shown one now, though its real environment has none."""
 
 
 class Episodes:
@@ -75,8 +76,8 @@ class Episodes:
     def _ending(self, age: int, limit: float | None) -> Ending:
         is_known = limit not in (None, UNKNOWN_LIMIT)
         length = self._length if is_known else min(self._length, _WITHOUT_A_LIMIT)
-        is_left_out = self._trace.holds_terminations or Ending.TERMINATED in self._passed_over
-        if age >= length and not is_left_out:
+        is_due = age >= length and Ending.TERMINATED not in self._passed_over
+        if is_due and (self._may_terminate or limit is None or self._trace.bears_terminations()):
             return Ending.TERMINATED
         if limit is None or Ending.TRUNCATED in self._passed_over:
             return Ending.NONE

@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 from dataclasses import dataclass
 from itertools import count
+from operator import attrgetter
 
 import numpy as np
 
@@ -116,7 +117,7 @@ class Journal:
     def table(self) -> Steps:
         """The journal as arrays."""
         entries = [*self.entries, Entry()]
-        columns = {name: [getattr(entry, name) for entry in entries] for name in Entry.__slots__}
+        columns = {name: list(map(attrgetter(name), entries)) for name in Entry.__slots__}
         continuous = _padded(columns.pop("continuous"), np.nan).astype(np.float32)
         discrete = _padded(columns.pop("discrete"), -1)
         arrays = {name: np.array(column) for name, column in columns.items()}

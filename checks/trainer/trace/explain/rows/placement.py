@@ -145,7 +145,7 @@ def _look_up(rows: Array, shown: Shown, first: int, second: int) -> Array:
 
 
 def _hashed(numbers: Array) -> Array:
-    return numbers.astype(np.float32).view(np.uint32) % _HASHES
+    return numbers.astype(np.float32, copy=False).view(np.uint32) & (_HASHES - 1)
 
 
 class _Search:

@@ -30,7 +30,8 @@ class Lanes:
 
     def among(self, seeds: tuple[int, ...]) -> Lanes:
         """The same in a program that trains so many seeds."""
-        return replace(self, seeds=len(seeds)) if self.sizes[: len(seeds)] == seeds else self
+        is_among = len(seeds) > 0 and self.sizes[: len(seeds)] == seeds
+        return replace(self, seeds=len(seeds)) if is_among else self
 
     def in_front(self, operand: int, value: Any) -> Array:
         """The value with one leading axis for each `vmap`, of length 1 where it is not mapped."""
