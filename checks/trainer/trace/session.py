@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import os
 import sys
 import threading
 import time
@@ -100,7 +101,7 @@ class Session:
         self._fingerprints: set[bytes] = set()
         self._first_update: int | None = None  # As a count of steps.
         self._looks, self._next_look, self._idle_work = 0, float(_FIRST_WORK), 0.0
-        self._paused_at, self._pauses = 0.0, 0
+        self._paused_at, self._pauses, self._modules = 0.0, 0, 0
         self._copies_then, self._loop, self._too_old = b"", "", ""
 
     @property
@@ -143,7 +144,10 @@ class Session:
     def bears_terminations(self) -> bool:
         """Whether the trainer can be shown one now, though its real environment has none."""
         if self._bears_terminations is None:
+            asking = os.getpid()
             self._bears_terminations = not self.raises_at_termination()
+            if os.getpid() != asking:  # A fork that tries it out must not end the trace.
+                self.stop = Stop.RETURNED
         return self._bears_terminations
 
     def before_step(self) -> None:
@@ -153,8 +157,10 @@ class Session:
             return
         if self.journal.steps == 1:
             self._loop = caller()
-        self._start_torch()
-        self._start_jax()
+        if self._modules != len(sys.modules):  # A framework may be imported at any time.
+            self._start_torch()
+            self._start_jax()
+            self._modules = len(sys.modules)
         with self._unrecorded():
             self._decide(at_a_step=True)
 

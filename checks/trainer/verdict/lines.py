@@ -239,7 +239,7 @@ def _critic_loss(rule: UpdateRule) -> Iterator[Said]:
         words += ["each sample with a weight of its own"] * critic.weighted
         words += ["towards another critic's soft value"] * critic.of_next_head
         if critic.clip and critic.clip.above:
-            words.append(f"clipped at {number(critic.clip.above)} from the rollout's value")
+            words.append(f"clipped at {_bracketed(critic.clip.above)} from the rollout's value")
         odd = [own.baseline for own in critic.returns if own.baseline]
         said = unexplained(f"its target holds {number(odd[0])} V(s)", critic.where) if odd else None
         yield strays(critic) or said or right(", ".join(words), critic.where)

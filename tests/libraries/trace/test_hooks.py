@@ -1,5 +1,6 @@
 """The trace leaves PyTorch as it found it, and keeps to its own thread."""
 
+import contextlib
 import copy
 import pickle
 import subprocess
@@ -15,13 +16,17 @@ from torch.optim import optimizer
 
 from simple_rl_envs.checks import check_trainer, trainer_tests
 from support.trainers.common import Variations
+from support.trainers.off_policy import COPIES, dqn
 from support.trainers.on_policy import ppo
 from support.trainers.tracing import traced
+
+SLOW_COPY = "tau=1 period=150"
 
 
 def state_of_torch():
     kinds = (distributions.Distribution, distributions.Categorical, distributions.Normal)
     return (
+        torch.Tensor.backward,
         [dict(vars(kind)) for kind in kinds],
         len(module._global_forward_pre_hooks),
         len(optimizer._global_optimizer_pre_hooks) + len(optimizer._global_optimizer_post_hooks),
@@ -53,6 +58,36 @@ def test_every_hook_is_removed(error):
     assert (report.passed, report.interrupted) == (error is None, error is KeyboardInterrupt)
     assert state_of_torch() == before
     assert learns_a_line()
+
+
+def test_a_trainer_that_fails_while_a_target_network_is_awaited_leaves_no_hook():
+    def train(task):
+        def fail_in_the_pause(*arguments):
+            assert torch.overrides._get_current_function_mode_stack(), "no mode is active"
+
+        with optimizer.register_optimizer_step_pre_hook(fail_in_the_pause):
+            return dqn(task, Variations(SLOW_COPY))
+
+    before = state_of_torch()
+    report = check_trainer(train, methods=["trace"])
+    assert "no mode is active" in report.trace.reason, report
+    assert state_of_torch() == before
+
+
+@pytest.mark.parametrize("way", ["plain", "within a mode", "autograd.backward"])
+def test_a_target_network_is_timed_whether_or_not_the_recorder_can_step_aside(way, monkeypatch):
+    if way == "autograd.backward":
+        monkeypatch.setattr(torch.Tensor, "backward", torch.autograd.backward)
+
+    def train(task):
+        with torch.device("cpu") if way == "within a mode" else contextlib.nullcontext():
+            return dqn(task, Variations(SLOW_COPY))
+
+    before = state_of_torch()
+    report = check_trainer(train, methods=["trace"])
+    assert report.passed, report
+    assert (report.trace.rule["tau"], report.trace.rule["target_period"]) == (1, 150 * COPIES)
+    assert state_of_torch() == before
 
 
 def test_another_threads_trainer_learns_meanwhile():

@@ -50,6 +50,16 @@ def test_ppo(kind, gamma, decay, clip, entropy, value, scale, extras):
     assert low - 1e-4 <= clip <= high + 1e-4
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_epochs_in_which_every_value_is_clipped_count(seed):
+    trace = traced("ppo: clip-values only-clipped-values lr=0.05 epochs=4", seed=seed).trace
+    assert_read(trace, epochs=4, batch_size=32)
+    low, high = trace.intervals["value_clip"]
+    assert low <= 0.2 <= high
+    assert trace.rule["value_clip_side"] == "both"
+    assert trace.rule.get("values_taken") != "each epoch"
+
+
 @few
 @given(
     gamma=hundredths(0.8, 0.99),

@@ -1,8 +1,11 @@
 """Trainers of several agents: what the trace says of sound ones, as functions and as programs."""
 
+import sys
+
 import pytest
 
 from simple_rl_envs.checks import check_trainer
+from simple_rl_envs.checks.trainer.trace.storage import load
 from support.manual import ROOT
 from support.programs import check_parts
 from support.trainers.tracing import traced
@@ -90,6 +93,22 @@ class Own(pettingzoo.AECEnv):
     def step(self, action):
         self.agent_selection = "ab"[self.agent_selection == "a"]
 """
+#: A simulation whose episodes all run into the time limit.
+LIMITED = """
+class Limited(Own):
+    __module__, max_cycles = "mpe2.limited", 12
+
+    def reset(self, seed=None, options=None):
+        super().reset()
+        self.turns = 0
+
+    def step(self, action):
+        if self.truncations[self.agent_selection]:
+            self.agents = self.agents[1:]
+        self.turns += 1
+        self.truncations = dict.fromkeys("ab", self.turns >= 2 * self.max_cycles)
+        super().step(action)
+"""
 JOINT = """
 class Named:
     def __init__(self, env):
@@ -161,20 +180,6 @@ def test_a_programs_agents_may_all_be_paid_the_same_and_leave_on_request(check):
 
 def test_a_program_that_counts_on_the_real_time_limit_is_given_it(check):
     limited = """
-class Limited(Own):
-    __module__, max_cycles = "mpe2.limited", 12
-
-    def reset(self, seed=None, options=None):
-        super().reset()
-        self.turns = 0
-
-    def step(self, action):
-        if self.truncations[self.agent_selection]:
-            self.agents = self.agents[1:]
-        self.turns += 1
-        self.truncations = dict.fromkeys("ab", self.turns >= 2 * self.max_cycles)
-        super().step(action)
-
 whole = teams.Team.episode
 def episode(team, act):
     steps = whole(team, act)
@@ -183,6 +188,36 @@ def episode(team, act):
 teams.Team.episode = episode
 train(lambda: aec_to_parallel(Limited()), "sum joined")
 """
-    report = check(IN_TURNS, limited)
+    report = check(IN_TURNS, LIMITED, limited)
     assert report.passed, report
     assert "Not seen: agents that leave; at a termination." in str(report)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere the program is started again")
+@pytest.mark.parametrize(
+    ("at_a_termination", "status"),
+    [
+        ("pass", "right"),
+        ("assert False", "not seen"),
+        ("with contextlib.suppress(KeyError): {}[0]", "right"),
+    ],
+)
+def test_an_adapter_that_raises_at_a_termination_is_shown_none(check, at_a_termination, status):
+    adapter = f"""
+import contextlib
+from pettingzoo.utils import BaseParallelWrapper
+
+class Adapter(BaseParallelWrapper):
+    def step(self, actions):
+        results = self.env.step(actions)
+        if any(results[2].values()):
+            {at_a_termination}
+        return results
+
+train(lambda: Adapter(aec_to_parallel(Limited())), "sum joined")
+"""
+    report = check(IN_TURNS, LIMITED, adapter, options="--record run.npz")
+    assert report.passed, report
+    assert {own.topic: own.status for own in report.trace.lines}["at a termination"] == status
+    with open("run.npz", "rb") as file:
+        assert load(file).options.early_ends  # So it was started only once.

@@ -249,7 +249,8 @@ def _value_loss(model, batch, has):
         clip = has.figure("clip", 0.2) if has("annealed-clip") else 0.2
         near = batch["value"] + (values - batch["value"]).clamp(-clip, clip)
         pick = torch.min if has("smaller-value-loss") else torch.max
-        errors = pick(errors, (near - returns) ** 2)
+        clipped = (near - returns) ** 2
+        errors = clipped if has("only-clipped-values") else pick(errors, clipped)
     return errors.mean()
 
 

@@ -31,9 +31,9 @@ def adapters_raise() -> bool:
 
     When in doubt it says no, and a crash is then mended by starting the program again.
     """
-    frames = list(takewhile(_is_within_a_step, stack()))
+    steps = [own for own in takewhile(_is_within_a_step, stack()) if own.f_code.co_name == "step"]
     is_main = threading.current_thread() is threading.main_thread()
-    if sys.platform != "linux" or not is_main or frames[-1].f_code.co_name != "step":
+    if sys.platform != "linux" or not is_main or not steps:
         return False
     try:
         with warnings.catch_warnings():
@@ -45,7 +45,7 @@ def adapters_raise() -> bool:
         return False
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
     signal.alarm(_LONGEST_SECONDS)
-    _exit_after(frames[-1])
+    _exit_after(steps[-1])
     return False
 
 

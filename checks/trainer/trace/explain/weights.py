@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..recording import Array, Moment, Networks
+from ..recording import NEVER, Array, Moment, Networks
 from ..rule import CopyRule, Descent, GradientUse, Interval
 from .tolerances import NEARLY_ALL
 
@@ -17,6 +17,8 @@ _ROUNDING = 4 * float(np.finfo(np.float32).eps)
 # Gradients that agree to this are the same, and a copy's move that does is a step towards its
 # original. It allows for the few digits that are left in a small difference of weights.
 _AGREEMENT = 0.05
+# Our larger steps can saturate a network. What is left of its gradient may then look like these.
+_LOST_DIGITS = (GradientUse.WIPED, GradientUse.OTHER)
 
 
 class _Following(NamedTuple):
@@ -101,10 +103,13 @@ class WeightHistory:
         optimizers = [self._parameters[index].optimizer for index in own]
         steps = np.flatnonzero(np.isin(weights.optimizer, optimizers) & (weights.optimizer >= 0))
         uses: dict[GradientUse, tuple[int, str]] = {}
-        norms = []
+        updates, norms = self._networks.updates, []
+        enlarged_from = updates.time[updates.enlarged].min(initial=NEVER)
         for layer in heads:
             foreign = of_actor if layer in critics else of_actor[:0]
             for row, use, scale in self._uses(self.of_layers([layer]), foreign):
+                if use in _LOST_DIGITS and weights.time[row] > enlarged_from:
+                    continue
                 uses[use] = uses.get(use, (0, ""))[0] + 1, weights.lines[weights.line[row]]
                 norms += [weights.norm[row]] if scale < 1 - _AGREEMENT / 10 else []
         is_clipped = norms and np.ptp(norms) < _AGREEMENT * np.median(norms)

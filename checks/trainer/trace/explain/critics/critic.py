@@ -11,7 +11,7 @@ import numpy as np
 from ...recording import Array, Kind, Use
 from ...result import Sample
 from ...rule import Clip, Coverage, CriticRule, Loss, Mixup, NextValue, Scaling
-from ..clips import value_clip
+from ..clips import TIGHTEST_CLIP, value_clip
 from ..regression import group_means, group_sizes, robust
 from ..returns.fit import Fit, Targets
 from ..returns.reading import Reading, read_return
@@ -57,7 +57,17 @@ def own_samples(run: Run, head: ValueHead) -> Samples:
     judges = np.nan_to_num(head.at_action(tracked))[samples.row] > 0
     judges &= head.takes_action
     curved = group_means(np.asarray(samples.second.any(axis=1)), samples.update) > 0
-    return without_padding(run, samples[~judges & (curved | (not curved.any()))])
+    is_own = curved | (not curved.any()) | _is_clipped_whole(run, samples)
+    return without_padding(run, samples[~judges & is_own])
+
+
+def _is_clipped_whole(run: Run, samples: Samples) -> Array:
+    """Whether an update pulls at no value, and all have moved so far that a clip may be why."""
+    is_still = group_means(samples.pulled, samples.update) == 0
+    if not is_still.any() or samples.outputs.width > 1 or replays(run, samples):
+        return np.zeros(len(samples), bool)
+    has_moved = np.abs(samples.values[:, 0] - _acted_values(run, samples)) >= TIGHTEST_CLIP
+    return is_still & (group_means(~has_moved, samples.update) == 0)
 
 
 def explain_critic(

@@ -205,7 +205,7 @@ class _Reader:
         keys = run.round_of(samples.time) * len(run.steps.copy) + samples.obs
         _, firsts, same = np.unique(keys, return_index=True, return_inverse=True)
         first = firsts[same]
-        again = samples.update > samples.update[first]
+        again = (samples.update > samples.update[first]) & np.isfinite(self._fit.targets.value)
         if again.sum() < FEWEST_SAMPLES or replays(run, samples):
             return None
         return bool((values != values[first])[again].mean() > 1 - NEARLY_ALL)

@@ -28,6 +28,8 @@ def without_padding(run: Run, samples: Samples) -> Samples:
     # A place that is empty in every batch holds a next observation, or burns a memory in.
     is_spare = (group_means(pulled, samples.position) == 0) & (len(np.unique(samples.update)) > 2)
     at_an_edge = (steps.ending[obs] > Ending.TERMINATED) | run.is_rollout_end(obs, samples.time)
+    of_its_round = run.round_of(samples.time) * len(steps.copy) + obs
+    at_an_edge &= ~np.isin(of_its_round, of_its_round[pulled])  # Another epoch trains on it.
     is_step = run.is_step(obs, samples.time) & ~run.is_dummy[obs]
     return samples[pulled | (is_step & ~is_repeat & ~is_spare & ~at_an_edge)]
 
