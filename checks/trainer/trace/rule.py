@@ -586,6 +586,7 @@ class LoopRule:
         truncates: Whether the environment reports a time limit, or the trainer showed its own.
         terminates: False if the environment has no terminal state, and none was played.
         last_unpaid: Whether its wrappers drop the reward of each step that terminates.
+        episodic: Whether it trains only between episodes.
     """
 
     episodes: int = 0
@@ -600,6 +601,7 @@ class LoopRule:
     truncates: bool = True
     terminates: bool = True
     last_unpaid: bool = False
+    episodic: bool = False
 
 
 class CriticInput(Enum):

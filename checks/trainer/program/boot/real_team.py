@@ -27,6 +27,9 @@ from .step_source import may_truncate_agents, read_step
 # These are known to be harmless to run. So many random steps show whether their agents leave early.
 # Any other environment takes one step.
 _SIMULATIONS, _STEPS = ("pettingzoo.", "mpe2.", "magent2.", "simple_rl_envs."), 200
+# A step of many agents is slow, and gives each a chance to leave. So many actions are enough,
+# but no fewer steps than two episodes of MPE take.
+_ACTIONS, _FEWEST_STEPS = 1000, 50
 # So many episodes that all run into the time limit suggest that none terminates.
 _EPISODES = 2
 
@@ -109,8 +112,9 @@ def _study_pettingzoo(
     seen.observations, seen.first_info = copy.deepcopy(first)
     state_space = _state_space(env)
     is_simulation = any(base.__module__.startswith(_SIMULATIONS) for base in _own_classes(env))
+    steps = min(_STEPS, max(_ACTIONS // max(len(names), 1), _FEWEST_STEPS)) if is_simulation else 1
     with suppress(Exception):  # The actions are not the trainer's.
-        _rehearse(env, seen, in_turns, _STEPS if is_simulation else 1)
+        _rehearse(env, seen, in_turns, steps)
     limit = getattr(env, "max_cycles", None) or (
         UNKNOWN_LIMIT if may_truncate_agents(env) else None
     )

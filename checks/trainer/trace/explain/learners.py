@@ -86,7 +86,17 @@ def _loop(recording: Recording) -> LoopRule:
         environment.truncates and not (is_uncut and not environment.real_limit and not own_limit),
         terminates=environment.may_terminate or bool(was_reset.any()),
         last_unpaid=_is_last_unpaid(recording),
+        episodic=_is_episodic(recording),
     )
+
+
+def _is_episodic(recording: Recording) -> bool:
+    """Whether the latest step before each update had ended an episode."""
+    if recording.networks is None:
+        return False
+    order = np.argsort(recording.steps.stepped_at)
+    latest = np.searchsorted(recording.steps.stepped_at[order], recording.networks.updates.time) - 1
+    return bool(recording.steps.ending[order[latest]].all())
 
 
 def _is_last_unpaid(recording: Recording) -> bool:

@@ -13,6 +13,7 @@ from functools import wraps
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 from jax._src import pjit
 
 from . import threads
@@ -96,8 +97,12 @@ def _dispatch(original: Callable[..., Any]) -> Callable[..., Any]:
             others[:] = others or returned[2:]
             return returned
         results = interpreter.call(params["jaxpr"], params["name"], arguments)
-        if results is None:
-            results = original(*arguments, **params)[0]
-        return results, None, *others
+        if results is not None:
+            return results, None, *others
+        returned = original(*arguments, **params)
+        # Only floats carry tags. A program that takes none, such as one on keys, may be cached.
+        kinds = (getattr(own, "dtype", float) for own in params["jaxpr"].in_avals)
+        takes_floats = any(jnp.issubdtype(kind, jnp.floating) for kind in kinds)
+        return (returned[0], None, *others) if takes_floats else returned
 
     return dispatch
