@@ -262,20 +262,8 @@ class _Traced(_Child):
         from ...trace.session import Session
 
         session = Session(self._stop, Options(**self._options["trace"]))
-        session.deadline, session.explaining = self._options["deadline"], self._explaining
+        session.deadline, session.explaining = self._options["deadline"], self._busy
         return session
-
-    @contextlib.contextmanager
-    def _explaining(self) -> Iterator[None]:
-        """Its large arrays stay young, so that they do not wait for a full collection."""
-        was_enabled = gc.isenabled()
-        gc.disable()
-        try:
-            with self._busy():
-                yield
-        finally:
-            if was_enabled:
-                gc.enable()
 
     def _save(self) -> None:
         from ...trace.storage import save
