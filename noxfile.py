@@ -173,7 +173,7 @@ def guard(session: nox.Session) -> None:
     """The guard, on programs that use trackers, uv, and PyTorch's ways to save."""
     link_torch(session)
     trackers = ("mlflow-skinny==3.19.*", "comet-ml==3.59.*", "wandb==0.31.*")
-    install_with_project(session, *trackers, "safetensors", "uv")
+    install_with_project(session, *trackers, "tensorboard", "tensorboardX", "safetensors", "uv")
     pytest(session, "tests/libraries/guard", "-m", "", loopback=True)
 
 

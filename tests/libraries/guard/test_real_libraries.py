@@ -103,6 +103,23 @@ def test_trackers_send_nothing_and_the_program_goes_on(run, tracker):
     assert tracker == []
 
 
+@pytest.mark.parametrize("package", ["torch.utils.tensorboard", "tensorboardX"])
+def test_tensorboard_keeps_the_first_values_of_every_tag_in_every_run(run, package):
+    outcome = run(f"""
+        from {package} import SummaryWriter
+        from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+        for folder in ("first", "second"):
+            with SummaryWriter(folder) as writer:
+                for step in range(300):
+                    writer.add_scalar("return", 1, step)
+                writer.add_scalar("score", 2, 0)
+            events = EventAccumulator(folder).Reload()
+            assert [own.step for own in events.Scalars("return")] == list(range(100))
+            assert [own.value for own in events.Scalars("score")] == [2]
+    """)
+    assert_ran(outcome)
+
+
 def test_pytorch_saves_and_reloads(run):
     outcome = run("""
         import torch, safetensors.torch

@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from functools import partial, wraps
 from pathlib import Path
 from typing import Any
 
 from .imports import after_import
+
+# TensorBoard's files are thrown away, and our short episodes would fill them with much effort. So
+# many values of each tag are kept, for a program that reads them back.
+_EVENTS_OF_A_TAG = 100
 
 
 def switches(scratch: Path) -> dict[str, str]:
@@ -30,6 +35,8 @@ def switches(scratch: Path) -> dict[str, str]:
 def switch_off(scratch: Path) -> None:
     """Overrule an address or a mode that the program sets in its code."""
     after_import("wandb", _disable_wandb)
+    for package in ("tensorboard.summary.writer", "tensorboardX"):
+        after_import(f"{package}.event_file_writer", _thin_events)
     for module, name in (
         ("mlflow.tracking._tracking_service.utils", "_resolve_tracking_uri"),
         ("mlflow.tracking._tracking_service.utils", "get_tracking_uri"),
@@ -44,6 +51,19 @@ def _mlflow_store(scratch: Path) -> str:
 
 def _always_return(answer: str, name: str, module: Any) -> None:
     setattr(module, name, lambda *arguments, **options: answer)
+
+
+def _thin_events(module: Any) -> None:
+    original, counts = module.EventFileWriter.add_event, Counter[tuple[str, ...]]()
+
+    @wraps(original)
+    def add_event(writer: Any, event: Any) -> None:
+        key = str(writer.get_logdir()), *(value.tag for value in event.summary.value)
+        counts[key] += 1
+        if counts[key] <= _EVENTS_OF_A_TAG:
+            original(writer, event)
+
+    module.EventFileWriter.add_event = add_event
 
 
 def _disable_wandb(wandb: Any) -> None:
