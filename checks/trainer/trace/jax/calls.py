@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import product
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
@@ -115,7 +116,7 @@ class Calls:
         )
         self._visits[place] += 1
         rounding, found = float(jnp.finfo(output.dtype).eps), {}
-        for lane in np.ndindex(kernels.shape[:-2]):
+        for lane in product(*map(range, kernels.shape[:-2])):
             site, version = (place, self._visits[place], lane), version_of(kernels[lane])
             found[lane] = own = Evaluation(
                 site, lane, version, op.params["where"], self._journal.steps, trained, rounding
@@ -210,7 +211,7 @@ class Calls:
 
         def rows_of(tag: Tag) -> Array:
             own = lane_of(lanes.in_front(_GIVEN, tag.rows), lane, counts)
-            return np.broadcast_to(own.max(axis=-1, keepdims=True), shape)
+            return own if own.shape == shape else np.broadcast_to(own.max(-1, keepdims=True), shape)
 
         if tag := frame.tags.get(given):
             rows, time = rows_of(tag), tag.time

@@ -7,8 +7,7 @@ thread, and a `scan` over a million steps can be left as soon as the evidence is
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from typing import Any
 
@@ -139,6 +138,22 @@ class _Program:
         return min(shared, key=len, default=())
 
 
+class _GivingUp:
+    """The trainer goes on whatever happens in here. It is entered for most operations."""
+
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder = recorder
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: Any, error: BaseException | None, traceback: Any) -> bool:
+        if isinstance(error, Exception):
+            cause = f"{kind.__name__}: {error}".partition("\n")[0]
+            self._recorder.give_up(f"the networks could not be read ({cause})")
+        return isinstance(error, Exception)
+
+
 class Interpreter:
     """Runs the programs of one thread.
 
@@ -153,7 +168,7 @@ class Interpreter:
         self._programs: dict[Any, _Program] = {}
         self._plans: dict[Any, _Plan] = {}
         self._losses: dict[Loss, _LossPlan] = {}
-        self._kept = Kept()
+        self._kept, self._recording = Kept(), _GivingUp(recorder)
 
     def call(self, closed: Any, name: str, arguments: Sequence[Any]) -> list[Any] | None:
         """The results of a program, or `None` if it is of no interest and JAX is to run it."""
@@ -210,13 +225,13 @@ class Interpreter:
             if op.name in _NOTES:
                 self._show_note(op, frame)
             elif op.name == "concatenate" or not tags.keys().isdisjoint(op.inputs):
-                with self._recording():
+                with self._recording:
                     recorder.see(op, frame, op in piece.watched)
 
     def _show_note(self, op: Op, frame: Frame) -> None:
         if self.recorder.failure:
             return
-        with self._recording():
+        with self._recording:
             if op.name == LOSS.name:
                 self._differentiate(op, frame)
             else:
@@ -239,15 +254,6 @@ class Interpreter:
         firsts, seconds = plan.run(frame.values)
         self._show(plan.piece, frame)
         recorder.differentiate(loss.where, frame, firsts, seconds)
-
-    @contextmanager
-    def _recording(self) -> Iterator[None]:
-        """The trainer goes on whatever happens in here."""
-        try:
-            yield
-        except Exception as error:
-            cause = f"{type(error).__name__}: {error}".partition("\n")[0]
-            self.recorder.give_up(f"the networks could not be read ({cause})")
 
     def _scan(self, op: Op, arguments: list[Any], frame: Frame) -> list[Any]:
         fixed, carried = op.params["num_consts"], op.params["num_carry"]

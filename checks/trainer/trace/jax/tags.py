@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import jax
@@ -61,12 +61,14 @@ def follow(op: Op, tags: dict[Node, Tag]) -> None:
     tagged = [node for node in op.inputs if node in tags]
     if not tagged or op.name.startswith(_MIXING):
         return
-    # Of several, the latest counts: a new log-probability meets one that was stored.
-    source = max(tagged, key=lambda node: _recency(tags[node]))
-    sources = frozenset().union(*(tags[node].sources for node in tagged))
+    source, sources = tagged[0], tags[tagged[0]].sources
+    if len(tagged) > 1:  # The latest counts: a new log-probability meets one that was stored.
+        source = max(tagged, key=lambda node: _recency(tags[node]))
+        sources = sources.union(*(tags[node].sources for node in tagged))
+    time, distribution = tags[source].time, tags[source].distribution
     for node, rows in zip(op.outputs, _rows(op, source, tags), strict=False):
         if rows is not None and rows.size and jnp.issubdtype(node.dtype, jnp.floating):
-            tags[node] = replace(tags[source], rows=rows, sources=sources)
+            tags[node] = Tag(rows, time, sources, distribution)
 
 
 def _recency(tag: Tag) -> tuple[int, int]:
@@ -91,6 +93,8 @@ def _rows(op: Op, source: Node, tags: dict[Node, Tag]) -> Iterable[Array | None]
 
 
 def _broadcasts(shape: Sequence[int], to: Sequence[int]) -> bool:
+    if shape == to:
+        return True
     return len(shape) == len(to) and all(a in (1, b) for a, b in zip(shape, to, strict=True))
 
 

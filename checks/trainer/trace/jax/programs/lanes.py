@@ -37,22 +37,19 @@ class Lanes:
         """The value with one leading axis for each `vmap`, of length 1 where it is not mapped."""
         array = np.asarray(value)
         for depth, axes in enumerate(self.axes):
-            axis = axes[operand]
-            is_mapped = axis is not None
-            array = (
-                np.moveaxis(array, depth + (axis or 0), depth)
-                if is_mapped
-                else np.expand_dims(array, depth)
-            )
+            if (axis := axes[operand]) is None:
+                array = array[(*[slice(None)] * depth, np.newaxis)]
+            elif axis:
+                array = np.moveaxis(array, depth + axis, depth)
         return array[(slice(1),) * self.seeds] if self.seeds else array
 
     def restored(self, operand: int, array: Array) -> Array:
         """The reverse of `in_front`, for an array that is to broadcast against the operand."""
         for depth in reversed(range(len(self.axes))):
-            axis = self.axes[depth][operand]
-            array = (
-                array.squeeze(depth) if axis is None else np.moveaxis(array, depth, depth + axis)
-            )
+            if (axis := self.axes[depth][operand]) is None:
+                array = array.squeeze(depth)
+            elif axis:
+                array = np.moveaxis(array, depth, depth + axis)
         return array
 
 
