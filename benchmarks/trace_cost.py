@@ -30,7 +30,14 @@ _CONTINUOUS = ("SAC", "TD3", "DDPG", "TQC", "CrossQ")
 _SAMPLING_SECONDS = 0.05
 # The two take turns so many times, and each figure is a median.
 _RUNS = 3
-_FIGURES = ("trace, s", "whole check, s", "bare, s", "more memory, MB", "compiling, s", "bare, s")
+_FIGURES = (
+    "trace",
+    "whole check",
+    "bare program",
+    "more memory, MB",
+    "compiling",
+    "bare compiling",
+)
 
 # As `sitecustomize`, this ends a program and its forked workers at a step of their environments.
 _STOPPER = """

@@ -34,6 +34,8 @@ class Need(Enum):
     REAL_LIMIT = auto()
     #: The first change of a copy, for which only the weights need be watched.
     COPY = auto()
+    #: How a network's values are acted on, for which no update between episodes need be recorded.
+    EPISODES = auto()
 
 
 def needs(rule: UpdateRule) -> Iterator[Need]:
@@ -55,7 +57,7 @@ def needs(rule: UpdateRule) -> Iterator[Need]:
     # Under a high epsilon, it takes a while before the network is asked for an action.
     is_greedy = rule.acts and not rule.policy and not rule.actor
     if rule.acting.explores is None and (rule.acting.steps or is_greedy):
-        yield Need.EVIDENCE
+        yield Need.EPISODES if is_greedy and rule.loop.episodic else Need.EVIDENCE
     for returns in rule.returns():
         yield from _of_return(rule, returns)
     for copy in filter(None, (rule.targets, rule.acting_copy)):

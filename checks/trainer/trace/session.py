@@ -49,6 +49,7 @@ _LAST_LOOK = {
     Need.DETAIL: 2,
     Need.LARGER_STEPS: 3,
     Need.EVIDENCE: 7,
+    Need.EPISODES: 7,
     Need.REAL_LIMIT: 7,
 }
 # Each look that needs larger steps multiplies the learning rates by the first, up to the second.
@@ -102,6 +103,7 @@ class Session:
         self._first_update: int | None = None  # As a count of steps.
         self._looks, self._next_look, self._idle_work = 0, float(_FIRST_WORK), 0.0
         self._paused_at, self._pauses, self._modules = 0.0, 0, 0
+        self._missing: set[Need] = set()  # At the latest look.
         self._copies_then, self._loop, self._too_old = b"", "", ""
 
     @property
@@ -162,7 +164,13 @@ class Session:
             self._start_jax()
             self._modules = len(sys.modules)
         with self._unrecorded():
+            self._pause_between_episodes(False)
             self._decide(at_a_step=True)
+
+    def after_episode(self) -> None:
+        """Called when a stand-in has ended one."""
+        if not self.stop and threading.get_ident() == self._thread:
+            self._pause_between_episodes(True)
 
     def recording(self) -> Recording:
         """All that was seen so far."""
@@ -248,6 +256,10 @@ class Session:
 
         return unrecorded()
 
+    def _pause_between_episodes(self, paused: bool) -> None:
+        if self._missing == {Need.EPISODES} and self.recorder:
+            self.recorder.pause(paused)
+
     def _decide(self, at_a_step: bool) -> None:
         journal, recorder = self.journal, self.recorder
         if self.stop:
@@ -276,11 +288,7 @@ class Session:
         since = steps - self._first_update
         work = recorder.updates + since / _STEPS_AN_UPDATE - self._idle_work
         if recorder.paused:
-            overdue = (
-                recorder.updates >= LONGEST_PERIOD_IN_UPDATES
-                or since >= LONGEST_PERIOD_IN_STEPS + _GLANCE
-            )
-            if overdue or recorder.weights.fingerprint(idle=True) != self._copies_then:
+            if Need.COPY in self._missing and self._is_copy_settled(recorder, since):
                 recorder.pause(False)
                 self._idle_work += work - self._paused_at
             return False
@@ -288,11 +296,22 @@ class Session:
         has_waited = has_rows or work + self._idle_work >= _TINY_WORK
         return work >= self._next_look and has_waited and self._look(recorder, work)
 
+    def _is_copy_settled(self, recorder: Recorder, steps: int) -> bool:
+        """Whether it has changed, or never will, so many steps after the first update."""
+        return (
+            recorder.updates >= LONGEST_PERIOD_IN_UPDATES
+            or steps >= LONGEST_PERIOD_IN_STEPS + _GLANCE
+            or recorder.weights.fingerprint(idle=True) != self._copies_then
+        )
+
     def _look(self, recorder: Recorder, work: float) -> bool:
         """Explain what there is, and arrange for what is missing. It says whether nothing is."""
+        if self._missing == {Need.COPY} and self._pauses == _MOST_PAUSES:
+            return True
         missing = {need for rule in self._rules() for need in needs(rule)}
         self._looks, self._next_look = self._looks + 1, 2 * work
         missing = {need for need in missing if self._looks <= _LAST_LOOK.get(need, self._looks)}
+        self._missing = missing
         self.long_episodes |= Need.REAL_LIMIT in missing
         if Need.COPY in missing and self._pauses < _MOST_PAUSES:
             recorder.pause(True)

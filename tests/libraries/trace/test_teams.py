@@ -221,3 +221,17 @@ train(lambda: Adapter(aec_to_parallel(Limited())), "sum joined")
     assert {own.topic: own.status for own in report.trace.lines}["at a termination"] == status
     with open("run.npz", "rb") as file:
         assert load(file).options.early_ends  # So it was started only once.
+
+
+@pytest.mark.parametrize(
+    ("names", "faults"), [("warm-up=600", []), ("epsilon=0", ["no-exploration"])]
+)
+def test_updates_between_episodes_are_passed_over_while_only_acting_is_awaited(
+    check, names, faults
+):
+    source = f"train(lambda: aec_to_parallel(Own()), 'sum joined {names}')"
+    report = check(IN_TURNS, source, options="--record run.npz")
+    assert (report.faults, report.trace.doubts) == (faults, ()), report
+    assert report.trace.rule["gamma"] == 0.9
+    with open("run.npz", "rb") as file:
+        assert load(file).networks.updates.read.mean() < 0.75

@@ -158,10 +158,11 @@ def qmix(task, has):
     if not has("vdn") and not has("iql"):
         online["mixer"] = Mixer(team.count, team.state_size, not has("free-mixer"))
     target, optimizer = copy.deepcopy(online), torch.optim.Adam(online.parameters(), 3e-3)
+    epsilon, warm_up = has.figure("epsilon", 0.3), has.figure("warm-up", 0)
 
     def act(seen, allowed):
-        values = online["q"](seen)
-        values = torch.rand(values.shape) if team.rng.random() < 0.3 else values
+        is_random = team.steps < warm_up or team.rng.random() < epsilon
+        values = torch.rand(allowed.shape) if is_random else online["q"](seen)
         return values.masked_fill(~allowed, -1e9).argmax(-1)
 
     def mixed(networks, utilities, state):

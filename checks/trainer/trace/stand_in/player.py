@@ -29,6 +29,9 @@ class Director(Trace, Protocol):
     def before_step(self) -> None:
         """Take note that the trainer has come back to the environment. It may end the run."""
 
+    def after_episode(self) -> None:
+        """Take note that one has just ended."""
+
     def shown_for(self, index: int) -> int:
         """The id of the observation to show, which is usually `index`."""
 
@@ -91,6 +94,7 @@ class Player:
         journal = self._director.journal
         if ending:
             journal.end(self.copy, self.step, ending)
+            self._director.after_episode()
         flags = ending is Ending.TERMINATED, ending in (Ending.TRUNCATED, Ending.REAL_LIMIT)
         return Turn(*self._show(), journal.entries[self.step].paid, *flags)
 
