@@ -192,9 +192,12 @@ def _plain_forms(
 
 
 def _with_rescaled_rewards(run: Run, plain: list[Fit]) -> list[Fit]:
-    """Those that are then exact. It is the commonest variation, and so comes before rare shapes."""
+    """Those that are then exact. It is the commonest variation, and so comes before rare shapes.
+
+    A scale of 0 is none: the shift alone would stand for a batch's mean reward.
+    """
     fits = (fit(run, own.targets, own.form._replace(scaling=Scaling.REWARDS)) for own in plain)
-    return [own for own in fits if own.share == 1]
+    return [own for own in fits if own.share == 1 and np.median(own.rewards) > SAME_FIGURE]
 
 
 def _varied(
