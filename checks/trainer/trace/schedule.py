@@ -104,9 +104,10 @@ def _of_copy(rule: UpdateRule, copy: CopyRule) -> Iterator[Need]:
     if not copy.moves:
         is_early = rule.policy is not None and rule.policy.cadence.rounds <= LASTING_ROUNDS
         yield Need.EVIDENCE if is_early else Need.COPY
+    elif rule.loop.episodic:  # A period in steps would tell only how long our episodes are.
+        return
     elif copy.moves == 1 and copy.updates < _SHORT_PERIOD and rule.policy is None:
-        # Where updates wait for episodes, a period in steps would tell only how long ours are.
-        yield from [Need.COPY] * (not rule.loop.episodic)
+        yield Need.COPY
 
 
 def _of_return(rule: UpdateRule, returns: ReturnRule) -> Iterator[Need]:

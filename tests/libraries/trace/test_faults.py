@@ -226,6 +226,19 @@ def test_samples_that_any_rule_would_fit_do_not_make_one_exact(recorded):
     assert not coverage(run, samples, explained, telling=telling).exact
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "ppo: a2c lr=0.3",
+        "ppo: lr=0.3 clip=0.9 epochs=4 clip-gradients",
+        "ppo: lr=0.05 clip=0.95 epochs=8 batches=1 clip-gradients",
+    ],
+)
+def test_a_policy_that_large_steps_saturate_is_not_accused(line):
+    """Its gradients vanish on some seeds, and then look pooled or wiped."""
+    assert [traced(line, seed=seed).faults for seed in range(8)] == [[]] * 8
+
+
 def test_every_fault_of_the_trace_has_a_bug_here():
     assert {fault.id for fault in FAULTS.values() if fault.find} == set(BUGS)
 

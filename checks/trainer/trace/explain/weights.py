@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..recording import NEVER, Array, Moment, Networks
+from ..recording import Array, Moment, Networks
 from ..rule import CopyRule, Descent, GradientUse, Interval
 from .tolerances import NEARLY_ALL
 
@@ -17,8 +17,8 @@ _ROUNDING = 4 * float(np.finfo(np.float32).eps)
 # Gradients that agree to this are the same, and a copy's move that does is a step towards its
 # original. It allows for the few digits that are left in a small difference of weights.
 _AGREEMENT = 0.05
-# Our larger steps can saturate a network. What is left of its gradient may then look like these.
-_LOST_DIGITS = (GradientUse.WIPED, GradientUse.OTHER)
+# A saturated network leaves gradients so small that a clip of their norm rounds them to 0.
+_VANISHED = float(np.finfo(np.float32).tiny / np.finfo(np.float32).eps)
 
 
 class _Following(NamedTuple):
@@ -103,13 +103,10 @@ class WeightHistory:
         optimizers = [self._parameters[index].optimizer for index in own]
         steps = np.flatnonzero(np.isin(weights.optimizer, optimizers) & (weights.optimizer >= 0))
         uses: dict[GradientUse, tuple[int, str]] = {}
-        updates, norms = self._networks.updates, []
-        enlarged_from = updates.time[updates.enlarged].min(initial=NEVER)
+        norms = []
         for layer in heads:
             foreign = of_actor if layer in critics else of_actor[:0]
             for row, use, scale in self._uses(self.of_layers([layer]), foreign):
-                if use in _LOST_DIGITS and weights.time[row] > enlarged_from:
-                    continue
                 uses[use] = uses.get(use, (0, ""))[0] + 1, weights.lines[weights.line[row]]
                 norms += [weights.norm[row]] if scale < 1 - _AGREEMENT / 10 else []
         is_clipped = norms and np.ptp(norms) < _AGREEMENT * np.median(norms)
@@ -172,7 +169,8 @@ class WeightHistory:
         waiting, latest = False, gradients[:1].sum(axis=0)
         is_cleared = (weights.moment == Moment.BEFORE_BACKWARD) & ~gradients.any(axis=1)
         differs = (gradients != np.roll(gradients, 1, axis=0)).any(axis=1)
-        is_reached = (weights.moment == Moment.AFTER_BACKWARD) & differs
+        is_sizeable = (np.abs(gradients) > _VANISHED).any(axis=1)
+        is_reached = (weights.moment == Moment.AFTER_BACKWARD) & differs & is_sizeable
         for row in range(len(gradients) if optimizer >= 0 else 0):
             gradient = gradients[row]
             waiting = waiting and not moved_by_hand[row]

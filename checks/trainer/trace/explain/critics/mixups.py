@@ -35,7 +35,9 @@ def is_pooled(run: Run, samples: Samples, values: Array, tolerance: Array) -> bo
     starts = group_means(run.steps.age[samples.obs] == 0, samples.update) * group_sizes(
         samples.update
     )
-    own = np.isfinite(values) & (starts > 1.5)
+    known = np.isfinite(values)
+    has_company = group_means(known, samples.update) * group_sizes(samples.update) > 1.5
+    own = known & has_company & (starts > 1.5)
     if own.sum() < FEWEST_SAMPLES:
         return False
     means = group_means(values[own], samples.update[own])

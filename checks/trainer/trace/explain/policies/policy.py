@@ -223,6 +223,8 @@ def _is_pooled(run: Run, gradient: _Gradient, ratio: Ratio) -> bool:
         gradient.along_score(gradient.entropies[0]),
         gradient.along_score(gradient.pull),
     )
+    # A saturated policy leaves weights that are lost in rounding, and those would all look alike.
+    weights = np.where(np.abs(weights) > TIED * tolerance, weights, np.nan)
     for value in (
         np.where(np.abs(ratio.value - 1) < TIGHTEST_CLIP, ratio.value, np.nan),
         np.ones(len(weights)),
