@@ -106,6 +106,12 @@ def group_means(values: Array, groups: Array, weights: Array | None = None) -> A
     return (totals / np.maximum(np.bincount(inverse, weights), 1e-300))[inverse]
 
 
+def group_sums(values: Array, groups: Array) -> Array:
+    """For each row, the sum of its group."""
+    _, inverse = np.unique(groups, return_inverse=True)
+    return np.bincount(inverse, values)[inverse]
+
+
 def group_sizes(groups: Array) -> Array:
     """For each row, the size of its group."""
     _, inverse, counts = np.unique(groups, return_inverse=True, return_counts=True)

@@ -10,7 +10,7 @@ from ...recording import NEVER, Array, Ending
 from ...result import Sample
 from ...rule import Mixup
 from .. import tolerances
-from ..regression import group_means, group_sizes, robust
+from ..regression import group_means, group_sums, robust
 from ..returns.fit import BASELINE, Fit, Term, fit
 from ..rows.outputs import Samples
 from ..run import Run
@@ -32,12 +32,9 @@ _BARE = 3e-7
 def is_pooled(run: Run, samples: Samples, values: Array, tolerance: Array) -> bool:
     """Whether the samples of each batch share one value, which is not always the same."""
     # To weight every step of one episode by its whole return is sound.
-    starts = group_means(run.steps.age[samples.obs] == 0, samples.update) * group_sizes(
-        samples.update
-    )
+    starts = group_sums(run.steps.age[samples.obs] == 0, samples.update)
     known = np.isfinite(values)
-    has_company = group_means(known, samples.update) * group_sizes(samples.update) > 1.5
-    own = known & has_company & (starts > 1.5)
+    own = known & (group_sums(known, samples.update) > 1) & (starts > 1)
     if own.sum() < FEWEST_SAMPLES:
         return False
     means = group_means(values[own], samples.update[own])

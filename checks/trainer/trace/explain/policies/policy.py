@@ -20,7 +20,7 @@ from ...rule import Clip, ClipForm, Interval, Mismatch, Mixup, Normalisation, Po
 from .. import tolerances
 from ..clips import TIGHTEST_CLIP, ratio_clip
 from ..critics.mixups import is_pooled
-from ..regression import group_means, group_sizes, least_squares, robust, trimmed
+from ..regression import group_means, group_sizes, group_sums, least_squares, robust, trimmed
 from ..returns.fit import CONSTANT, Fit, Targets
 from ..returns.reading import Reading, read_return
 from ..returns.search import HOPELESS, find_return, refit
@@ -420,8 +420,8 @@ def _fitted_loss(
         )
         if passes == _RESTART and is_own.any() and not scheduled and np.median(misfit) <= 1:
             # Where most samples were stopped, an update's own figures may rest on a wrong guess.
-            support = group_means((misfit <= 1) & (if_stopped > 1), updates) * group_sizes(updates)
-            lost = (group_means(misfit > 1, updates) > 0) & (support.round() <= is_own.sum())
+            support = group_sums((misfit <= 1) & (if_stopped > 1), updates)
+            lost = (group_means(misfit > 1, updates) > 0) & (support <= is_own.sum())
             stopped = np.where(lost, if_stopped <= 1, stopped)
             used, misfit = used | lost, np.where(lost, _DOUBTED, misfit)
     if scheduled:

@@ -21,7 +21,7 @@ from ...rule import (
     ValueRule,
 )
 from ..policies.squashing import squashing
-from ..regression import group_means, group_sizes
+from ..regression import group_means, group_sizes, group_sums
 from ..rows.coverage import replays
 from ..run import Run
 from ..tolerances import FEWEST_FITTED_STEPS, FEWEST_SAMPLES, NEARLY_ALL, SAME_FIGURE, TIED
@@ -51,7 +51,7 @@ def read_return(run: Run, fit: Fit, is_advantage: bool) -> Reading:
     explained = np.abs(reader.residual) <= fit.tolerance
     if fit.form.scaling is not Scaling.FIXED:  # An update's scale may be its own, but not its sign.
         scales, updates = fit.rewards / fit.stretch, fit.targets.samples.update
-        is_determined = group_means(known, updates) * group_sizes(updates) > _OWN_FIGURES
+        is_determined = group_sums(known, updates) > _OWN_FIGURES
         explained &= (scales * np.median(scales[known]) > 0) | ~is_determined
     if fit.form.scaling is Scaling.WHOLE and not is_advantage:
         prediction = _standardised(fit, prediction)

@@ -21,7 +21,7 @@ from .. import tolerances
 from ..critics import mixups
 from ..critics.critic import Critic, explain_critic, own_samples
 from ..critics.losses import credited
-from ..regression import group_means, group_sizes
+from ..regression import group_means, group_sizes, group_sums
 from ..returns.values import Query, Source, Timing, ValueHead, Values, sources
 from ..rows.outputs import Outputs, Samples
 from ..run import Run
@@ -115,7 +115,7 @@ def _sum(run: Run, heads: Sequence[ValueHead], pulled: list[Samples]) -> ValueHe
     first = (obs >= 0) & (agent == 0)
     if telling.sum() < FEWEST_SAMPLES or same[telling].mean() < NEARLY_ALL or not first.any():
         return None
-    total = group_means(value, team) * group_sizes(team) / repeats
+    total = group_sums(value, team) / repeats
     # The curvature is along all of one head's rows, so it counts each of that head's agents.
     curvature = curvature / (group_sizes(team * len(heads) + owner) / repeats)
     of_the_first = (own for own in pulled if (roster.agent[own.obs[own.obs >= 0]] == 0).any())
