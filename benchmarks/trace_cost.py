@@ -20,6 +20,7 @@ from typing import NamedTuple
 import psutil
 
 from simple_rl_envs.checks import Report
+from simple_rl_envs.checks.trainer.program.launch import ONE_THREAD
 from simple_rl_envs.checks.trainer.trace.storage import load
 
 _ALGORITHMS = {
@@ -30,8 +31,6 @@ _CONTINUOUS = ("SAC", "TD3", "DDPG", "TQC", "CrossQ")
 _SAMPLING_SECONDS = 0.05
 # The two take turns so many times, and each figure is a median.
 _RUNS = 3
-# As in a check: threads that wait for work would add to the bare program's CPU time alone.
-_ONE_THREAD = {"OMP_NUM_THREADS": "1", "JAX_CPU_ENABLE_ASYNC_DISPATCH": "0"}
 _FIGURES = (
     "trace",
     "whole check",
@@ -109,7 +108,7 @@ def cost(command: Sequence[str], start_up: str = "", **variables: str) -> Cost:
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "sitecustomize.py").write_text(start_up)
         path = os.pathsep.join(filter(None, [folder, os.environ.get("PYTHONPATH")]))
-        return _watched(command, {**_ONE_THREAD, "PYTHONPATH": path, **variables})
+        return _watched(command, {**ONE_THREAD, "PYTHONPATH": path, **variables})
 
 
 def _watched(command: Sequence[str], variables: Mapping[str, str]) -> Cost:

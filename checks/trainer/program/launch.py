@@ -22,6 +22,8 @@ from .guard.project_copy import copy_project
 from .guard.workspace import SHARED_MEMORY, Workspace
 from .hook import HOOK_FOLDER, require_hook_can_load
 
+#: Handing small tasks to other threads costs more than it saves.
+ONE_THREAD = {"OMP_NUM_THREADS": "1", "JAX_CPU_ENABLE_ASYNC_DISPATCH": "0"}
 _SWITCHES = {
     # Nothing can be downloaded, and trying would take minutes.
     "HF_HUB_OFFLINE": "1",
@@ -35,9 +37,7 @@ _SWITCHES = {
     "PYTORCH_JIT": "0",
     "PYTHONDONTWRITEBYTECODE": "1",
     "PYTHONUNBUFFERED": "1",
-    # Handing small tasks to other threads costs more than it saves.
-    "OMP_NUM_THREADS": "1",
-    "JAX_CPU_ENABLE_ASYNC_DISPATCH": "0",
+    **ONE_THREAD,
 }
 # Beside a copy of the project, these folders of the workspace stand in for the user's.
 _OWN_FOLDERS = {
